@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from mtml._kernels.hinge import PairHinge
-from mtml._kernels.margins import PushTerm
+from mtml._kernels.links import Links
+from mtml._kernels.margins import MarginSums
 from mtml._kernels.pairs import add_pair_gradient, pair_distances
 from mtml._kernels.softmax import neighbour_shares
 from mtml._kernels.tensor import mode_products, moment
@@ -26,12 +27,12 @@ ROWS = np.arange(N)
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_project(benchmark, dtype):
-    benchmark(Rows(X.astype(dtype), ROWS, X[0], THREADS).project, X[:RANK])
+    benchmark(Rows(X, ROWS, X[0], THREADS).project, X[:RANK].astype(dtype))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_back_project(benchmark, dtype):
-    benchmark(Rows(X.astype(dtype), ROWS, X[0], THREADS).back_project, Z)
+    benchmark(Rows(X, ROWS, X[0], THREADS).back_project, Z.astype(dtype))
 
 
 def test_target_search(benchmark):
@@ -48,11 +49,15 @@ def test_impostor_sweep(benchmark, prune):
     benchmark(lambda: sum(map(len, search.sweep(Z, np.full(N, 0.5)))))
 
 
-def test_push_term(benchmark):
-    margins = np.full((N, 3), 5.0)
-    benchmark(
-        lambda: PushTerm(Z, Z, margins, margins.max(axis=1), LABELS * 0, 0.5, THREADS).add(PAIRS)
-    )
+def test_links(benchmark):
+    benchmark(Links, [PAIRS.astype(np.int32)], N, THREADS)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_margin_sums(benchmark, dtype):
+    sums = MarginSums(RNG.integers(N, size=(N, 3)), 0.5, np.full(N, 0.5), THREADS)
+    links, rows = Links([PAIRS.astype(np.int32)], N, THREADS), Z.astype(dtype)
+    benchmark(lambda: (sums.begin(rows, rows), sums.add(links), sums.finish()))
 
 
 def test_pair_distances(benchmark):

@@ -1,4 +1,4 @@
-// Operations on one pair of rows.
+// Operations on a few rows.
 #pragma once
 
 template <class T>
@@ -26,11 +26,57 @@ double squared_distance(const T* a, const T* b, int64_t width) {
 }
 
 template <class T>
-void subtract(T* __restrict out, const T* a, const T* b, int64_t width) {
-    for (int64_t k = 0; k < width; ++k) out[k] = a[k] - b[k];
+void dot_products(const T* axis, const T* const* rows, int64_t count, int64_t width, double* out) {
+    for (int64_t p = 0; p < count; ++p) {
+        Vector<T> sums[2] = {};
+        int64_t k = 0;
+        for (; k + 2 * LANES<T> <= width; k += 2 * LANES<T>)
+            MTML_UNROLL for (int j = 0; j < 2; ++j)
+                sums[j] += load<Vector<T>>(axis + k + j * LANES<T>) *
+                           load<Vector<T>>(rows[p] + k + j * LANES<T>);
+        T sum = lane_sum<T>(sums[0] + sums[1]);
+        for (; k < width; ++k) sum += axis[k] * rows[p][k];
+        out[p] = sum;
+    }
 }
 
-void add_difference(double* __restrict out, const double* a, const double* b, double weight,
-                    int64_t width) {
-    for (int64_t k = 0; k < width; ++k) out[k] += weight * (a[k] - b[k]);
+// The difference is taken in the wider of the two types.
+template <class Out, class T>
+void subtract(Out* __restrict out, const T* a, const T* b, int64_t width) {
+    using Wide = decltype(Out() + T());
+    for (int64_t k = 0; k < width; ++k) out[k] = Out(Wide(a[k]) - Wide(b[k]));
+}
+
+// Covers the columns from k on: COUNT vectors at a time, then fewer, then single columns.
+template <int COUNT, class V, class T>
+MTML_INLINE void add_columns(T* out, const T* row, const T* const* others, const T* weights,
+                             int64_t count, int64_t k, int64_t width) {
+    constexpr int W = sizeof(V) / sizeof(T);
+    for (; k + COUNT * W <= width; k += COUNT * W) {
+        V sums[COUNT], own[COUNT];
+        MTML_UNROLL for (int j = 0; j < COUNT; ++j) {
+            sums[j] = load<V>(out + k + j * W);
+            own[j] = load<V>(row + k + j * W);
+        }
+        for (int64_t p = 0; p < count; ++p) {
+            // Vectorised along p, the loop would fuse only some multiply-adds, and so the bits
+            // would depend on where the list was cut.
+            asm volatile("");
+            MTML_UNROLL for (int j = 0; j < COUNT; ++j)
+                sums[j] += weights[p] * (own[j] - load<V>(others[p] + k + j * W));
+        }
+        MTML_UNROLL for (int j = 0; j < COUNT; ++j) store(out + k + j * W, sums[j]);
+    }
+    if constexpr (COUNT > 1)
+        add_columns<COUNT / 2, V>(out, row, others, weights, count, k, width);
+    else if constexpr (W > 2)
+        add_columns<1, Vector<T, sizeof(V) / 2>>(out, row, others, weights, count, k, width);
+    else if constexpr (W > 1)
+        add_columns<1, T>(out, row, others, weights, count, k, width);
+}
+
+template <class T>
+void add_differences(T* out, const T* row, const T* const* others, const T* weights, int64_t count,
+                     int64_t width) {
+    add_columns<4, Vector<T>>(out, row, others, weights, count, 0, width);
 }

@@ -12,19 +12,24 @@ namespace mtml::MTML_LEVEL {
 namespace {
 #include "vectors.h"
 
-#include "hinge.h"
 #include "multiply.h"
 #include "rows.h"
+
+#include "hinge.h"
+#include "margins.h"
 #include "screen.h"
 #include "softmax.h"
 
 template <class T>
-constexpr TypedTiles<T> typed_tiles = {multiply<T>, squared_distance<T>, subtract<T>};
+constexpr TypedTiles<T> typed_tiles = {
+    multiply<T>, squared_distance<T>, dot_products<T>, subtract<float, T>, subtract<double, T>,
+    add_differences<T>, push_row<T>,
+};
 }  // namespace
 
 extern const Tiles tiles;
 const Tiles tiles = {
-    MTML_NAME, typed_tiles<float>, typed_tiles<double>, add_difference, screen, hinge_row,
-    largest_differences, softmax_sums, softmax_weights,
+    MTML_NAME, typed_tiles<float>, typed_tiles<double>, screen, hinge_row, largest_differences,
+    softmax_sums, softmax_weights,
 };
 }  // namespace mtml::MTML_LEVEL

@@ -13,6 +13,7 @@ enum {
     LEAF = 64,         // rows that are packed, and pruned, together
     BLOCK_LEAVES = 8,  // most leaves on either side of one call to `screen`
     GAP_WIDTH = 32,    // leading coordinates on which leaves are tested for a gap
+    LOOK_AHEAD = 16,   // rows that must follow a list of candidates, for `push_row` to read
 };
 
 // Rows in float32, LEAF to a leaf. mtml/_kernels/leaves.pyx builds them and bounds their error.
@@ -32,6 +33,20 @@ struct Hit {
     float bound;
 };
 
+// The state of one evaluation of the large-margin loss. mtml/_kernels/margins.pyx owns it.
+// The untyped arrays are all float, or all double.
+struct MarginView {
+    const void* Z;   // [row][rank]
+    const void* V;   // [row][width]   whose differences make the gradient
+    void* margins;   // [row][stride]  1 + the squared distance to each target; then zeros
+    void* reach;     // [row]          the largest of those
+    void* gradient;  // [row][width]
+    double* hinges;  // [row]          their sum over targets and impostors
+    double* counts;  // [row][target]  of active triplets
+    int64_t rank, width, n_targets;
+    int64_t stride;  // n_targets, rounded up to a multiple of 4
+};
+
 struct Hinge {
     double same_weight, other_weight, margin, width;
 };
@@ -48,17 +63,25 @@ struct TypedTiles {
                      const T* b, int64_t ldb, T* c, int64_t ldc, bool add);
     // By direct subtraction, summed in float64.
     double (*squared_distance)(const T* a, const T* b, int64_t width);
+    // out[p] = axis . rows[p]
+    void (*dot_products)(const T* axis, const T* const* rows, int64_t count, int64_t width,
+                         double* out);
     // out = a - b
-    void (*subtract)(T* out, const T* a, const T* b, int64_t width);
+    void (*subtract_to_f32)(float* out, const T* a, const T* b, int64_t width);
+    void (*subtract_to_f64)(double* out, const T* a, const T* b, int64_t width);
+    // out += sum of weights[p] * (row - others[p])
+    void (*add_differences)(T* out, const T* row, const T* const* others, const T* weights,
+                            int64_t count, int64_t width);
+    // Adds a row's candidates to its own sums, each triplet with `weight` in the gradient.
+    // Returns how many were within reach.
+    int64_t (*push_row)(const MarginView* view, int64_t row, const int32_t* others, int64_t count,
+                        T weight);
 };
 
 struct Tiles {
     const char* name;
     TypedTiles<float> f32;
     TypedTiles<double> f64;
-    // out += weight * (a - b)
-    void (*add_difference)(double* out, const double* a, const double* b, double weight,
-                           int64_t width);
     // Every pair of a row in leaves [a0, a1) and one in [b0, b1) that may lie within the larger
     // of their two radii. Returns their number; `hits` must have room for all pairs.
     // With `triangle` both sides are the same leaves, and leaf pairs below the diagonal are skipped.

@@ -50,21 +50,45 @@ MTML_INLINE V smaller(V a, V b) {
     return a < b ? a : b;
 }
 
-// Combines the lanes pairwise, half against half.
-template <class T, int BYTES = VECTOR_BYTES, class Op>
-MTML_INLINE T fold(Vector<T, BYTES> v, Op op) {
-    if constexpr (BYTES == 2 * sizeof(T)) {
-        return op(v[0], v[1]);
+// Combines the lanes pairwise, half against half, until LEFT bytes remain.
+template <class T, int LEFT, int BYTES = VECTOR_BYTES, class Op>
+MTML_INLINE Vector<T, LEFT> fold_to(Vector<T, BYTES> v, Op op) {
+    if constexpr (BYTES == LEFT) {
+        return v;
     } else {
         Vector<T, BYTES / 2> halves[2];
         __builtin_memcpy(halves, &v, sizeof v);
-        return fold<T, BYTES / 2>(op(halves[0], halves[1]), op);
+        return fold_to<T, LEFT, BYTES / 2>(op(halves[0], halves[1]), op);
     }
+}
+
+template <class T, class Op>
+MTML_INLINE T fold(Vector<T> v, Op op) {
+    const auto pair = fold_to<T, 2 * sizeof(T)>(v, op);
+    return op(pair[0], pair[1]);
 }
 
 template <class T>
 MTML_INLINE T lane_sum(Vector<T> v) {
     return fold<T>(v, [](auto a, auto b) { return a + b; });
+}
+
+// The lane sums of four vectors, in fewer shuffles than four calls would take.
+template <class T>
+MTML_INLINE void lane_sums(const Vector<T> (&v)[4], T* sums) {
+    using Part = Vector<T, 16>;
+    Part p[4];
+    MTML_UNROLL for (int i = 0; i < 4; ++i)
+        p[i] = fold_to<T, 16>(v[i], [](auto a, auto b) { return a + b; });
+    if constexpr (sizeof(T) == 8) {
+        MTML_UNROLL for (int i = 0; i < 4; i += 2)
+            store(sums + i, Part{p[i][0], p[i + 1][0]} + Part{p[i][1], p[i + 1][1]});
+    } else {
+        const auto join = [](Part a, Part b) {
+            return Part{a[0], a[2], b[0], b[2]} + Part{a[1], a[3], b[1], b[3]};
+        };
+        store(sums, join(join(p[0], p[1]), join(p[2], p[3])));
+    }
 }
 
 template <class T>

@@ -62,14 +62,16 @@ class Rows:
         self._whole = np.array([0, len(index)])
 
     def project(self, L: Array) -> Array:
-        """``rows @ L.T``"""
+        """``rows @ L.T``, in the precision of L."""
         if self.is_sparse:
-            return self.X @ L.T - L @ self.centre
+            wide = L.astype(float, copy=False)
+            return (self.X @ wide.T - wide @ self.centre).astype(L.dtype, copy=False)
         return self.project_segments(L[None], self._whole)
 
     def back_project(self, W: Array) -> Array:
         """``W.T @ rows``"""
         if self.is_sparse:
+            W = W.astype(float, copy=False)
             return (self.X.T @ W).T - np.outer(W.sum(axis=0), self.centre)
         return self.back_project_segments(W, self._whole)[0]
 
@@ -97,6 +99,7 @@ def apply_map(
     """``(X[index] - centre) @ L.T``, by default for all rows and in the precision of X."""
     index = np.arange(X.shape[0]) if index is None else index
     with np.errstate(over="ignore", invalid="ignore"):
+        L = L if sparse.issparse(X) else L.astype(X.dtype, copy=False)
         Z = np.ascontiguousarray(Rows(X, index, centre, n_threads).project(L), dtype or X.dtype)
     if not np.isfinite(Z).all():
         raise ValueError(

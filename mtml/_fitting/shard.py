@@ -18,15 +18,17 @@ from .._kernels.pairs import pair_distances
 from .._kernels.simd import BLOCK_ROWS
 from .._objectives.loss import Recipe, target_pairs
 from .._objectives.sampling import Sampling
-from .._objectives.scatter import pair_scatter, segment_scatter
+from .._objectives.scatter import segment_scatter
 from .._objectives.stack import Stack
 from .._objectives.subspace import LocalDataTerm
-from .._rows import Rows, multiply_segments, spread
+from .._rows import Rows, dense, multiply_segments, spread
 from .._search.neighbors import nearest_in_groups
 from .._types import Array, Matrix
 
 # Larger classes are stacked in tree order, so that rows which interact lie near in memory.
 LOCAL_CLASS_ROWS = 512
+# Rows this many times longer than their distance to a target keep four digits of it in float32.
+LONGEST_SINGLE = 1e3
 
 
 class Workload(Protocol):
@@ -80,10 +82,15 @@ class Shard:
         n_threads: int,
     ) -> Self:
         k = max(1, min(k, np.diff(stack.class_starts).max() - 1))
-        is_large = np.diff(stack.class_starts).max() > LOCAL_CLASS_ROWS
-        if is_large and isinstance(X, np.ndarray) and not any(t.has_tuples for t in stack.told):
+        in_order = (
+            np.diff(stack.class_starts).max() > LOCAL_CLASS_ROWS
+            and isinstance(X, np.ndarray)
+            and not any(told.has_tuples for told in stack.told)
+        )
+        if in_order:
             stack = replace(stack, index=tree_order(X, stack.index, stack.class_starts, n_threads))
-        targets = _find_targets(X, stack.index, stack, sampling, k, n_threads)
+        groups = _target_groups(stack.class_starts, sampling)
+        targets = nearest_in_groups(X, stack.index, groups, k, n_threads, in_order)[1]
         return cls(
             Rows(X, stack.index, centre, n_threads), stack, weights, recipe, sampling, targets
         )
@@ -102,7 +109,21 @@ class Shard:
     @cached_property
     def term(self) -> LocalDataTerm:
         loss = self.recipe.build(self.stack, self.targets, self.sampling, self.rows.n_threads)
-        return LocalDataTerm(self.rows, self.stack.starts, self.weights, loss)
+        return LocalDataTerm(
+            self.rows, self.stack.starts, self.weights, loss, self._survives_rounding()
+        )
+
+    def _survives_rounding(self) -> bool:
+        """Whether float32 has the range for the rows, and the digits for their close pairs."""
+        sample = spread(len(self.targets), 1 + (1 << 14) // self.width)
+        sample = sample[self.targets[sample, 0] >= 0]
+        ends = self.rows.take(sample), self.rows.take(self.targets[sample, 0])
+        length, close = np.linalg.norm(ends[0]), np.linalg.norm(ends[0] - ends[1])
+        return bool(close > 1e-12 and length < min(LONGEST_SINGLE * close, 1e12))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Dask pickles a shard to move or spill it. The loss's caches stay behind."""
+        return {name: value for name, value in vars(self).items() if name != "term"}
 
     def __call__(self, L0: Array, R: Array) -> tuple[float, Array, Array]:
         return self.term(L0, R)
@@ -113,10 +134,10 @@ class Shard:
     def retargeted(self, L0: Array, R: Array) -> Self:
         stack, n_threads = self.stack, self.rows.n_threads
         Z = multiply_segments(self.rows.project(L0), stack.starts, R, n_threads)
-        targets = _find_targets(
-            Z, np.arange(len(Z)), stack, self.sampling, self.targets.shape[1], n_threads
+        groups, k = _target_groups(stack.class_starts, self.sampling), self.targets.shape[1]
+        return replace(
+            self, targets=nearest_in_groups(Z, np.arange(len(Z)), groups, k, n_threads)[1]
         )
-        return replace(self, targets=targets)
 
     def with_anchors(self, part: int, n_parts: int) -> Self:
         """The same rows, of which one share keeps its targets. LMCA's loss adds up over shares."""
@@ -167,24 +188,26 @@ class Shard:
         n_pairs = len(self.close_pairs)
         pairs = self.close_pairs[spread(n_pairs, int(np.ceil(share * n_pairs)))]
         weights = self.weights[self._tasks_of(pairs)] * n_pairs / max(len(pairs), 1)
-        if not diagonal:
-            return pair_scatter(self.rows, pairs, weights)
-        total = np.zeros(self.width)
-        for first, stop in batches(len(pairs), 1 << 14 if self.rows.is_sparse else 256):
-            total += (self.rows.differences(pairs[first:stop]) ** 2).T @ weights[first:stop]
+        total = np.zeros(self.width if diagonal else (self.width, self.width))
+        for first, stop in batches(
+            len(pairs), 1 << 14 if self.rows.is_sparse and diagonal else 256
+        ):
+            deltas = self.rows.differences(pairs[first:stop])
+            if diagonal:
+                total += (deltas**2).T @ weights[first:stop]
+            else:
+                deltas = dense(deltas) * np.sqrt(weights[first:stop, None])
+                total += deltas.T @ deltas
         return total
 
 
-def _find_targets(
-    X: Matrix, index: Array, stack: Stack, sampling: Sampling | None, k: int, n_threads: int
-) -> Array:
+def _target_groups(class_starts: Array, sampling: Sampling | None) -> Array:
     """When sampling, a large class is searched in runs of its tree order, in linear time."""
-    starts = stack.class_starts
-    if sampling is not None:
-        runs = (
-            np.linspace(first, stop, 1 - (first - stop) // sampling.batch_size).astype(np.int64)
-            for first, stop in pairwise(starts)
-            if stop - first > sampling.batch_size
-        )
-        starts = np.unique(np.concatenate([starts, *runs]))
-    return nearest_in_groups(X, index, starts, k, n_threads)[1]
+    if sampling is None:
+        return class_starts
+    runs = (
+        np.linspace(first, stop, 1 - (first - stop) // sampling.batch_size).astype(np.int64)
+        for first, stop in pairwise(class_starts)
+        if stop - first > sampling.batch_size
+    )
+    return np.unique(np.concatenate([class_starts, *runs]))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cython.parallel cimport prange, threadid
-from libc.stdint cimport int64_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t
 from libc.string cimport memcpy
 from libcpp.algorithm cimport upper_bound
 
@@ -18,7 +18,7 @@ cdef enum:
 
 
 cdef class Sweep:
-    """Iterates over the candidate pairs, in batches of shape (m, 2) and bounded size.
+    """Iterates over the candidate pairs, in int32 batches of shape (m, 2) and bounded size.
 
     Block b holds the leaves ``blocks[b]:blocks[b + 1]`` and meets the blocks
     ``partners[b, 0]:partners[b, 1]``; one such meeting is a unit of work. Every pair within reach
@@ -30,7 +30,7 @@ cdef class Sweep:
     cdef const int64_t[::1] labels, blocks, first_units
     cdef const int64_t[:, ::1] partners
     cdef double[:, ::1] hits
-    cdef int64_t[:, :, ::1] found
+    cdef int32_t[:, :, ::1] found
     cdef int64_t next_unit
     cdef bint prune
     cdef int n_threads
@@ -38,7 +38,7 @@ cdef class Sweep:
     def __init__(self, Leaves leaves not None, labels, blocks, partners, bint prune, int n_threads):
         self.leaves, self.labels, self.blocks, self.partners = leaves, labels, blocks, partners
         sizes, n_partners = np.diff(blocks), partners[:, 1] - partners[:, 0]
-        require(len(labels) == leaves.n_rows, "a label for each row")
+        require(len(labels) == leaves.n_rows <= INT32_MAX, "a label for each of under 2³¹ rows")
         require(blocks[0] == 0 and blocks[len(sizes)] == leaves.slots.shape[0]
                 and np.all((sizes > 0) & (sizes <= BLOCK_LEAVES)), "blocks that cover the leaves")
         require(partners.shape == (len(sizes), 2) and np.all(n_partners >= 0)
@@ -47,7 +47,7 @@ cdef class Sweep:
         self.prune = prune
         self.n_threads = max(1, min(n_threads, n_partners.sum()))
         self.hits = np.empty((self.n_threads, UNIT_PAIRS))
-        self.found = np.empty((self.n_threads, BATCH_PAIRS + UNIT_PAIRS + 1, 2), np.int64)
+        self.found = np.empty((self.n_threads, BATCH_PAIRS + UNIT_PAIRS + 1, 2), np.int32)
 
     def __iter__(self):
         return self
@@ -82,14 +82,14 @@ cdef class Sweep:
             total += records[n_done, 2]
             n_done += 1
         self.next_unit += n_done
-        result = np.empty((total, 2), np.int64)
-        cdef int64_t[:, ::1] pairs = result
+        result = np.empty((total, 2), np.int32)
+        cdef int32_t[:, ::1] pairs = result
         for unit in prange(n_done, nogil=True, num_threads=self.n_threads):
             memcpy(&pairs[records[unit, 3], 0], &self.found[records[unit, 0], records[unit, 1], 0],
-                   records[unit, 2] * 2 * sizeof(int64_t))
+                   records[unit, 2] * 2 * sizeof(int32_t))
         return result
 
-    cdef int64_t search(self, int64_t unit, Hit* hits, int64_t* found) noexcept nogil:
+    cdef int64_t search(self, int64_t unit, Hit* hits, int32_t* found) noexcept nogil:
         cdef const int64_t* firsts = &self.first_units[0]
         cdef int64_t a = upper_bound(firsts, firsts + self.first_units.shape[0], unit) - firsts - 1
         cdef int64_t b = self.partners[a, 0] + unit - firsts[a]

@@ -12,4 +12,5 @@ cdef class Leaves:
     cdef double scale
     cdef int64_t n_rows
 
+    cdef clear_radii(self)
     cdef void set_reach(self, int64_t leaf, int64_t slot, double reach) noexcept nogil

@@ -1,6 +1,7 @@
 from .._types import Array
 
-class Leaves: ...
+class Leaves:
+    def twin(self) -> Leaves: ...
 
 def pack(
     X: Array,

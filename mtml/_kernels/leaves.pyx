@@ -14,6 +14,7 @@ from libc.math cimport sqrt
 from libc.stdint cimport int64_t
 
 from .batches import batches
+from .buffers import aligned_empty
 
 from .checks cimport check_indices, require
 from .sharing cimport threads_for
@@ -34,18 +35,26 @@ cdef class Leaves:
         cdef int64_t n_leaves = self.slots.shape[0]
         require(self.slots.shape[1] == LEAF and np.all(slots[:, 0] >= 0), "non-empty leaves")
         check_indices(&self.slots[0, 0], n_leaves * LEAF, -1, n_rows)
-        # A vector that straddles two cache lines takes two loads.
-        store = np.empty(n_leaves * width * LEAF + 16, np.float32)
-        skip = -store.ctypes.data % 64 // 4
-        self.coords = store[skip:skip + n_leaves * width * LEAF].reshape(n_leaves, width, LEAF)
+        self.coords = aligned_empty((n_leaves, width, LEAF), np.float32)
         self.norms = np.empty((n_leaves, LEAF), np.float32)
         self.centres = np.zeros((n_leaves, GAP_WIDTH), np.float32)
         self.errors = np.empty(n_leaves, np.float32)
-        self.reach = np.zeros((n_leaves, LEAF), np.float32)
-        self.radius = np.zeros((n_leaves, LEAF), np.float32)
+        self.clear_radii()
+
+    def twin(self):
+        """The same packed rows, with radii of their own, which start at zero."""
+        cdef Leaves other = Leaves.__new__(Leaves)
+        other.slots, other.n_rows, other.scale = self.slots, self.n_rows, self.scale
+        other.coords, other.norms = self.coords, self.norms
+        other.centres, other.errors = self.centres, self.errors
+        other.clear_radii()
+        return other
+
+    cdef clear_radii(self):
+        self.reach, self.radius = np.zeros((2, self.slots.shape[0], LEAF), np.float32)
         self.view = LeafView(
             &self.coords[0, 0, 0], &self.norms[0, 0], &self.centres[0, 0], &self.errors[0],
-            &self.reach[0, 0], &self.radius[0, 0], width,
+            &self.reach[0, 0], &self.radius[0, 0], self.coords.shape[1],
         )
 
     cdef void set_reach(self, int64_t leaf, int64_t slot, double reach) noexcept nogil:
@@ -57,7 +66,7 @@ cdef class Leaves:
 
 def pack(
     const floating[:, ::1] X, slots, const double[:, ::1] origins, const int64_t[::1] leaf_origins,
-    double scale, const float[:, ::1] basis, const double[::1] reach, int n_threads,
+    double scale, const float[:, ::1] basis, const floating[::1] reach, int n_threads,
 ):
     """Leaves of ``scale * basis @ (x - origin)``; ``basis`` is orthogonal, or None.
 
@@ -71,7 +80,7 @@ def pack(
     require(leaf_origins.shape[0] == n_leaves, "an origin for each leaf")
     check_indices(&leaf_origins[0], n_leaves, 0, origins.shape[0])
     cdef const float* rotation = <const float*>NULL if basis is None else &basis[0, 0]
-    cdef const double* reaches = <const double*>NULL if reach is None else &reach[0]
+    cdef const floating* reaches = <const floating*>NULL if reach is None else &reach[0]
     cdef float[:, ::1] scratch = np.empty((n_threads, width * LEAF), np.float32)
     cdef int64_t step = n_threads * (1 + (1 << 18) // width)
     for batch, batch_stop in batches(n_leaves, step):
@@ -90,6 +99,7 @@ cdef void pack_leaf(
     float* scratch,
 ) noexcept nogil:
     cdef int64_t slot, k, row, width = leaves.view.width
+    cdef int64_t n_gaps = min(width, <int64_t>GAP_WIDTH)
     cdef const int64_t* slots = &leaves.slots[leaf, 0]
     cdef float* coords = &leaves.coords[leaf, 0, 0]
     cdef float* plain = coords if basis == NULL else scratch
@@ -126,9 +136,14 @@ cdef void pack_leaf(
         sum_squares(coords, width, sums)
     for slot in range(LEAF):
         leaves.norms[leaf, slot] = (slack[slot] - sums[slot]) / 2
-    for slot in range(LEAF):
-        for k in range(min(width, <int64_t>GAP_WIDTH)):
-            leaves.centres[leaf, k] += coords[k * LEAF + slot] * (<float>1 / <float>LEAF)
+        sums[slot] = <float>1 / <float>LEAF
+    cdef const float* columns[GAP_WIDTH]
+    cdef double centre[GAP_WIDTH]
+    for k in range(n_gaps):
+        columns[k] = coords + k * LEAF
+    active_tiles().f32.dot_products(sums, columns, n_gaps, LEAF, centre)
+    for k in range(n_gaps):
+        leaves.centres[leaf, k] = <float>centre[k]
 
 
 cdef void sum_squares(const float* coords, int64_t width, float* sums) noexcept nogil:

@@ -1,18 +1,13 @@
 from .._types import Array
+from .links import Links
 
-class PushTerm:
-    hinge: Array
-    counts: Array
-    gradient: Array
+class MarginSums:
+    distances: Array
+    reach: Array
     n_impostors: int
     def __init__(
-        self,
-        Z: Array,
-        V: Array,
-        margins: Array,
-        reach: Array,
-        segments: Array,
-        weight: float,
-        n_threads: int,
+        self, targets: Array, pull_weight: float, push_weights: Array, n_threads: int
     ) -> None: ...
-    def add(self, pairs: Array) -> None: ...
+    def begin(self, Z: Array, V: Array) -> None: ...
+    def add(self, links: Links) -> None: ...
+    def finish(self) -> tuple[Array, Array]: ...

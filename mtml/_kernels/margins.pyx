@@ -1,192 +1,190 @@
-"""The push term of the large-margin loss, Σ [margin_ij - f_il]₊, summed over candidate pairs."""
+"""The large-margin loss, row by row: pull Σ_j f_ij + push_i Σ_jl [1 + f_ij - f_il]₊."""
 
 import numpy as np
 
+from cython cimport floating
 from cython.parallel cimport prange
-from libc.math cimport copysign
 from libc.stdint cimport int64_t
-from libcpp.vector cimport vector
+from libc.string cimport memset
+from libcpp.algorithm cimport lower_bound
 
 from .batches import batches
+from .buffers import aligned_empty
 
-from .checks cimport check_indices, index, require
-from .sharing cimport owner, threads_for
-from .simd cimport Tiles, active_tiles, prefetch
+from .checks cimport check_indices, require
+from .links cimport Links
+from .sharing cimport threads_for
+from .simd cimport MarginView, Tiles, active_tiles, add_differences, squared_distance
 
 cdef enum:
-    CHUNK = 1024  # candidates rechecked in one thread's turn
-    AHEAD = 6  # pairs between asking memory for a row and using it
-
-cdef struct Impostor:
-    int64_t i
-    int64_t l
-    double distance
-    double n_active
+    PIECE = 4096  # candidates in one thread's turn
+    BATCH_WORK = 1 << 16  # pieces times width for each thread between two checks for Ctrl-C
+    PULLED = 16  # target pairs added to a row's gradient at once
 
 
-cdef class PushTerm:
-    """Accumulates the term for rows Z, given candidates in any number of batches.
+cdef class MarginSums:
+    """One evaluation is `begin`, `add` for each batch of candidates, and `finish`.
 
-    ``margins[i, j]`` is 1 plus the squared distance to row i's j-th target, or 0 where it has
-    none. Each unordered pair of different classes may be added once; both rows act as anchor.
-    A pair stays inside one of ``segments``.
+    ``targets`` holds each row's target neighbours, padded with -1. Each unordered pair of different
+    classes may be added once; both rows act as anchor, and must have the same push weight.
     Results depend on the order of the candidates, but not on how they are batched.
+    Arrays that come out are written again by the next evaluation.
 
     Attributes
     ----------
-    hinge : (n,) each anchor's sum of hinges.
-    counts : (n, k) active triplets through each target.
-    gradient : 2ΛV for the impostor pairs, times ``weight``. With V = Z that is their part of the
-        gradient in Z; with V = X, half of X' times it is their part of Δ.
+    distances : (n, k) the squared distance to each target, or 0 where there is none.
+    reach : (n,) 1 plus the squared distance to the farthest target, or 0.
     n_impostors : candidates that were within reach.
     """
 
-    cdef const double[:, ::1] Z, V, margins
-    cdef const double[::1] reach
-    cdef double[::1] hinge_view
-    cdef double[:, ::1] counts_view, gradient_view
-    cdef const int64_t[::1] segments
-    cdef double[:, ::1] store
-    cdef int64_t[::1] n_found
-    cdef int64_t n_chunks
-    cdef double weight
+    cdef const int64_t[:, ::1] targets
+    cdef const int64_t[::1] pointers, pointer_starts  # the slots of `targets` that name each row
+    cdef const double[::1] push_weights
+    cdef double[:, ::1] distance_view, counts
+    cdef double[::1] values
+    cdef MarginView view
+    cdef double pull_weight
     cdef int n_threads
-    cdef readonly object hinge, counts, gradient
-    cdef readonly int64_t n_impostors
+    cdef bint is_single
+    cdef int64_t n_ends
+    cdef object rows, margins, gradient
+    cdef readonly object distances, reach
 
-    def __init__(self, Z, V, margins, reach, segments, double weight, int n_threads):
-        self.Z, self.V, self.margins, self.reach = Z, V, margins, reach
-        require(len(Z) == len(V) == len(margins) == len(reach) == len(segments),
-                "margins, a reach and a segment for each row")
-        self.segments, self.n_chunks = segments, 16 * n_threads
-        self.store = np.empty((self.n_chunks * CHUNK, sizeof(Impostor) // sizeof(double)))
-        self.n_found = np.empty(self.n_chunks, np.int64)
-        self.weight, self.n_threads = weight, n_threads
-        self.hinge_view = self.hinge = np.zeros(len(Z))
-        self.counts_view = self.counts = np.zeros(margins.shape)
-        self.gradient_view = self.gradient = np.empty(V.shape)
-        cdef int64_t i, k, size = V.size
-        # Touching fresh pages is slow enough to be worth sharing.
-        for i in prange(self.Z.shape[0], nogil=True, num_threads=threads_for(size, n_threads)):
-            for k in range(self.V.shape[1]):
-                self.gradient_view[i, k] = 0
+    def __init__(self, targets, double pull_weight, push_weights, int n_threads):
+        self.targets, self.push_weights = targets, push_weights
+        self.pull_weight, self.n_threads = pull_weight, n_threads
+        cdef int64_t n_rows = len(targets), size = targets.size
+        require(size and len(push_weights) == n_rows, "targets and a weight for each row")
+        check_indices(&self.targets[0, 0], size, -1, n_rows)
+        self.pointers, self.pointer_starts = invert(self.targets)
+        self.distance_view = self.distances = np.empty(targets.shape)
+        self.counts, self.values = np.empty(targets.shape), np.empty(n_rows)
+        self.gradient = np.empty(0)
 
-    def add(self, const index[:, ::1] pairs):
-        """Add the candidates ``pairs``, of shape (m, 2), listed segment by segment."""
-        cdef int64_t run, first, stop, n_pairs = pairs.shape[0], n_found = 0
-        require(pairs.shape[1] == 2, "two indices in a pair")
-        check_indices(&pairs[0, 0], 2 * n_pairs, 0, self.Z.shape[0])
-        cdef vector[int64_t] bounds = segment_bounds(&pairs[0, 0], n_pairs, &self.segments[0])
-        cdef int64_t longest = 0, n_runs = bounds.size() - 1
-        for run in range(n_runs):
-            longest = max(longest, bounds[run + 1] - bounds[run])
-        if self.n_threads == 1 or 2 * longest * self.n_threads <= n_pairs:
-            # Segments share no rows, so a thread can keep a whole one in its own cache.
-            for run in prange(n_runs, nogil=True, schedule="dynamic", num_threads=self.n_threads):
-                n_found += add_alone(self, &pairs[bounds[run], 0], bounds[run + 1] - bounds[run])
-        else:
-            for first, stop in batches(n_pairs, self.n_chunks * CHUNK):
-                n_found += add_together(self, &pairs[first, 0], stop - first)
-        self.n_impostors += n_found
+    @property
+    def n_impostors(self):
+        return self.n_ends // 2
 
-    cdef void push(self, const Impostor* found, int64_t count, int thread,
-                   int n_threads) noexcept nogil:
-        cdef const Tiles* tiles = active_tiles()
-        # Locals, because the compiler must reload a member after every store.
-        cdef const double* V = &self.V[0, 0]
-        cdef const double* margins = &self.margins[0, 0]
-        cdef double* gradient = &self.gradient_view[0, 0]
-        cdef double* counts = &self.counts_view[0, 0]
-        cdef double* hinge = &self.hinge_view[0]
-        cdef int64_t p, j, row, width = self.V.shape[1], k = self.margins.shape[1], n_ends = 0
-        cdef double excess, total, is_active, weight = -2 * self.weight
-        cdef Impostor ends[2 * CHUNK + 1]
-        # Listing this thread's ends first avoids a branch that no CPU could predict.
-        for p in range(count):
-            ends[n_ends] = found[p]
-            n_ends += owner(found[p].i, n_threads) == thread
-            ends[n_ends] = Impostor(found[p].l, found[p].i, found[p].distance, found[p].n_active)
-            n_ends += owner(found[p].l, n_threads) == thread
-        for p in range(n_ends):
-            if p + AHEAD < n_ends:
-                prefetch(gradient + ends[p + AHEAD].i * width, width)
-                if n_threads > 1:  # otherwise this thread has just rechecked these rows
-                    prefetch(V + ends[p + AHEAD].i * width, width)
-                    prefetch(V + ends[p + AHEAD].l * width, width)
-            row, total = ends[p].i, 0
-            for j in range(row * k, (row + 1) * k):
-                excess = margins[j] - ends[p].distance
-                is_active = 0.5 - copysign(0.5, 0.0 - excess)  # a comparison would be a branch
-                counts[j] += is_active
-                total += excess * is_active
-            hinge[row] += total
-            tiles.add_difference(gradient + row * width, V + row * width, V + ends[p].l * width,
-                                 weight * ends[p].n_active, width)
+    def begin(self, const floating[:, ::1] Z, const floating[:, ::1] V):
+        """Measure the targets in Z. The gradient will be 2ΛV, for the Laplacian Λ of all pairs.
 
+        With V = Z that is the gradient in Z; with V = X, half of X' times it is Δ.
+        Distances and the gradient are taken in the precision of Z and V; the loss in float64.
+        """
+        cdef int64_t row, n_rows = self.targets.shape[0], k = self.targets.shape[1]
+        require(Z.shape[0] == V.shape[0] == n_rows, "a row of Z and V for each row")
+        dtype, self.rows = np.asarray(Z).dtype, None
+        if self.gradient.shape != (n_rows, V.shape[1]) or self.gradient.dtype != dtype:
+            self.gradient = aligned_empty((n_rows, V.shape[1]), dtype)
+            self.margins, self.reach = np.zeros((n_rows, (k + 3) // 4 * 4), dtype), np.empty(n_rows, dtype)
+        cdef floating[:, ::1] gradient = self.gradient, margins = self.margins
+        cdef floating[::1] reach = self.reach
+        self.view = MarginView(
+            &Z[0, 0], &V[0, 0], &margins[0, 0], &reach[0], &gradient[0, 0], &self.values[0],
+            &self.counts[0, 0], Z.shape[1], V.shape[1], k, margins.shape[1],
+        )
+        self.rows, self.is_single, self.n_ends = (Z, V), floating is float, 0
+        for row in prange(n_rows, nogil=True, schedule="guided", num_threads=self.team()):
+            begin_row(self, row, &Z[0, 0])
 
-cdef vector[int64_t] segment_bounds(
-    const index* pairs, int64_t n_pairs, const int64_t* segments
-) except *:
-    cdef vector[int64_t] bounds
-    cdef int64_t low = 0, high, middle, segment
-    bounds.push_back(0)
-    while low < n_pairs:
-        segment, high = segments[pairs[2 * low]], n_pairs
-        while high - low > 1:
-            middle = (low + high) // 2
-            if segments[pairs[2 * middle]] == segment:
-                low = middle
+    def add(self, Links links not None):
+        """Add the candidates that are within reach by direct subtraction."""
+        require(self.rows is not None, "a call of begin first")
+        require(links.first_row + links.starts.shape[0] - 1 <= len(self.reach), "links of its rows")
+        cdef int64_t piece, first, stop, n_ends = 0, n_pieces = 2 * links.n_pairs // PIECE + 1
+        cdef int64_t step = self.n_threads * (8 + BATCH_WORK // (1 + self.view.width))
+        for first, stop in batches(n_pieces, step):
+            for piece in prange(first, stop, nogil=True, schedule="dynamic",
+                                num_threads=min(self.n_threads, n_pieces)):
+                n_ends += push_piece(self, links, piece)
+        self.n_ends += n_ends
+
+    def finish(self):
+        """Each row's loss as an anchor, and the gradient."""
+        require(self.rows is not None, "a call of begin first")
+        cdef int64_t row
+        for row in prange(self.values.shape[0], nogil=True, schedule="guided",
+                          num_threads=self.team()):
+            if self.is_single:
+                finish_row(self, row, <const float*>self.view.V)
             else:
-                high = middle
-        bounds.push_back(high)
-        low = high
-    return bounds
+                finish_row(self, row, <const double*>self.view.V)
+        self.rows = None
+        return np.asarray(self.values), self.gradient
+
+    cdef int team(self) noexcept nogil:
+        return threads_for(self.values.shape[0] * self.view.width, self.n_threads)
 
 
-cdef int64_t add_alone(PushTerm term, const index* pairs, int64_t n_pairs) noexcept nogil:
-    cdef Impostor found[CHUNK]
-    cdef int64_t count, first = 0, total = 0
-    while first < n_pairs:
-        count = recheck(term, pairs + 2 * first, min(<int64_t>CHUNK, n_pairs - first), found)
-        term.push(found, count, 0, 1)
-        first, total = first + CHUNK, total + count
-    return total
-
-
-cdef int64_t add_together(PushTerm term, const index* pairs, int64_t n_pairs) noexcept nogil:
-    """Threads share the rechecking by chunk, and then the sums by row."""
-    cdef Impostor* found = <Impostor*>&term.store[0, 0]
-    cdef int64_t chunk, total = 0, n_chunks = (n_pairs + CHUNK - 1) // CHUNK
-    cdef int thread, n_threads = threads_for(n_pairs * term.Z.shape[1], term.n_threads)
-    for chunk in prange(n_chunks, schedule="dynamic", num_threads=n_threads):
-        term.n_found[chunk] = recheck(term, pairs + 2 * chunk * CHUNK,
-                                      min(<int64_t>CHUNK, n_pairs - chunk * CHUNK),
-                                      found + chunk * CHUNK)
-        total += term.n_found[chunk]
-    for thread in prange(n_threads, num_threads=n_threads):
-        for chunk in range(n_chunks):
-            term.push(found + chunk * CHUNK, term.n_found[chunk], thread, n_threads)
-    return total
-
-
-cdef int64_t recheck(PushTerm term, const index* pairs, int64_t count,
-                     Impostor* found) noexcept nogil:
-    """Keep the candidates that are within reach by direct subtraction."""
-    cdef const Tiles* tiles = active_tiles()
-    cdef int64_t p, i, l, j, n_active, n_found = 0
+cdef void begin_row(MarginSums sums, int64_t row, const floating* Z) noexcept nogil:
+    cdef MarginView m = sums.view
+    cdef floating* margins = <floating*>m.margins + row * m.stride
+    cdef int64_t j, target
     cdef double distance
-    for p in range(count):
-        if p + AHEAD < count:
-            prefetch(&term.Z[pairs[2 * (p + AHEAD)], 0], term.Z.shape[1])
-            prefetch(&term.Z[pairs[2 * (p + AHEAD) + 1], 0], term.Z.shape[1])
-        i, l = pairs[2 * p], pairs[2 * p + 1]
-        distance = tiles.f64.squared_distance(&term.Z[i, 0], &term.Z[l, 0], term.Z.shape[1])
-        found[n_found] = Impostor(i, l, distance, 0)
-        n_found += distance < max(term.reach[i], term.reach[l])
-    for p in range(n_found):
-        n_active = 0
-        for j in range(term.margins.shape[1]):
-            n_active += found[p].distance < term.margins[found[p].i, j]
-            n_active += found[p].distance < term.margins[found[p].l, j]
-        found[p].n_active = n_active
-    return n_found
+    cdef floating reach = 0
+    for j in range(m.n_targets):
+        target, distance = sums.targets[row, j], 0
+        if target >= 0:
+            distance = squared_distance(active_tiles(), Z + row * m.rank, Z + target * m.rank, m.rank)
+        sums.distance_view[row, j], sums.counts[row, j] = distance, 0
+        margins[j] = <floating>(distance + (target >= 0))
+        reach = max(reach, margins[j])
+    (<floating*>m.reach)[row], m.hinges[row] = reach, 0
+    memset(<floating*>m.gradient + row * m.width, 0, m.width * sizeof(floating))
+
+
+cdef int64_t push_piece(MarginSums sums, Links links, int64_t piece) noexcept nogil:
+    """Add the rows whose lists start in this piece."""
+    cdef const Tiles* tiles = active_tiles()
+    cdef const int64_t* starts = &links.starts[0]
+    cdef int64_t n_rows = links.starts.shape[0] - 1, n_ends = 0, row, count
+    cdef int64_t at = lower_bound(starts, starts + n_rows, piece * PIECE) - starts
+    cdef double weight
+    while at < n_rows and starts[at] < (piece + 1) * PIECE:
+        row, count = links.first_row + at, starts[at + 1] - starts[at]
+        weight = -2 * sums.push_weights[row]
+        if count and sums.is_single:
+            n_ends += tiles.f32.push_row(&sums.view, row, &links.others[starts[at]], count, weight)
+        elif count:
+            n_ends += tiles.f64.push_row(&sums.view, row, &links.others[starts[at]], count, weight)
+        at += 1
+    return n_ends
+
+
+cdef void finish_row(MarginSums sums, int64_t row, const floating* V) noexcept nogil:
+    """Add the target pairs at both of their ends, now that their weights are known."""
+    cdef MarginView m = sums.view
+    cdef const floating* others[PULLED]
+    cdef floating weights[PULLED]
+    cdef int64_t p, anchor, slot, other, count = 0, k = m.n_targets
+    cdef int64_t first = sums.pointer_starts[row] - k, n_pairs = sums.pointer_starts[row + 1] - first
+    cdef double pull = 0
+    for p in range(n_pairs):
+        if p < k:
+            anchor, slot, other = row, row * k + p, sums.targets[row, p]
+            pull += sums.distance_view[row, p]
+        else:
+            slot = sums.pointers[first + p]
+            anchor = other = slot // k
+        if other >= 0:
+            others[count] = V + other * m.width
+            weights[count] = 2 * (sums.pull_weight + sums.push_weights[anchor] * m.counts[slot])
+            count += 1
+        if count == PULLED or p == n_pairs - 1:
+            add_differences(active_tiles(), <floating*>m.gradient + row * m.width, V + row * m.width,
+                            others, weights, count, m.width)
+            count = 0
+    sums.values[row] = sums.pull_weight * pull + sums.push_weights[row] * m.hinges[row]
+
+
+cdef tuple invert(const int64_t[:, ::1] targets):
+    """The flat positions in ``targets`` that hold each row, and the bounds of each row's."""
+    cdef const int64_t* flat = &targets[0, 0]
+    cdef int64_t slot, size = targets.shape[0] * targets.shape[1]
+    # Padding is counted as a row before the first.
+    ends = np.cumsum(np.bincount(np.ravel(targets) + 1, minlength=targets.shape[0] + 1))
+    cdef int64_t[::1] places = np.append(0, ends), pointers = np.empty(size, np.int64)
+    for slot in range(size):
+        pointers[places[flat[slot] + 1]] = slot
+        places[flat[slot] + 1] += 1
+    return pointers, ends

@@ -2,15 +2,16 @@
 
 import numpy as np
 
-from cpython.exc cimport PyErr_CheckSignals
 from cython cimport floating
 from cython.parallel cimport prange, threadid
 from libc.stdint cimport int64_t
 from libcpp.algorithm cimport nth_element
 from libcpp.utility cimport pair
 
+from .batches import batches
+
 from .checks cimport check_indices, check_starts, require
-from .simd cimport BLOCK_LEAVES, LEAF, Tiles, active_tiles, squared_distance
+from .simd cimport BLOCK_LEAVES, LEAF, active_tiles, dot_products, multiply, prefetch
 
 ctypedef pair[double, int64_t] Key
 
@@ -18,6 +19,7 @@ cdef enum:
     SAMPLE = 32  # rows from which a node's principal axis is estimated
     POWER_STEPS = 3
     SMALLEST = 16  # a panel of the AVX2 tile
+    SUBTREE = 2 * LEAF * BLOCK_LEAVES  # rows that one thread finishes while they are in its cache
 
 
 def tree_order(const floating[:, ::1] X, rows, const int64_t[::1] starts, int n_threads):
@@ -27,77 +29,91 @@ def tree_order(const floating[:, ::1] X, rows, const int64_t[::1] starts, int n_
     """
     result = np.array(rows, dtype=np.int64)
     cdef int64_t[::1] order = result
-    cdef int64_t node, width = X.shape[1]
+    cdef int64_t node, first, stop, width = X.shape[1]
     require(width > 0, "at least one column")
     check_indices(&order[0], order.shape[0], 0, X.shape[0])
     check_starts(starts, order.shape[0])
     cdef double[:, ::1] keys = np.empty((order.shape[0], 2))
-    cdef double[:, ::1] scratch = np.empty((n_threads, (SAMPLE + 2) * width + SAMPLE))
-    cdef floating[:, ::1] poles = np.empty((n_threads, 2 * width), np.asarray(X).dtype)
-    cdef const int64_t[::1] first, middle, stop
-    sizes = np.diff(starts)
-    nodes = np.flatnonzero(sizes > LEAF)
-    lows, sizes = np.asarray(starts)[nodes], sizes[nodes]
+    cdef floating[:, ::1] scratch = np.empty((n_threads, (SAMPLE + 1) * width + 16), np.asarray(X).dtype)
+    cdef int64_t[::1] low, size, half
+    lows, sizes = np.asarray(starts)[:len(starts) - 1], np.diff(starts)
+    lows, sizes = lows[sizes > LEAF], sizes[sizes > LEAF]
     while len(lows):
-        unit = np.select([sizes > LEAF * BLOCK_LEAVES, sizes > LEAF], [LEAF * BLOCK_LEAVES, LEAF],
-                         SMALLEST)
-        halves = (-(-sizes // unit) // 2) * unit
-        first, middle, stop = lows, lows + halves, lows + sizes
-        for node in prange(first.shape[0], nogil=True, schedule="guided", num_threads=n_threads):
-            split(&X[0, 0], width, &order[first[node]], middle[node] - first[node],
-                  stop[node] - first[node], <Key*>&keys[first[node], 0], &scratch[threadid(), 0],
-                  &poles[threadid(), 0])
-        PyErr_CheckSignals()
-        lows, sizes = np.append(lows, lows + halves), np.append(halves, sizes - halves)
-        lows, sizes = lows[sizes > SMALLEST], sizes[sizes > SMALLEST]
+        low, size, half = lows, sizes, np.empty_like(sizes)
+        for first, stop in batches(len(lows), n_threads * (1 + (1 << 15) // width)):
+            for node in prange(first, stop, nogil=True, schedule="dynamic", num_threads=n_threads):
+                half[node] = divide(&X[0, 0], width, &order[low[node]], size[node],
+                                    <Key*>&keys[low[node], 0], &scratch[threadid(), 0])
+        is_open = np.tile(sizes > SUBTREE, 2)
+        lows, sizes = np.append(lows, lows + half)[is_open], np.append(half, sizes - half)[is_open]
     return result
 
 
-cdef void split(
-    const floating* X, int64_t width, int64_t* rows, int64_t middle, int64_t count, Key* keys,
-    double* sample, floating* poles,
+cdef int64_t divide(
+    const floating* X, int64_t width, int64_t* rows, int64_t count, Key* keys, floating* scratch
 ) noexcept nogil:
-    cdef const Tiles* tiles = active_tiles()
-    cdef double* mean = sample + SAMPLE * width
-    cdef double* axis = mean + width
-    cdef double* along = axis + width
+    """Halve a node, and a small one to the end. Returns the size of the first half."""
+    cdef int64_t unit = LEAF * BLOCK_LEAVES if count > LEAF * BLOCK_LEAVES else (
+        LEAF if count > LEAF else SMALLEST)
+    cdef int64_t half = (count + unit - 1) // unit // 2 * unit
+    if half == 0:
+        return 0
+    find_axis(X, width, rows, count, scratch + width, scratch)
+    split(X, width, rows, half, count, keys, scratch)
+    if count <= SUBTREE:
+        divide(X, width, rows, half, keys, scratch)
+        divide(X, width, rows + half, count - half, keys, scratch)
+    return half
+
+
+cdef void find_axis(
+    const floating* X, int64_t width, const int64_t* rows, int64_t count, floating* sample,
+    floating* axis,
+) noexcept nogil:
+    """Power steps on a centred sample, from the rows that lie farthest out."""
     cdef int64_t i, k, step, n_sampled = min(<int64_t>SAMPLE, count)
+    cdef const floating* sampled[SAMPLE]
+    cdef floating weights[SAMPLE]
+    cdef double along[SAMPLE]
+    cdef double norm
     cdef const floating* row
-    cdef double key, norm
     for k in range(width):
-        mean[k] = 0
+        axis[k] = 0
     for i in range(n_sampled):
-        row = X + rows[i * count // n_sampled] * width
+        sampled[i] = row = X + rows[i * count // n_sampled] * width
         for k in range(width):
-            sample[i * width + k] = row[k]
-            mean[k] += row[k] * (1.0 / n_sampled)
+            axis[k] += row[k] * <floating>(1.0 / n_sampled)
     for i in range(n_sampled):
-        along[i] = tiles.f64.squared_distance(sample + i * width, mean, width)
+        row, sampled[i] = sampled[i], sample + i * width
         for k in range(width):
-            sample[i * width + k] -= mean[k]
-    # Power steps on the sample, from the rows that lie farthest out.
+            sample[i * width + k] = row[k] - axis[k]
+        dot_products(active_tiles(), sampled[i], &sampled[i], 1, width, &along[i])
     for step in range(POWER_STEPS):
-        norm = 0
+        if step:
+            dot_products(active_tiles(), <const floating*>axis, sampled, n_sampled, width, along)
+        norm = 1e-300
         for i in range(n_sampled):
-            if step:
-                along[i] = 0
-                for k in range(width):
-                    along[i] += sample[i * width + k] * axis[k]
             norm += abs(along[i])
         for i in range(n_sampled):
-            along[i] /= norm + 1e-300
-        tiles.f64.multiply(1, width, n_sampled, along, 0, 1, sample, width, axis, width, False)
-    # The difference of the distances to two poles is linear along the axis between them.
-    for k in range(width):
-        poles[k] = <floating>(mean[k] + axis[k])
-        poles[width + k] = <floating>(mean[k] - axis[k])
+            weights[i] = <floating>(along[i] / norm)
+        multiply(active_tiles(), 1, width, n_sampled, <const floating*>weights, 0, 1, sample, width,
+                 axis, width, False)
+
+
+cdef void split(
+    const floating* X, int64_t width, int64_t* rows, int64_t half, int64_t count, Key* keys,
+    const floating* axis,
+) noexcept nogil:
+    cdef int64_t i
+    cdef const floating* row
+    cdef double key
     for i in range(count):
+        if i + 4 < count and count > SUBTREE // 2:
+            prefetch(X + rows[i + 4] * width, width)
         row = X + rows[i] * width
-        key = (squared_distance(tiles, row, <const floating*>poles, width)
-               - squared_distance(tiles, row, <const floating*>poles + width, width))
+        dot_products(active_tiles(), axis, &row, 1, width, &key)
         # NaN would break the ordering that nth_element relies on to stay in bounds.
-        keys[i].first = key if key == key else 0
-        keys[i].second = rows[i]
-    nth_element(keys, keys + middle, keys + count)
+        keys[i] = Key(key if key == key else 0, rows[i])
+    nth_element(keys, keys + half, keys + count)
     for i in range(count):
         rows[i] = keys[i].second

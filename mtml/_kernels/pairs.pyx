@@ -37,7 +37,6 @@ def add_pair_gradient(
     require(pairs.shape[1] == 2 and weights.shape[0] == n_pairs, "one weight for each pair")
     require(gradient.shape[0] == Z.shape[0] and gradient.shape[1] == width, "a gradient like Z")
     check_indices(&pairs[0, 0], 2 * n_pairs, 0, Z.shape[0])
-    cdef const Tiles* tiles = active_tiles()
     cdef int thread
     n_threads = threads_for(n_pairs * width, n_threads)
     for thread in prange(n_threads, nogil=True, num_threads=n_threads):
@@ -47,6 +46,12 @@ def add_pair_gradient(
             i = pairs[p, 0]
             j = pairs[p, 1]
             if owner(i, n_threads) == thread:
-                tiles.add_difference(&gradient[i, 0], &Z[i, 0], &Z[j, 0], 2 * weights[p], width)
+                add_difference(&gradient[i, 0], &Z[i, 0], &Z[j, 0], 2 * weights[p], width)
             if owner(j, n_threads) == thread:
-                tiles.add_difference(&gradient[j, 0], &Z[j, 0], &Z[i, 0], 2 * weights[p], width)
+                add_difference(&gradient[j, 0], &Z[j, 0], &Z[i, 0], 2 * weights[p], width)
+
+
+cdef inline void add_difference(
+    double* out, const double* a, const double* b, double weight, int64_t width
+) noexcept nogil:
+    active_tiles().f64.add_differences(out, a, &b, &weight, 1, width)

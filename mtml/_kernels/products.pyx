@@ -1,7 +1,7 @@
 """Products of the data with each task's map, and back: Z_t = X_t L_t' and G_t = W_t' X_t.
 
 Rows are gathered and centred one block at a time, so X is never copied, whatever its row order.
-Products are taken in the precision of X; sums over blocks in float64.
+Products are taken in the precision of the maps, or of W; sums over blocks in float64.
 """
 
 import numpy as np
@@ -11,10 +11,15 @@ from cython.parallel cimport prange, threadid
 from libc.stdint cimport int64_t
 
 from .batches import batches
+from .buffers import aligned_empty
 
 from .checks cimport check_indices, check_starts, require
 from .sharing cimport threads_for
-from .simd cimport Tiles, active_tiles, multiply, prefetch, subtract
+from .simd cimport Tiles, active_tiles, multiply, prefetch
+
+ctypedef fused stored:
+    float
+    double
 
 cdef enum:
     BLOCK = 96  # rows gathered at once: 16 register tiles, in L2 up to about 1,000 features
@@ -38,27 +43,36 @@ cdef tuple cut(const int64_t[::1] starts, int64_t row_work):
 
 
 cdef const floating* gather(
-    const Tiles* tiles, const floating* X, int64_t width, const int64_t* rows,
-    const floating* centre, int64_t first, int64_t count, floating* block,
+    const stored* X, int64_t width, const int64_t* rows, const stored* centre, int64_t first,
+    int64_t count, floating* block,
 ) noexcept nogil:
+    cdef const Tiles* tiles = active_tiles()
     cdef int64_t i
     if rows == NULL:
-        return X + first * width
+        return <const floating*>X + first * width
     rows += first
     for i in range(count):
         if i + 3 < count:
             prefetch(X + rows[i + 3] * width, width)
-        subtract(tiles, block + i * width, X + rows[i] * width, centre, width)
+        if stored is float and floating is float:
+            tiles.f32.subtract_to_f32(block + i * width, X + rows[i] * width, centre, width)
+        elif stored is float:
+            tiles.f32.subtract_to_f64(block + i * width, X + rows[i] * width, centre, width)
+        elif floating is float:
+            tiles.f64.subtract_to_f32(block + i * width, X + rows[i] * width, centre, width)
+        else:
+            tiles.f64.subtract_to_f64(block + i * width, X + rows[i] * width, centre, width)
     return block
 
 
 cdef int64_t check_source(
-    const floating[:, ::1] X, const int64_t[::1] rows, const floating[::1] centre,
+    const stored[:, ::1] X, const int64_t[::1] rows, const stored[::1] centre, size_t precision,
     const int64_t[::1] starts,
 ) except -1:
     cdef int64_t n_rows = X.shape[0]
     require(X.shape[1] > 0, "at least one column")
     require((rows is None) == (centre is None), "both rows and a centre, or neither")
+    require(rows is not None or precision == sizeof(stored), "one precision, or rows to convert")
     if rows is not None:
         n_rows = rows.shape[0]
         require(centre.shape[0] == X.shape[1], "a centre as wide as X")
@@ -68,84 +82,76 @@ cdef int64_t check_source(
 
 
 def project(
-    const floating[:, ::1] X, const int64_t[::1] rows, const floating[::1] centre,
-    const int64_t[::1] starts, maps, int n_threads,
+    const stored[:, ::1] X, const int64_t[::1] rows, const stored[::1] centre,
+    const int64_t[::1] starts, const floating[:, :, :] maps, int n_threads,
 ):
     """``(X[rows[s]] - centre) @ maps[t].T`` for each segment ``s = starts[t]:starts[t + 1]``.
 
-    With ``rows`` and ``centre`` None, X is taken as it stands. Returns float64.
+    With ``rows`` and ``centre`` None, X is taken as it stands.
     """
-    cdef int64_t n_rows = check_source(X, rows, centre, starts), width = X.shape[1]
-    dtype = np.float32 if floating is float else np.float64
-    cdef const floating[:, :, ::1] B = np.ascontiguousarray(np.swapaxes(maps, 1, 2), dtype=dtype)
-    cdef int64_t rank = B.shape[2]
-    require(B.shape[0] == starts.shape[0] - 1 and B.shape[1] == width and rank > 0,
+    cdef int64_t n_rows = check_source(X, rows, centre, sizeof(floating), starts)
+    cdef int64_t width = X.shape[1], rank = maps.shape[1]
+    require(maps.shape[0] == starts.shape[0] - 1 and maps.shape[2] == width and rank > 0,
             "one map as wide as X for each segment")
-    result = np.empty((n_rows, rank))
-    cdef double[:, ::1] Z = result
-    cdef floating[:, ::1] scratch = np.empty((n_threads, BLOCK * (width + rank)), dtype)
+    dtype = np.asarray(maps).dtype
+    result = aligned_empty((n_rows, rank), dtype)
+    columns = aligned_empty((len(maps), width, rank), dtype)
+    columns[...] = np.asarray(maps).mT
+    cdef const floating[:, :, ::1] B = columns
+    cdef floating[:, ::1] Z = result, scratch = aligned_empty((n_threads, BLOCK * width), dtype)
     cdef const int64_t[::1] bounds, segments
     bounds, segments = cut(starts, width * rank)
-    cdef const Tiles* tiles = active_tiles()
     cdef const int64_t* row_pointer = <const int64_t*>NULL if rows is None else &rows[0]
-    cdef const floating* centre_pointer = <const floating*>NULL if rows is None else &centre[0]
-    cdef int64_t batch, batch_stop, piece, n_pieces = segments.shape[0], step = PIECES * n_threads
-    for batch, batch_stop in batches(n_pieces, step):
-        for piece in prange(batch, batch_stop, nogil=True, schedule="dynamic",
-                            num_threads=threads_for((n_pieces > 1) * n_rows * width * rank // 8, n_threads)):
-            project_piece(tiles, &X[0, 0], width, row_pointer, centre_pointer, bounds[piece],
+    cdef const stored* centre_pointer = <const stored*>NULL if rows is None else &centre[0]
+    cdef int64_t batch, batch_stop, piece, n_pieces = segments.shape[0]
+    n_threads = threads_for((n_pieces > 1) * n_rows * width * rank // 8, n_threads)
+    for batch, batch_stop in batches(n_pieces, PIECES * n_threads):
+        for piece in prange(batch, batch_stop, nogil=True, schedule="dynamic", num_threads=n_threads):
+            project_piece(&X[0, 0], width, row_pointer, centre_pointer, bounds[piece],
                           bounds[piece + 1], &B[segments[piece], 0, 0], rank, &Z[0, 0],
                           &scratch[threadid(), 0])
     return result
 
 
 cdef void project_piece(
-    const Tiles* tiles, const floating* X, int64_t width, const int64_t* rows,
-    const floating* centre, int64_t first, int64_t stop, const floating* B, int64_t rank,
-    double* Z, floating* scratch,
+    const stored* X, int64_t width, const int64_t* rows, const stored* centre, int64_t first,
+    int64_t stop, const floating* B, int64_t rank, floating* Z, floating* scratch,
 ) noexcept nogil:
-    cdef int64_t i, count
+    cdef int64_t count
     cdef const floating* block
-    cdef floating* product = scratch + BLOCK * width
     while first < stop:
         count = min(<int64_t>BLOCK, stop - first)
-        block = gather(tiles, X, width, rows, centre, first, count, scratch)
-        if floating is double:
-            product = Z + first * rank
-        multiply(tiles, count, rank, width, block, width, 1, B, rank, product, rank, False)
-        if floating is float:
-            for i in range(count * rank):
-                Z[first * rank + i] = product[i]
+        block = gather(X, width, rows, centre, first, count, scratch)
+        multiply(active_tiles(), count, rank, width, block, width, 1, B, rank, Z + first * rank, rank,
+                 False)
         first += count
 
 
 def back_project(
-    const floating[:, ::1] X, const int64_t[::1] rows, const floating[::1] centre,
-    const int64_t[::1] starts, const double[:, ::1] W, int n_threads,
+    const stored[:, ::1] X, const int64_t[::1] rows, const stored[::1] centre,
+    const int64_t[::1] starts, const floating[:, ::1] W, int n_threads,
 ):
-    """``W[s].T @ (X[rows[s]] - centre)`` for each segment: the adjoint of `project`."""
-    cdef int64_t n_rows = check_source(X, rows, centre, starts), width = X.shape[1]
-    cdef int64_t rank = W.shape[1], size = rank * width
+    """``W[s].T @ (X[rows[s]] - centre)`` for each segment, in float64: the adjoint of `project`."""
+    cdef int64_t n_rows = check_source(X, rows, centre, sizeof(floating), starts)
+    cdef int64_t width = X.shape[1], rank = W.shape[1], size = rank * width
     require(W.shape[0] == n_rows and rank > 0, "one row of W for each row")
-    dtype = np.float32 if floating is float else np.float64
-    result = np.zeros((starts.shape[0] - 1, rank, width))
+    result, dtype = np.zeros((starts.shape[0] - 1, rank, width)), np.asarray(W).dtype
     cdef double[:, :, ::1] G = result
-    cdef floating[:, ::1] scratch = np.empty((n_threads, BLOCK * (width + rank) + size), dtype)
+    cdef floating[:, ::1] scratch = aligned_empty((n_threads, BLOCK * width), dtype)
     cdef const int64_t[::1] bounds, segments
     bounds, segments = cut(starts, size)
     cdef int64_t n_pieces = segments.shape[0]
-    # Partial sums are matrices: hold 16 MiB of them, or one for each thread.
+    n_threads = threads_for((n_pieces > 1) * n_rows * size // 8, n_threads)
+    # Partial sums are matrices: hold two million values, or one matrix for each thread.
     cdef int64_t step = max(n_threads, min(PIECES * n_threads, (1 << 21) // size))
-    cdef double[:, ::1] partials = np.empty((min(step, n_pieces), size))
-    cdef const Tiles* tiles = active_tiles()
+    cdef floating[:, ::1] partials = aligned_empty((min(step, n_pieces), size), dtype)
     cdef const int64_t* row_pointer = <const int64_t*>NULL if rows is None else &rows[0]
-    cdef const floating* centre_pointer = <const floating*>NULL if rows is None else &centre[0]
+    cdef const stored* centre_pointer = <const stored*>NULL if rows is None else &centre[0]
     cdef int64_t batch, batch_stop, piece, i
     cdef double* total
     for batch, batch_stop in batches(n_pieces, step):
-        for piece in prange(batch, batch_stop, nogil=True, schedule="dynamic",
-                            num_threads=threads_for((n_pieces > 1) * n_rows * width * rank // 8, n_threads)):
-            back_project_piece(tiles, &X[0, 0], width, row_pointer, centre_pointer, bounds[piece],
+        for piece in prange(batch, batch_stop, nogil=True, schedule="dynamic", num_threads=n_threads):
+            back_project_piece(&X[0, 0], width, row_pointer, centre_pointer, bounds[piece],
                                bounds[piece + 1], &W[0, 0], rank, &partials[piece - batch, 0],
                                &scratch[threadid(), 0])
         for piece in range(batch, batch_stop):
@@ -156,27 +162,14 @@ def back_project(
 
 
 cdef void back_project_piece(
-    const Tiles* tiles, const floating* X, int64_t width, const int64_t* rows,
-    const floating* centre, int64_t start, int64_t stop, const double* W, int64_t rank,
-    double* partial, floating* scratch,
+    const stored* X, int64_t width, const int64_t* rows, const stored* centre, int64_t start,
+    int64_t stop, const floating* W, int64_t rank, floating* partial, floating* scratch,
 ) noexcept nogil:
-    cdef int64_t i, count, first = start
+    cdef int64_t count, first = start
     cdef const floating* block
-    cdef const floating* weights
-    cdef floating* narrowed = scratch + BLOCK * width
-    cdef floating* product = narrowed + BLOCK * rank
     while first < stop:
         count = min(<int64_t>BLOCK, stop - first)
-        block = gather(tiles, X, width, rows, centre, first, count, scratch)
-        if floating is double:
-            weights, product = W + first * rank, partial
-        else:
-            for i in range(count * rank):
-                narrowed[i] = <float>W[first * rank + i]
-            weights = narrowed
-        multiply(tiles, rank, width, count, weights, 1, rank, block, width, product, width,
-                 first > start)
+        block = gather(X, width, rows, centre, first, count, scratch)
+        multiply(active_tiles(), rank, width, count, W + first * rank, 1, rank, block, width, partial,
+                 width, first > start)
         first += count
-    if floating is float:
-        for i in range(rank * width):
-            partial[i] = product[i]

@@ -1,5 +1,5 @@
 from cython cimport floating
-from libc.stdint cimport int64_t, uint16_t
+from libc.stdint cimport int32_t, int64_t, uint16_t
 from libcpp cimport bool as cbool
 
 
@@ -8,6 +8,7 @@ cdef extern from "tiles.h" namespace "mtml" nogil:
         LEAF
         BLOCK_LEAVES
         GAP_WIDTH
+        LOOK_AHEAD
 
     struct LeafView:
         const float* coords
@@ -22,6 +23,19 @@ cdef extern from "tiles.h" namespace "mtml" nogil:
         uint16_t a
         uint16_t b
         float bound
+
+    struct MarginView:
+        const void* Z
+        const void* V
+        void* margins
+        void* reach
+        void* gradient
+        double* hinges
+        double* counts
+        int64_t rank
+        int64_t width
+        int64_t n_targets
+        int64_t stride
 
     struct Hinge:
         double same_weight
@@ -38,13 +52,16 @@ cdef extern from "tiles.h" namespace "mtml" nogil:
         void multiply(int64_t, int64_t, int64_t, const T*, int64_t, int64_t, const T*, int64_t,
                       T*, int64_t, cbool) const
         double squared_distance(const T*, const T*, int64_t) const
-        void subtract(T*, const T*, const T*, int64_t) const
+        void dot_products(const T*, const T**, int64_t, int64_t, double*) const
+        void subtract_to_f32(float*, const T*, const T*, int64_t) const
+        void subtract_to_f64(double*, const T*, const T*, int64_t) const
+        void add_differences(T*, const T*, const T**, const T*, int64_t, int64_t) const
+        int64_t push_row(const MarginView*, int64_t, const int32_t*, int64_t, T) const
 
     cppclass Tiles:
         const char* name
         TypedTiles[float] f32
         TypedTiles[double] f64
-        void add_difference(double*, const double*, const double*, double, int64_t) const
         int64_t screen(const LeafView*, int64_t, int64_t, const LeafView*, int64_t, int64_t,
                        cbool, cbool, Hit*) const
         double hinge_row(const Hinge*, double*, int64_t, double, const double*, double,
@@ -92,10 +109,21 @@ cdef inline double squared_distance(
         return tiles.f64.squared_distance(a, b, width)
 
 
-cdef inline void subtract(
-    const Tiles* tiles, floating* out, const floating* a, const floating* b, int64_t width
+cdef inline void dot_products(
+    const Tiles* tiles, const floating* axis, const floating** rows, int64_t count, int64_t width,
+    double* out,
 ) noexcept nogil:
     if floating is float:
-        tiles.f32.subtract(out, a, b, width)
+        tiles.f32.dot_products(axis, rows, count, width, out)
     else:
-        tiles.f64.subtract(out, a, b, width)
+        tiles.f64.dot_products(axis, rows, count, width, out)
+
+
+cdef inline void add_differences(
+    const Tiles* tiles, floating* out, const floating* row, const floating** others,
+    const floating* weights, int64_t count, int64_t width,
+) noexcept nogil:
+    if floating is float:
+        tiles.f32.add_differences(out, row, others, weights, count, width)
+    else:
+        tiles.f64.add_differences(out, row, others, weights, count, width)

@@ -11,8 +11,14 @@ from .stack import Stack
 
 
 class Loss(Protocol):
+    # Whether the next call may be given float32 rows, since it is to be an estimate anyway.
+    accepts_single: bool = False
+
     def __call__(self, Z: Array) -> tuple[Array, Array]:
-        """Each task's value, and the gradient of their sum, for stacked and projected rows Z."""
+        """Each task's value, and the gradient of their sum, for stacked and projected rows Z.
+
+        The next call may overwrite the gradient.
+        """
         ...
 
     def expire(self, final: bool) -> bool:

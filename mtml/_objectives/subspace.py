@@ -29,22 +29,28 @@ class DataTerm(Protocol):
 
 @dataclass
 class LocalDataTerm:
-    """The data term of rows in this process. Task t holds ``starts[t]:starts[t + 1]``."""
+    """The data term of rows in this process. Task t holds ``starts[t]:starts[t + 1]``.
+
+    Estimates are taken in float32, which halves their arithmetic and memory traffic, if the rows
+    survive rounding.
+    """
 
     rows: Rows
     starts: Array
     weights: Array
     loss: Loss
+    survives_rounding: bool
 
     def __call__(self, L0: Array, R: Array) -> tuple[float, Array, Array]:
         n_rows, width = self.rows.shape
+        dtype = np.float32 if self.survives_rounding and self.loss.accepts_single else np.float64
         # Forming every L_t saves three passes over the rows, unless the maps outweigh them.
         if not self.rows.is_sparse and (len(R) == 1 or len(R) * width <= n_rows):
-            return self._through_task_maps(L0, R)
-        return self._through_subspace(L0, R)
+            return self._through_task_maps(L0, R, dtype)
+        return self._through_subspace(L0.astype(dtype, copy=False), R.astype(dtype, copy=False))
 
-    def _through_task_maps(self, L0: Array, R: Array) -> tuple[float, Array, Array]:
-        values, dZ = self.loss(self.rows.project_segments(R @ L0, self.starts))
+    def _through_task_maps(self, L0: Array, R: Array, dtype: type) -> tuple[float, Array, Array]:
+        values, dZ = self.loss(self.rows.project_segments((R @ L0).astype(dtype), self.starts))
         G = self.weights[:, None, None] * self.rows.back_project_segments(dZ, self.starts)
         return float(self.weights @ values), _stacked(R).T @ _stacked(G), G @ L0.T
 
@@ -53,7 +59,7 @@ class LocalDataTerm:
         Y = self.rows.project(L0)
         values, dZ = self.loss(multiply_segments(Y, self.starts, R, n_threads))
         dR = weights * products.back_project(Y, None, None, self.starts, dZ, n_threads)
-        dY = multiply_segments(dZ, self.starts, weights * R.mT, n_threads)
+        dY = multiply_segments(dZ, self.starts, (weights * R.mT).astype(R.dtype), n_threads)
         return float(self.weights @ values), self.rows.back_project(dY), dR
 
 

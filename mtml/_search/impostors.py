@@ -6,6 +6,7 @@ import numpy as np
 
 from .._kernels.impostors import Sweep
 from .._kernels.leaves import pack
+from .._kernels.ordering import tree_order
 from .._kernels.simd import BLOCK_ROWS, LEAF_ROWS
 from .._rows import centre_segments, spread, task_of_rows
 from .._types import Array
@@ -63,9 +64,10 @@ class ImpostorSearch:
         self._leaf_segments = group_segments[leaf_groups]
 
     def _lay_out(self, Z: Array) -> None:
-        self._slots = fill_slots(Z, self._rows, self._group_starts, self.n_threads)
+        order = tree_order(Z, self._rows, self._group_starts, self.n_threads)
+        self._slots = fill_slots(order, self._group_starts)
         rows = spread(len(Z), SAMPLE_ROWS)
-        sample = centre_segments(Z[self._rows[rows]], self._segments[rows])
+        sample = centre_segments(Z[self._rows[rows]].astype(float), self._segments[rows])
         self._basis = leading_axes(sample, self._largest // 2)
 
     def sweep(self, Z: Array, reach: Array) -> Iterator[Array]:
@@ -79,7 +81,7 @@ class ImpostorSearch:
             self._lay_out(Z)
         self.n_sweeps += 1
         # The screen's slack grows with the distance from the origin, so each segment has its own.
-        origins = Z[self._middles]
+        origins = Z[self._middles].astype(float)
         leaves = pack(
             Z, self._slots, origins, self._leaf_segments, 1, self._basis, reach, self.n_threads
         )

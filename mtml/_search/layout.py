@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from .._kernels.ordering import tree_order
 from .._kernels.simd import GAP_COLUMNS, LEAF_ROWS
 from .._types import Array
 
@@ -17,9 +16,10 @@ def leading_axes(sample: Array, n_partners: int) -> Array | None:
 
     It is for rows like the centred ``sample`` that each meet ``n_partners`` others.
     """
-    peak = np.abs(sample).max()
     widest = min(WIDEST_ROTATION, n_partners / ROWS_PER_ROTATED_COLUMN)
-    if not (GAP_COLUMNS < sample.shape[1] <= widest and 0 < peak < np.inf):
+    if not (
+        GAP_COLUMNS < sample.shape[1] <= widest and 0 < (peak := np.abs(sample).max()) < np.inf
+    ):
         return None
     unit = sample / peak
     return np.ascontiguousarray(np.linalg.eigh(unit.T @ unit)[1].T[::-1], dtype=np.float32)
@@ -30,10 +30,10 @@ def leaf_starts(starts: Array) -> Array:
     return np.append(0, np.cumsum(-(-np.diff(starts) // LEAF_ROWS)))
 
 
-def fill_slots(X: Array, rows: Array, starts: Array, n_threads: int) -> Array:
-    """Each segment of ``rows`` in tree order, one leaf to a line, padded with -1."""
+def fill_slots(rows: Array, starts: Array) -> Array:
+    """Each segment of ``rows``, one leaf to a line, padded with -1."""
     firsts = leaf_starts(starts) * LEAF_ROWS
     slots = np.full(firsts[-1], -1)
     positions = np.arange(len(rows)) + np.repeat((firsts - starts)[:-1], np.diff(starts))
-    slots[positions] = tree_order(X, rows, starts, n_threads)
+    slots[positions] = rows
     return slots.reshape(-1, LEAF_ROWS)

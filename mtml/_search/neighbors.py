@@ -1,5 +1,8 @@
 """Exact nearest neighbours of dense or sparse rows. Ties go to the lower row index."""
 
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import row_norms
@@ -7,6 +10,8 @@ from sklearn.utils.extmath import row_norms
 from .._kernels import neighbors as kernel
 from .._kernels.batches import batches
 from .._kernels.leaves import Leaves, pack
+from .._kernels.ordering import tree_order
+from .._kernels.simd import LEAF_ROWS
 from .._rows import spread
 from .._types import Array, Matrix
 from .layout import SAMPLE_ROWS, fill_slots, leading_axes
@@ -15,54 +20,62 @@ from .layout import SAMPLE_ROWS, fill_slots, leading_axes
 SMALL_GROUP_ROWS = 96
 # Rows are packed this many float32 values at a time, so that X is never copied whole.
 PACKED_VALUES = 1 << 24
+# A group with no more values than this may go to one thread whole: Ctrl-C has to wait for it.
+ONE_THREAD_VALUES = 1 << 20
 
 
 class _Heaps:
     """The k nearest rows offered so far to each query."""
 
-    def __init__(self, n_queries: int, k: int, n_threads: int) -> None:
+    def __init__(self, n_queries: int, k: int) -> None:
         self.distances = np.full((n_queries, k), np.inf)
         self.indices = np.full((n_queries, k), kernel.NO_ROW)
-        self.arguments = (self.distances, self.indices, n_threads)
-        self.n_threads = n_threads
 
-    def offer(self, Q: Matrix, queries: Array, X: Matrix, rows: Array, skip_self: bool) -> None:
+    def offer(self, Q: Matrix, queries: Array, X: Matrix, rows: Array, n_threads: int) -> None:
+        """Dense rows come in tree order. If ``queries`` is ``rows``, none is offered itself."""
+        same, arguments = queries is rows, (self.distances, self.indices, n_threads)
         if sparse.issparse(X):
             asked, columns = Q[queries].astype(float), X[rows].astype(float)
             kernel.search_sparse(
                 asked, queries, row_norms(asked, squared=True), columns.tocsc(), rows,
-                row_norms(columns, squared=True), skip_self, *self.arguments,
+                row_norms(columns, squared=True), same, *arguments,
             )  # fmt: skip
-        else:
-            self._offer_dense(Q, queries, X, rows, skip_self)
-
-    def _offer_dense(self, Q: Array, queries: Array, X: Array, rows: Array, same: bool) -> None:
-        sample = X[rows[spread(len(rows), SAMPLE_ROWS)]].astype(float)
-        origin = sample.mean(axis=0, keepdims=True)
-        sample -= origin
-        scale = 1 / max(np.abs(sample).max(), 1e-150)
-        basis = leading_axes(sample, min(len(rows), len(queries)))
-        n_leaves = 1 + PACKED_VALUES // (64 * X.shape[1])
-
-        def lay_out(M: Array, chosen: Array) -> Array:
-            return fill_slots(M, chosen, np.array([0, len(chosen)]), self.n_threads)
-
-        def packed(M: Array, slots: Array) -> Leaves:
-            origins = np.zeros(len(slots), dtype=np.int64)
-            return pack(M, slots, origin, origins, scale, basis, None, self.n_threads)
-
-        slots = lay_out(X, rows)
-        query_slots = slots if same else lay_out(Q, queries)
-        for first, stop in batches(len(query_slots), n_leaves):
-            asked = packed(Q, query_slots[first:stop])
-            # A query's own part of the gallery goes first: it gives the tightest radii.
-            for low, high in sorted(batches(len(slots), n_leaves), key=lambda b: b[0] != first):
-                kernel.search_leaves(Q, asked, X, packed(X, slots[low:high]), same, *self.arguments)
+            return
+        for asked, gallery in _packed_parts(Q, queries, X, rows, n_threads):
+            kernel.search_leaves(Q, asked, X, gallery, same, *arguments)
 
     def result(self) -> tuple[Array, Array]:
         kernel.sort_heaps(self.distances, self.indices)
         self.indices[self.indices == kernel.NO_ROW] = -1
         return self.distances, self.indices
+
+
+def _packed_parts(
+    Q: Array, queries: Array, X: Array, rows: Array, n_threads: int
+) -> Iterator[tuple[Leaves, Leaves]]:
+    """Each part of the queries with each part of the gallery, all packed in one frame."""
+    sample = X[rows[spread(len(rows), min(SAMPLE_ROWS, 1 + len(rows) // 8))]].astype(float)
+    origin = sample.mean(axis=0, keepdims=True)
+    sample -= origin
+    scale = 1 / max(np.abs(sample).max(), 1e-150)
+    basis = leading_axes(sample, min(len(rows), len(queries)))
+    n_leaves = 1 + PACKED_VALUES // (LEAF_ROWS * X.shape[1])
+
+    def packed(M: Array, slots: Array) -> Leaves:
+        origins = np.zeros(len(slots), dtype=np.int64)
+        return pack(M, slots, origin, origins, scale, basis, None, n_threads)
+
+    query_slots, slots = (fill_slots(part, np.array([0, len(part)])) for part in (queries, rows))
+    for first, stop in batches(len(query_slots), n_leaves):
+        asked = packed(Q, query_slots[first:stop])
+        # A query's own part of the gallery goes first: it gives the tightest radii.
+        for low, high in sorted(batches(len(slots), n_leaves), key=lambda b: b[0] != first):
+            is_own = queries is rows and low == first
+            yield asked, asked.twin() if is_own else packed(X, slots[low:high])
+
+
+def _in_tree_order(X: Matrix, rows: Array, starts: Array, n_threads: int) -> Array:
+    return rows if sparse.issparse(X) else tree_order(X, rows, starts, n_threads)
 
 
 def nearest_rows(Q: Matrix, X: Matrix, k: int, n_threads: int) -> tuple[Array, Array]:
@@ -71,27 +84,48 @@ def nearest_rows(Q: Matrix, X: Matrix, k: int, n_threads: int) -> tuple[Array, A
         Q, X = sparse.csr_array(Q), sparse.csr_array(X)
     else:
         Q, X = (np.ascontiguousarray(M, dtype=np.result_type(Q, X)) for M in (Q, X))
-    heaps = _Heaps(Q.shape[0], k, n_threads)
-    heaps.offer(Q, np.arange(Q.shape[0]), X, np.arange(X.shape[0]), False)
+    heaps = _Heaps(Q.shape[0], k)
+    queries, rows = (
+        _in_tree_order(M, np.arange(M.shape[0]), np.array([0, M.shape[0]]), n_threads)
+        for M in (Q, X)
+    )
+    heaps.offer(Q, queries, X, rows, n_threads)
     return heaps.result()
 
 
 def nearest_in_groups(
-    X: Matrix, rows: Array, starts: Array, k: int, n_threads: int
+    X: Matrix, rows: Array, starts: Array, k: int, n_threads: int, in_order: bool = False
 ) -> tuple[Array, Array]:
     """For each of ``rows``, its k nearest others in its segment, nearest first.
 
     Returns squared distances and positions in ``rows``; infinity and -1 where there are too few.
+    ``in_order`` says that each segment is in tree order already.
     """
-    heaps = _Heaps(X.shape[0], k, n_threads)
-    sizes = np.diff(starts)
+    heaps, sizes = _Heaps(X.shape[0], k), np.diff(starts)
     small = sizes <= (1 if sparse.issparse(X) else SMALL_GROUP_ROWS)
     if not sparse.issparse(X):
         small_starts = np.append(0, np.cumsum(sizes[small]))
-        kernel.search_small_groups(X, rows[np.repeat(small, sizes)], small_starts, *heaps.arguments)
-    for group in np.flatnonzero(~small):
-        members = rows[starts[group] : starts[group + 1]]
-        heaps.offer(X, members, X, members, True)
+        kernel.search_small_groups(
+            X,
+            rows[np.repeat(small, sizes)],
+            small_starts,
+            heaps.distances,
+            heaps.indices,
+            n_threads,
+        )
+    ordered = rows if in_order else _in_tree_order(X, rows, starts, n_threads)
+
+    def search(group: int, n_threads: int = 1) -> None:
+        members = ordered[starts[group] : starts[group + 1]]
+        heaps.offer(X, members, X, members, n_threads)
+
+    # Preparing a group is serial work, so many modest groups are best shared out whole.
+    modest = ~small & (sizes * X.shape[1] <= ONE_THREAD_VALUES)
+    modest &= 1 < n_threads <= modest.sum() / 4
+    with ThreadPoolExecutor(n_threads) as pool:
+        list(pool.map(search, np.flatnonzero(modest)))
+    for group in np.flatnonzero(~small & ~modest).tolist():
+        search(group, n_threads)
     distances, indices = heaps.result()
     positions = np.full(X.shape[0] + 1, -1)
     positions[rows] = np.arange(len(rows))

@@ -5,11 +5,12 @@ to directions that the last sweep never saw. So the set is trusted while the tar
 drifted little, and a fit checks its result with a full sweep.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from .._rows import spread
+from .._kernels.links import Links
 from .._types import Array
 from .impostors import ImpostorSearch
 
@@ -23,60 +24,73 @@ WIDENING = 0.15
 STALE_DRIFT, USELESS_DRIFT = 1.0, 2.0
 PAIRS_PER_ROW, MOST_PAIRS = 160, 96_000_000
 DRIFT_SAMPLE = 4096
-# Large enough to hold several tasks, which threads can then take whole.
-BATCH_PAIRS = 1 << 22
+# Pairs linked at once. Long lists are quickest to read again; short ones stay in cache.
+KEPT_BATCH, PASSING_BATCH = 1 << 21, 1 << 18
 
 
 class WorkingSet:
     def __init__(self, search: ImpostorSearch, largest_task: int) -> None:
         self.search, self.widening = search, WIDENING if largest_task >= LEAST_ROWS else 0.0
-        self._kept: list[Array] | None = None
+        self._kept: list[Links] | None = None
         self._at_sweep = self._at_last_call = np.empty(0)
         # Halved at each final check, so a fit that goes on past one trusts the set less.
         self._trust = 1.0
         self._drift = 0.0
-        self._has_served = self._must_sweep = self._is_ending = False
+        # Whether the set has served since the solver last asked, and at the point that it holds.
+        self._has_served = self._is_estimate = False
+        self._is_rounded = self._is_ending = False
 
     def expire(self, final: bool) -> bool:
         """Whether the solver should evaluate its point again. If so, that will be a full sweep."""
-        self._must_sweep = self._has_served and (final or self._drift > STALE_DRIFT * self.widening)
-        self._is_ending = final and self._must_sweep
-        if self._is_ending:
+        self._is_estimate = self._has_served or (final and (self._is_estimate or self._is_rounded))
+        is_stale = self._drift > STALE_DRIFT * self.widening
+        must_sweep, self._has_served = self._is_estimate and (final or is_stale), False
+        self._is_ending = final
+        if final and must_sweep:
             self._trust /= 2
-        return self._must_sweep
+        if must_sweep or is_stale:
+            self._kept, self._is_estimate = None, False
+        return must_sweep
 
-    def candidates(self, Z: Array, reach: Array, target_distances: Array) -> Iterator[Array]:
-        """Batches of pairs to recheck, as from `ImpostorSearch.sweep`."""
-        sample = target_distances[spread(len(target_distances), DRIFT_SAMPLE)]
-        logs = np.log(sample + 0.05 * sample.sum() / max(len(sample), 1) + 1e-30)
+    def candidates(self, Z: Array, reach: Array, target_distances: Array) -> Iterator[Links]:
+        """Batches of pairs to recheck. ``target_distances`` are the same sample at every call."""
+        self._is_rounded = Z.dtype == np.float32
+        floor = 0.05 * target_distances.sum() / max(len(target_distances), 1) + 1e-30
+        logs = np.log(target_distances + floor)
         step, self._at_last_call = _drift(logs, self._at_last_call) / self._trust, logs
         self._drift = _drift(logs, self._at_sweep) / self._trust
-        if self._kept and not self._must_sweep and self._drift < USELESS_DRIFT * self.widening:
+        if self._kept is not None:
+            # A long trial step leaves the set in place: if the step is refused, shorter ones
+            # must be measured as their start was, or none may seem to be lower.
+            if not self._drift < USELESS_DRIFT * self.widening:
+                return self._sweep(Z, reach, keep=False)
             self._has_served = True
             return iter(self._kept)
         # A set is worth building only if it will outlast a step like the last one.
         keep = not self._is_ending and step < STALE_DRIFT * self.widening
-        self._has_served &= not self._must_sweep
-        self._kept, self._at_sweep, self._drift = None, logs, 0.0
-        self._must_sweep = self._is_ending = False
-        return self._sweep_and_keep(Z, reach) if keep else self.search.sweep(Z, reach)
+        self._at_sweep, self._drift, self._is_ending = logs, 0.0, False
+        return self._sweep(Z, reach, keep)
 
-    def _sweep_and_keep(self, Z: Array, reach: Array) -> Iterator[Array]:
-        kept: list[Array] = []
-        pending: list[Array] = []
-        room, n_pending = min(PAIRS_PER_ROW * len(Z), MOST_PAIRS), 0
-        dtype = np.int32 if len(Z) < 2**31 else np.int64
-        for pairs in self.search.sweep(Z, reach * np.exp(self.widening)):
-            room, n_pending = room - len(pairs), n_pending + len(pairs)
-            pending.append(pairs.astype(dtype))
-            if room < 0:
-                kept, pending = [], []
-            elif n_pending >= BATCH_PAIRS:
-                kept, pending, n_pending = [*kept, np.concatenate(pending)], [], 0
-            yield pairs
-        self._kept = [*kept, np.concatenate(pending)] if pending else kept
-        if room < 0:
+    def _sweep(self, Z: Array, reach: Array, keep: bool) -> Iterator[Links]:
+        kept: list[Links] = []
+        room = min(PAIRS_PER_ROW * len(Z), MOST_PAIRS) if keep else -1
+        sweep = self.search.sweep(Z, reach * math.exp(self.widening) if keep else reach)
+        while links := self._link(sweep, len(Z), min(max(room, PASSING_BATCH), KEPT_BATCH)):
+            room -= links.n_pairs
+            kept = [*kept, links] if room >= 0 else []
+            yield links
+        if room >= 0:
+            self._kept = kept
+        elif keep:
             self.widening /= 2
+
+    def _link(self, sweep: Iterator[Array], n_rows: int, n_pairs: int) -> Links | None:
+        """The sweep's next ``n_pairs`` or a few more; None at its end."""
+        batches = []
+        while n_pairs > 0 and (pairs := next(sweep, None)) is not None:
+            batches.append(pairs)
+            n_pairs -= len(pairs)
+        return Links(batches, n_rows, self.search.n_threads) if batches else None
 
 
 def _drift(logs: Array, earlier: Array) -> float:

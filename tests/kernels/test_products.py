@@ -7,25 +7,27 @@ from numpy.testing import assert_allclose, assert_array_equal
 from mtml._kernels.products import back_project, project
 
 
+@pytest.mark.parametrize("stored", [np.float32, np.float64])
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 2e-3), (np.float64, 1e-11)])
 @given(
     sizes=st.lists(st.integers(0, 230), min_size=1, max_size=3),
     width=st.integers(1, 300),
     rank=st.integers(1, 70),
 )
-def test_products_equal_numpy(dtype, tolerance, simd_level, n_threads, sizes, width, rank):
+def test_products_equal_numpy(stored, dtype, tolerance, simd_level, n_threads, sizes, width, rank):
     rng = np.random.default_rng(0)
-    X = rng.standard_normal((50, width)).astype(dtype)
+    X = rng.standard_normal((50, width)).astype(stored)
     starts = np.append(0, np.cumsum(sizes))
     rows = rng.integers(50, size=starts[-1])
     maps, W = rng.standard_normal((len(sizes), rank, width)), rng.standard_normal((len(rows), rank))
 
-    Z = project(X, rows, X[0], starts, maps, n_threads)
-    G = back_project(X, rows, X[0], starts, W, n_threads)
+    Z = project(X, rows, X[0], starts, maps.astype(dtype), n_threads)
+    G = back_project(X, rows, X[0], starts, W.astype(dtype), n_threads)
 
+    assert Z.dtype == dtype
     for t, L in enumerate(maps):
         segment = slice(starts[t], starts[t + 1])
-        centred = X[rows[segment]] - X[0]
+        centred = X[rows[segment]].astype(float) - X[0]
         assert_allclose(Z[segment], centred @ L.T, atol=tolerance)
         assert_allclose(G[t], W[segment].T @ centred, atol=tolerance)
 

@@ -38,12 +38,51 @@ static void check_products(const TypedTiles<T>& tiles, double tolerance) {
             for (int p = 0; p < k; ++p) sum += double(a[p * m + i]) * b[p * n + j];
             expect(c[i * n + j], sum, tolerance, "multiply");
         }
-        std::vector<T> delta(k);
-        tiles.subtract(delta.data(), a.data(), b.data(), k);
-        double sum = 0;
-        for (T d : delta) sum += double(d) * d;
+        std::vector<double> delta(k);
+        std::vector<float> rounded(k);
+        tiles.subtract_to_f64(delta.data(), a.data(), b.data(), k);
+        tiles.subtract_to_f32(rounded.data(), a.data(), b.data(), k);
+        double sum = 0, dot = 0, found;
+        for (int p = 0; p < k; ++p) {
+            sum += delta[p] * delta[p], dot += double(a[p]) * b[p];
+            expect(rounded[p], double(a[p]) - b[p], 1e-6, "subtract");
+        }
         expect(tiles.squared_distance(a.data(), b.data(), k), sum, tolerance, "squared_distance");
+        const T* row = b.data();
+        tiles.dot_products(a.data(), &row, 1, k, &found);
+        expect(found, dot, tolerance, "dot_products");
     }
+}
+
+// Row 0 against all the others. Whole numbers make every sum exact.
+template <class T>
+static void check_margins(const TypedTiles<T>& tiles) {
+    constexpr int N = 150, RANK = 95, K = 5, STRIDE = 8;
+    std::vector<T> Z(N * RANK), margins(N * STRIDE), reach(N), gradient(RANK);
+    for (T& value : Z) value = generator() % 3;
+    for (int i = 0; i < N; ++i) for (int j = 0; j < K; ++j)
+        reach[i] = std::max(reach[i], margins[i * STRIDE + j] = 100 + generator() % 30);
+    std::vector<int32_t> others(N - 1 + LOOK_AHEAD);
+    std::vector<double> counts(K), wanted_counts(K), wanted_gradient(RANK);
+    double hinge = 0, wanted_hinge = 0, n_within = 0;
+    for (int l = 1; l < N; ++l) {
+        others[l - 1] = l;
+        double distance = 0, n_active = 0;
+        for (int k = 0; k < RANK; ++k) distance += std::pow(Z[k] - Z[l * RANK + k], 2);
+        for (int j = 0; j < K; ++j) {
+            wanted_counts[j] += distance < margins[j];
+            wanted_hinge += std::max(margins[j] - distance, 0.0);
+            n_active += (distance < margins[j]) + (distance < margins[l * STRIDE + j]);
+        }
+        n_within += n_active > 0;
+        for (int k = 0; k < RANK; ++k) wanted_gradient[k] += 2 * n_active * (Z[k] - Z[l * RANK + k]);
+    }
+    const MarginView view = {Z.data(), Z.data(), margins.data(), reach.data(), gradient.data(),
+                             &hinge, counts.data(), RANK, RANK, K, STRIDE};
+    expect(tiles.push_row(&view, 0, others.data(), N - 1, 2), n_within, 0, "push_row");
+    expect(hinge, wanted_hinge, 0, "push_row hinge");
+    expect(hinge > 0 && n_within < N - 1 && counts == wanted_counts, 1, 0, "push_row counts");
+    for (int k = 0; k < RANK; ++k) expect(gradient[k], wanted_gradient[k], 0, "push_row gradient");
 }
 
 static void check_screen(const Tiles& tiles) {
@@ -76,12 +115,11 @@ static void check_screen(const Tiles& tiles) {
 static void check_rows(const Tiles& tiles) {
     constexpr int N = 27;
     const auto dots = noise<double>(N), columns = noise<double>(2 * N);
-    std::vector<double> norms(N, 0.5), labels(N), offsets(N, -9), shares(N, 0.3), widths(N), moved(N);
+    std::vector<double> norms(N, 0.5), labels(N), offsets(N, -9), shares(N, 0.3), widths(N);
     for (int j = 0; j < N; ++j) labels[j] = j % 2;
     const double row[] = {0.2, -0.4};
     const Hinge hinge = {2, 3, 0.5, 0.7};
     tiles.largest_differences(row, columns.data(), N, 2, N, widths.data());
-    tiles.add_difference(moved.data(), dots.data(), columns.data(), 2, N);
     auto slopes = dots, logits = dots, weights = dots;
     double unused = 0, loss = 0, all = 0, same = 0;
     const double found = tiles.hinge_row(&hinge, slopes.data(), N, 0.5, norms.data(), 0, labels.data(), widths.data(), &unused);
@@ -96,7 +134,6 @@ static void check_rows(const Tiles& tiles) {
         all += std::exp(-distance);
         same += (sign > 0) * std::exp(-distance);
         expect(widths[j], width, 0, "largest_differences");
-        expect(moved[j], 2 * (dots[j] - columns[j]), 1e-14, "add_difference");
         expect(slopes[j], sign * weight * slope, 1e-12, "hinge slope");
         expect(weights[j], 2 * std::exp(-distance - 9) * ((sign > 0) - 0.3), 1e-14, "softmax_weights");
     }
@@ -108,6 +145,8 @@ static void check_rows(const Tiles& tiles) {
 static void check(const Tiles& tiles) {
     check_products(tiles.f32, 1e-3);
     check_products(tiles.f64, 1e-10);
+    check_margins(tiles.f32);
+    check_margins(tiles.f64);
     check_screen(tiles);
     check_rows(tiles);
     std::printf("%s\n", tiles.name);

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 from mtml import LMNN, MultiTaskLMCA, MultiTaskNCA
 from mtml._objectives.sampling import Sampling
@@ -70,3 +71,36 @@ def test_the_stochastic_solver_learns_nearly_as_well(make):
         for solver in ("lbfgs", "stochastic")
     )
     assert sampled > max(exact - 0.04, recall_at_k(X, Y) + 0.05)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_estimates_are_taken_in_float32_and_the_last_value_in_float64(form, sweeps, rng):
+    term, factors = data_term(form(X), Y, TASK, 1), (rng.random((4, 30)) / 9, np.eye(4)[None])
+    exact = term(*factors)
+    assert not term.expire(False)
+    rounded = term(*factors)
+    assert rounded[0] != exact[0]
+    assert_allclose(rounded[0], exact[0], rtol=1e-6)
+    assert_allclose(rounded[1], exact[1], atol=1e-3 * np.abs(exact[1]).max())
+    assert term.expire(True)
+    assert_allclose(term(*factors)[0], exact[0], rtol=1e-13)
+
+
+@pytest.mark.parametrize("rows", [1e45 * X, 1e-45 * X, X + 1e9 * (np.arange(len(X)) % 2)[:, None]])
+def test_rows_that_float32_cannot_hold_are_never_rounded(rows, sweeps, rng):
+    term, L0 = data_term(rows, Y, TASK, 1), rng.random((4, 30)) / np.ptp(rows[::2])
+    exact = term(L0, np.eye(4)[None])[0]
+    term.expire(False)
+    assert_allclose(term(L0, np.eye(4)[None])[0], exact, rtol=1e-13)
+
+
+def test_a_refused_long_step_leaves_shorter_ones_measured_as_their_start_was(
+    sweeps, rng, monkeypatch
+):
+    monkeypatch.setattr(working_set, "PAIRS_PER_ROW", len(X))
+    term, L0, R = data_term(X, Y, TASK, 1), rng.random((4, 30)) / 9, np.eye(4)[None]
+    term(L0, R), term(L0, R)
+    start, n_sweeps = term(1.02 * L0, R)[0], len(sweeps)
+    term(5 * L0, R)
+    assert term(1.02 * L0, R)[0] == start
+    assert len(sweeps) == n_sweeps + 1

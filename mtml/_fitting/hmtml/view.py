@@ -66,7 +66,7 @@ def features(X: Matrix, centre: Array, basis: Array | None, n_threads: int) -> M
     """The features of all rows, in the precision of X."""
     if basis is None:
         return X
-    result = np.empty((X.shape[0], len(basis)), X.dtype)
+    result, basis = np.empty((X.shape[0], len(basis)), X.dtype), basis.astype(X.dtype)
     for first, stop in batches(X.shape[0], BLOCK_ROWS):
         result[first:stop] = Rows(X, np.arange(first, stop), centre, n_threads).project(basis)
     return result
