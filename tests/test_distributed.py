@@ -11,6 +11,8 @@ from sklearn.base import clone
 import mtml
 import mtml.distributed
 from mtml._fitting import progress
+from mtml._search.working_set import LEAST_ROWS
+from tests.objectives.test_subspace import data_term
 from tests.samples import aligned_views, by_task, related_tasks
 
 X, Y, TASK = related_tasks(4, 90)
@@ -82,15 +84,28 @@ def test_bad_values_on_a_worker_are_named(client):
         )
 
 
+def killer(client, n_iter):
+    """A callback that kills a worker, and that worker's process id."""
+    client.wait_for_workers(2)
+    pid = min(client.run(os.getpid).items())[1]
+    return lambda step: step.n_iter == n_iter and os.kill(pid, signal.SIGKILL), pid
+
+
+def test_working_sets_on_workers_end_on_the_exact_loss_though_one_is_lost(client):
+    X, y, task = related_tasks(1, LEAST_ROWS, 8)
+    model = mtml.LMNN(n_components=4, tol=1e-4)
+    remote = clone(model).set_params(callback=killer(client, 8)[0])
+    value = mtml.distributed.fit(remote, X, y).history_["objective"][-1]
+    assert remote.n_iter_ > 8
+    exact = data_term(X, y, task, 1, k=3, mu=0.5)(remote.components_, np.eye(4)[None])[0]
+    assert_allclose(value, exact, rtol=1e-12)
+    assert_allclose(value, model.fit(X, y).history_["objective"][-1], rtol=2e-3)
+
+
 def test_the_fit_survives_a_killed_worker(client, starts):
-    pids = client.run(os.getpid)
-
-    def kill(step):
-        if step.n_iter == 3:
-            os.kill(pids[min(pids)], signal.SIGKILL)
-
+    kill, pid = killer(client, 3)
     model = mtml.MultiTaskLMCA(3, n_refreshes=1)
     remote = mtml.distributed.fit(clone(model).set_params(callback=kill), chunked(X), Y, task=TASK)
     local = model.fit(X, Y, task=TASK)
-    assert pids[min(pids)] not in client.run(os.getpid).values()
+    assert pid not in client.run(os.getpid).values()
     assert_same_fit(remote, local, starts[::2])

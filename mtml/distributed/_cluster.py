@@ -1,7 +1,7 @@
 """Placing pure tasks on workers.
 
-Everything on a worker is the result of a task and is never changed, so Dask can make it again if
-the worker dies. Results are added in shard order, never in the order in which they arrive.
+Everything on a worker is the result of a task and changes only in what it caches, so Dask can make
+it again if the worker dies. Results are added in shard order, never in order of arrival.
 """
 
 from collections.abc import Callable, Sequence

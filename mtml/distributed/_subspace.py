@@ -17,6 +17,7 @@ from .._input.supervision import read_supervision
 from .._input.tasks import read_rows
 from .._objectives.lmca import LargeMargin
 from .._objectives.stack import stack_tasks_by_class
+from .._search import working_set
 from .._threads import serial_blas, thread_count
 from .._types import Array, Matrix
 from ._cluster import Cluster, as_dask
@@ -26,9 +27,9 @@ def _build(X: Matrix, n_jobs: int | None, *arguments: Any) -> Shard:
     return Shard.build(X, *arguments, thread_count(n_jobs))  # type: ignore[call-arg]
 
 
-def _evaluate(shard: Shard, L0: Array, R: Array) -> tuple[float, Array, Array]:
-    # A copy has a loss of its own, so the shard itself stays as it was made.
-    return replace(shard)(L0, R)
+def _evaluate(shard: Shard, L0: Array, R: Array, exact: bool) -> tuple[float, Array, Array]:
+    # A copy starts without a working set, as does a shard that Dask has moved or made again.
+    return (replace(shard) if exact else shard)(L0, R)
 
 
 @dataclass
@@ -44,6 +45,7 @@ class RemoteShards:
     weights: Array
 
     def __post_init__(self) -> None:
+        self.must_be_exact = False
         self.pieces: list[tuple[slice, Future]] = []
         for s, (shard, count) in enumerate(zip(self.shards, self.n_parts, strict=True)):
             for part in range(count):
@@ -56,9 +58,9 @@ class RemoteShards:
         return self.cluster.map(statistic, self.shards, *arguments)
 
     def __call__(self, L0: Array, R: Array) -> tuple[float, Array, Array]:
-        client = self.cluster.client
+        client, exact, self.must_be_exact = self.cluster.client, self.must_be_exact, False
         running = [
-            client.submit(_evaluate, piece, L0, R[tasks], pure=False)
+            client.submit(_evaluate, piece, L0, R[tasks], exact, pure=False)
             for tasks, piece in self.pieces
         ]
         value, dL0, dR = 0.0, np.zeros_like(L0), np.zeros_like(R)
@@ -68,7 +70,11 @@ class RemoteShards:
         return value, dL0, dR
 
     def expire(self, final: bool) -> bool:
-        return False
+        if self.sizes.max() < working_set.LEAST_ROWS:
+            return False
+        # A piece that was made again has forgotten its estimate, so the end is always checked.
+        self.must_be_exact = final
+        return any(self.cluster.map(Shard.expire, [p for _, p in self.pieces], final)) or final
 
     def retargeted(self, L0: Array, R: Array) -> "RemoteShards":
         shards = [
