@@ -29,9 +29,9 @@ def timed(name: str, model: MultiTaskLMCA, X: Any, y: Any, task: Any = None) -> 
     losses, build = [], LargeMargin.build
     with mock.patch.object(LargeMargin, "build", lambda *a: losses.append(build(*a)) or losses[-1]):
         _, seconds, peak = measure(lambda: model.fit(X, y, task=task))
-    work = [losses[0].working_set.search.n_sweeps, f"{losses[0].n_impostors / X.shape[0]:.1f}"]
+    work = [losses[0].working_set.search.n_sweeps, f"{losses[0].sums.n_impostors / X.shape[0]:.1f}"]
     values = [f"{value:,.0f}" for value in model.history_["objective"][[0, -1]]]
-    return [name, f"{seconds:.1f}", f"{peak:.0f}", *work, *values]
+    return [name, f"{seconds:.2f}", f"{peak:.0f}", *work, *values]
 
 
 def shifted_fashion(
@@ -74,11 +74,9 @@ def many_tasks(directory: Path | None) -> Rows:
 
 
 def hard(directory: Path | None) -> Rows:
-    """Pruning fails on both. Each fit is stopped at the first step that ends after a minute."""
-    jobs = {"200,000 overlapping Gaussians": (10, 0.5), "200,000 in 20,000 classes": (20_000, 1.5)}
-    for name, shape in jobs.items():
-        model = reference_model(callback=lambda step: step.seconds > 60)
-        yield [*timed(name, model, *gaussians(200_000, *shape)), f"{model.n_iter_} iterations"]
+    """Pruning fails on both."""
+    yield timed("200,000 overlapping Gaussians", reference_model(), *gaussians(200_000, 10, 0.5))
+    yield timed("200,000 in 20,000 classes", reference_model(), *gaussians(200_000, 20_000, 1.5))
 
 
 def small_tasks(directory: Path | None) -> Rows:
@@ -90,16 +88,17 @@ def small_tasks(directory: Path | None) -> Rows:
 
 
 def threads(directory: Path | None) -> Rows:
-    """The best of three fits each."""
+    """The best of five fits each, taken in turns because the machine's speed drifts."""
     X, y, X_test, y_test = reference.fashion(directory)
     targets = exact.find_targets(X, y, 3)
-    for name, changes in {
-        "60,000 rows, 2 threads": {"n_jobs": 2},
-        "60,000 rows, 1 thread": {"n_jobs": 1},
-        "60,000 rows, stochastic": {"solver": "stochastic"},
-    }.items():
-        model = reference_model(**changes)
-        row = min((timed(name, model, X, y) for _ in range(3)), key=lambda row: float(row[1]))
+    models = {
+        "60,000 rows, 2 threads": reference_model(n_jobs=2),
+        "60,000 rows, 1 thread": reference_model(n_jobs=1),
+        "60,000 rows, stochastic": reference_model(solver="stochastic"),
+    }
+    rounds = [[timed(name, model, X, y) for name, model in models.items()] for _ in range(5)]
+    for model, *rows in zip(models.values(), *rounds, strict=True):
+        row = min(rows, key=lambda row: float(row[1]))
         Z, Z_test = model.transform(X), model.transform(X_test)
         scores = exact.large_margin_loss(Z, y, targets), exact.accuracy(Z, y, Z_test, y_test, 3)
         yield [*row, "exact loss {:,.0f}; 3-NN {:.2%}".format(*scores)]
