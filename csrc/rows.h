@@ -25,21 +25,6 @@ double squared_distance(const T* a, const T* b, int64_t width) {
     return sum;
 }
 
-template <class T>
-void dot_products(const T* axis, const T* const* rows, int64_t count, int64_t width, double* out) {
-    for (int64_t p = 0; p < count; ++p) {
-        Vector<T> sums[2] = {};
-        int64_t k = 0;
-        for (; k + 2 * LANES<T> <= width; k += 2 * LANES<T>)
-            MTML_UNROLL for (int j = 0; j < 2; ++j)
-                sums[j] += load<Vector<T>>(axis + k + j * LANES<T>) *
-                           load<Vector<T>>(rows[p] + k + j * LANES<T>);
-        T sum = lane_sum<T>(sums[0] + sums[1]);
-        for (; k < width; ++k) sum += axis[k] * rows[p][k];
-        out[p] = sum;
-    }
-}
-
 // The difference is taken in the wider of the two types.
 template <class Out, class T>
 void subtract(Out* __restrict out, const T* a, const T* b, int64_t width) {

@@ -22,7 +22,7 @@ namespace {
 
 template <class T>
 constexpr TypedTiles<T> typed_tiles = {
-    multiply<T>, squared_distance<T>, dot_products<T>, subtract<float, T>, subtract<double, T>,
+    multiply<T>, squared_distance<T>, subtract<float, T>, subtract<double, T>,
     add_differences<T>, push_row<T>,
 };
 }  // namespace

@@ -63,9 +63,6 @@ struct TypedTiles {
                      const T* b, int64_t ldb, T* c, int64_t ldc, bool add);
     // By direct subtraction, summed in float64.
     double (*squared_distance)(const T* a, const T* b, int64_t width);
-    // out[p] = axis . rows[p]
-    void (*dot_products)(const T* axis, const T* const* rows, int64_t count, int64_t width,
-                         double* out);
     // out = a - b
     void (*subtract_to_f32)(float* out, const T* a, const T* b, int64_t width);
     void (*subtract_to_f64)(double* out, const T* a, const T* b, int64_t width);

@@ -27,7 +27,7 @@ from tests.test_cli import COLUMNS, CSV, TABLE
 
 SAVED = Path(__file__).parent / "saved" / "v1"
 ROWS = np.array(json.loads((SAVED / "expected.json").read_text())["X"])
-MODELS = sorted(set(SAVED.glob("*.npz")) - {SAVED / "checkpoint.npz"})
+MODELS = sorted(set(SAVED.glob("*.npz")) - set(SAVED.glob("checkpoint*")))
 ODD_NODES = [None, -1, 0, 2**40, 1e308, "", "x", [], {}, {"array": "a0"}, {"list": []}]
 ODD_TEXT = [
     b"",

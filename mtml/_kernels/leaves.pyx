@@ -99,7 +99,6 @@ cdef void pack_leaf(
     float* scratch,
 ) noexcept nogil:
     cdef int64_t slot, k, row, width = leaves.view.width
-    cdef int64_t n_gaps = min(width, <int64_t>GAP_WIDTH)
     cdef const int64_t* slots = &leaves.slots[leaf, 0]
     cdef float* coords = &leaves.coords[leaf, 0, 0]
     cdef float* plain = coords if basis == NULL else scratch
@@ -108,6 +107,7 @@ cdef void pack_leaf(
     cdef double kappa = 5 * eta + (3 * width + 16) * ROUNDING
     cdef float slack[LEAF]
     cdef float sums[LEAF]
+    cdef float shares[LEAF]
 
     for slot in range(LEAF):
         if slot + 4 < LEAF and slots[slot + 4] >= 0:
@@ -136,14 +136,9 @@ cdef void pack_leaf(
         sum_squares(coords, width, sums)
     for slot in range(LEAF):
         leaves.norms[leaf, slot] = (slack[slot] - sums[slot]) / 2
-        sums[slot] = <float>1 / <float>LEAF
-    cdef const float* columns[GAP_WIDTH]
-    cdef double centre[GAP_WIDTH]
-    for k in range(n_gaps):
-        columns[k] = coords + k * LEAF
-    active_tiles().f32.dot_products(sums, columns, n_gaps, LEAF, centre)
-    for k in range(n_gaps):
-        leaves.centres[leaf, k] = <float>centre[k]
+        shares[slot] = <float>1 / <float>LEAF
+    active_tiles().f32.multiply(min(width, <int64_t>GAP_WIDTH), 1, LEAF, coords, LEAF, 1, shares, 1,
+                                &leaves.centres[leaf, 0], 1, False)
 
 
 cdef void sum_squares(const float* coords, int64_t width, float* sums) noexcept nogil:

@@ -52,7 +52,6 @@ cdef extern from "tiles.h" namespace "mtml" nogil:
         void multiply(int64_t, int64_t, int64_t, const T*, int64_t, int64_t, const T*, int64_t,
                       T*, int64_t, cbool) const
         double squared_distance(const T*, const T*, int64_t) const
-        void dot_products(const T*, const T**, int64_t, int64_t, double*) const
         void subtract_to_f32(float*, const T*, const T*, int64_t) const
         void subtract_to_f64(double*, const T*, const T*, int64_t) const
         void add_differences(T*, const T*, const T**, const T*, int64_t, int64_t) const
@@ -107,16 +106,6 @@ cdef inline double squared_distance(
         return tiles.f32.squared_distance(a, b, width)
     else:
         return tiles.f64.squared_distance(a, b, width)
-
-
-cdef inline void dot_products(
-    const Tiles* tiles, const floating* axis, const floating** rows, int64_t count, int64_t width,
-    double* out,
-) noexcept nogil:
-    if floating is float:
-        tiles.f32.dot_products(axis, rows, count, width, out)
-    else:
-        tiles.f64.dot_products(axis, rows, count, width, out)
 
 
 cdef inline void add_differences(

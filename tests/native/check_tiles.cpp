@@ -42,15 +42,12 @@ static void check_products(const TypedTiles<T>& tiles, double tolerance) {
         std::vector<float> rounded(k);
         tiles.subtract_to_f64(delta.data(), a.data(), b.data(), k);
         tiles.subtract_to_f32(rounded.data(), a.data(), b.data(), k);
-        double sum = 0, dot = 0, found;
+        double sum = 0;
         for (int p = 0; p < k; ++p) {
-            sum += delta[p] * delta[p], dot += double(a[p]) * b[p];
+            sum += delta[p] * delta[p];
             expect(rounded[p], double(a[p]) - b[p], 1e-6, "subtract");
         }
         expect(tiles.squared_distance(a.data(), b.data(), k), sum, tolerance, "squared_distance");
-        const T* row = b.data();
-        tiles.dot_products(a.data(), &row, 1, k, &found);
-        expect(found, dot, tolerance, "dot_products");
     }
 }
 

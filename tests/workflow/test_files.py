@@ -117,3 +117,15 @@ def test_files_of_every_format_version_still_open(version, tmp_path):
     resumed = mtml.LMNN(init="identity", checkpoint=tmp_path / "fit.npz", callback=steps.append)
     resumed.fit(rows[:, 1:], np.arange(len(rows)) % 3)
     assert steps[0].n_iter == 3
+
+
+@pytest.mark.parametrize("solver", ["lbfgs", "stochastic"])
+def test_a_released_checkpoint_of_a_fit_that_samples_its_rows_still_resumes(solver, tmp_path):
+    """The objective of such a fit depends on the tree order of its rows."""
+    path, steps = tmp_path / "fit.npz", []
+    path.write_bytes((SAVED / "v1" / f"checkpoint-{solver}.npz").read_bytes())
+    model = mtml.MultiTaskLMCA(2, solver=solver, batch_size=500, checkpoint=path, random_state=0)
+    model.set_params(callback=lambda step: steps.append(step.n_iter) or True)
+    X, y, task = related_tasks(2, 11_000, 6)
+    model.fit(X, y, task=task)
+    assert steps == [2]
