@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 
 import joblib
@@ -14,6 +15,8 @@ from ._kernels import simd
 
 _forked = False
 _blas_limit = threading.Lock()
+# A BLAS built on OpenMP is limited through OpenMP's own default, which would then limit us too.
+_openmp_default: ContextVar[int | None] = ContextVar("openmp_default", default=None)
 
 
 def _after_fork() -> None:
@@ -37,7 +40,7 @@ def _controller() -> ThreadpoolController:
 
 def thread_count(n_jobs: int | None) -> int:
     """Threads for ``n_jobs``: None and -1 mean all available cores, -2 all but one, and so on."""
-    default = simd.openmp_threads()
+    default = _openmp_default.get() or simd.openmp_threads()
     if _forked or default == 0:
         return 1
     if n_jobs is not None and n_jobs > 0:
@@ -57,8 +60,10 @@ def serial_blas() -> Iterator[None]:
     if not _blas_limit.acquire(blocking=False):
         yield
         return
+    token = _openmp_default.set(simd.openmp_threads())
     try:
         with _controller().limit(limits=1):
             yield
     finally:
+        _openmp_default.reset(token)
         _blas_limit.release()

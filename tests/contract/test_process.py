@@ -6,8 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import threadpool_info
+from threadpoolctl import ThreadpoolController, threadpool_info
 
+from mtml import _threads
+from mtml._kernels import simd
 from tests.samples import related_tasks
 
 from .roster import TASK, X, Y, configured, each, embed, fit, has, routed
@@ -32,6 +34,14 @@ def test_fits_in_two_threads_agree_and_restore_blas(estimator):
         results = list(pool.map(embed, [estimator] * 4))
     assert_array_equal(results[0], results[3])
     assert threadpool_info()[: len(before)] == before
+
+
+def test_a_blas_that_is_limited_through_openmp_does_not_limit_the_kernels(monkeypatch):
+    openmp = ThreadpoolController().select(user_api="openmp")
+    monkeypatch.setattr(_threads, "_controller", lambda: openmp)
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    with openmp.limit(limits=3), _threads.serial_blas():
+        assert (simd.openmp_threads(), _threads.thread_count(None)) == (1, 3)
 
 
 @each()
