@@ -1,8 +1,11 @@
 """The methods of any estimator that embeds each task's rows."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from sklearn import get_config
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -39,12 +42,24 @@ class TaskTransformer(TransformerMixin, TaskEstimator):
         -------
         ndarray of shape (n_samples, n_components), or dict of them if X is a dict
         """
+        self._check_output(X)
         rows, indices = self._read(X, task)
         return rows.assemble([self._apply(t, *rows.part(i)) for i, t in enumerate(indices)])
 
     def fit_transform(self, X: Any, y: Any = None, *, task: Any = None, **fit_params: Any) -> Any:
         """Fit, then transform the same rows under their own tasks."""
+        self._check_output(X)
         return self.fit(X, y, task=task, **fit_params).transform(X, task=task)
+
+    def _check_output(self, X: Any) -> None:
+        # scikit-learn has no public way to read what set_output chose.
+        chosen = getattr(self, "_sklearn_output_config", {})
+        output = chosen.get("transform", get_config()["transform_output"])
+        if output != "default" and isinstance(X, Mapping) and not sparse.issparse(X):
+            raise ValueError(
+                f"Output is set to {output}, which makes one table, but X is a dict. Pass one "
+                "matrix with task=, or call set_output(transform='default')."
+            )
 
     def pair_distance(self, pairs: Any, task: Any = None) -> Array:
         """The learned distance within each pair.

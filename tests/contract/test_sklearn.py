@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
 import mtml
+from tests.samples import by_task
 
 from .roster import ROSTER, TASK, X, Y, configured, each, fit, routed, takes_tasks
 
@@ -54,6 +55,16 @@ def test_pickling_and_named_outputs(estimator):
     assert_array_equal(frame, Z)
     assert_array_equal(frame.index, table.index)
     assert_array_equal(frame.columns, model.get_feature_names_out(model.feature_names_in_))
+
+
+@each(takes_tasks)
+def test_table_output_for_a_dict_is_refused_before_the_fit(estimator):
+    model, views = clone(estimator), by_task(X, TASK)
+    with sklearn.config_context(transform_output="pandas"), pytest.raises(ValueError, match="dict"):
+        model.fit_transform(views, by_task(Y, TASK))
+    assert not hasattr(model, "tasks_")
+    with pytest.raises(ValueError, match="one matrix with task="):
+        fit(model).set_output(transform="pandas").transform(views)
 
 
 @each(takes_tasks)
