@@ -36,7 +36,8 @@ def cost(rows: int, features: int, rank: int, tasks: int, threads: int) -> tuple
 def growth(out: Path) -> None:
     figure, lines = Figure((15, 5.5), layout="constrained"), []
     # A fresh process for each, or one job would reuse the memory that the last one freed.
-    with multiprocessing.get_context("forkserver").Pool(1, maxtasksperchild=1) as pool:
+    # It is not forked, because mtml gives a forked child one thread.
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         for column, (name, values) in zip(figure.subplots(2, 5).T, VALUES.items(), strict=True):
             costs = np.array([pool.apply(cost, kwds=USUAL | {name: value}) for value in values])
             for axes, series, unit in zip(column, costs.T, ("seconds", "peak MB"), strict=True):
@@ -66,6 +67,5 @@ def repeated_fits() -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("bench/results"))
-    multiprocessing.set_forkserver_preload(["bench.large", "matplotlib.figure"])
     growth(parser.parse_args().out)
     repeated_fits()
