@@ -53,10 +53,8 @@ def read_archive(path: Any, kind: str) -> tuple[Any, dict[str, Array]]:
     with open(path, "rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
-                if (
-                    sum(entry.file_size for entry in archive.infolist())
-                    > os.fstat(file.fileno()).st_size
-                ):
+                declared = sum(entry.file_size for entry in archive.infolist())
+                if declared > os.fstat(file.fileno()).st_size:
                     raise ValueError("it is compressed, or declares more data than it holds")
                 arrays = {
                     name.removesuffix(".npy"): _read(archive, name) for name in archive.namelist()

@@ -10,14 +10,15 @@ from ._kernels import products
 from ._types import Array, Matrix
 
 
-def column_means(X: Matrix) -> Array:
-    """The mean row, summed in float64 and rounded to the precision of X."""
-    return (X.sum(axis=0, dtype=np.float64) / X.shape[0]).astype(X.dtype)
+def column_means(*parts: Matrix) -> Array:
+    """The mean row of all the parts, summed in float64 and rounded to their precision."""
+    total = np.sum([X.sum(axis=0, dtype=np.float64) for X in parts], axis=0)
+    dtype = np.result_type(*(X.dtype for X in parts))
+    return (total / sum(X.shape[0] for X in parts)).astype(dtype)
 
 
-def dense(X: Matrix) -> Array:
-    """X as a dense float64 array."""
-    return np.asarray(X.toarray() if sparse.issparse(X) else X, dtype=float)
+def dense(X: Matrix, dtype: Any = float) -> Array:
+    return np.asarray(X.toarray() if sparse.issparse(X) else X, dtype=dtype)
 
 
 def join_rows(parts: Sequence[Matrix]) -> Matrix:

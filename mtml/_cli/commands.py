@@ -94,9 +94,8 @@ def _tasks(table: Table, column: Any, known: list[Any], given: str | None) -> li
     if given is None and isinstance(column, str) and table.has(column):
         names = list(table.ids(column))
     else:
-        names = [given or (str(known[0]) if len(known) == 1 else table.path.stem)] * len(
-            table.frame
-        )
+        only = given or (str(known[0]) if len(known) == 1 else table.path.stem)
+        names = [only] * len(table.frame)
     found = [spelled.get(name, spelled.get(name.casefold())) for name in names]
     if unknown := sorted({name for name, task in zip(names, found, strict=True) if task is None}):
         raise ValueError(
@@ -119,10 +118,8 @@ def _apply(args: Namespace, method: str) -> None:
     parts = []
     for path in args.files:
         table = read_table(path, args, [column] * (isinstance(column, str) and column != FILE_TASK))
-        X, task = (
-            table.numbers(list(steps[0].feature_names_in_)),
-            _tasks(table, column, known, args.task_id),
-        )
+        X = table.numbers(list(steps[0].feature_names_in_))
+        task = _tasks(table, column, known, args.task_id)
         result = np.asarray(call_steps(make_pipeline(*steps), method, X, task))
         names = ["prediction"] if method == "predict" else [f"z{i}" for i in range(result.shape[1])]
         parts.append(pd.DataFrame({"task": task}).join(pd.DataFrame(result, columns=names)))

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from .._archive import replacing
-from .._input.parameters import check_memory
+from .._input.memory import check_memory
 from .._input.tasks import listed
 from .._types import Array
 
@@ -74,9 +74,8 @@ class Table:
             raise self._fault(
                 column, is_measure, "a measurement and not a class or id. Bin it first."
             )
-        if (
-            is_variant := ~text.duplicated() & text.str.casefold().str.rstrip(".").duplicated()
-        ).any():
+        is_variant = ~text.duplicated() & text.str.casefold().str.rstrip(".").duplicated()
+        if is_variant.any():
             raise self._fault(column, is_variant, "also spelled another way. Use one spelling.")
         return text.to_numpy(dtype=object)
 
@@ -106,10 +105,8 @@ def read_table(path: Path, options: Namespace, id_columns: Sequence[str]) -> Tab
         if path.suffix.lower() not in (".parquet", ".npz"):
             frame, unit = _read_text(path, options, id_columns), "line"
         else:
-            frame, unit = (
-                _read_npz(path) if path.suffix.lower() == ".npz" else pd.read_parquet(path),
-                "row",
-            )
+            read = _read_npz if path.suffix.lower() == ".npz" else pd.read_parquet
+            frame, unit = read(path), "row"
             frame = frame.reset_index(drop=frame.index.names == [None]).rename(columns=str)
     except UnicodeError as error:
         raise ValueError(

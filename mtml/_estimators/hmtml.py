@@ -11,7 +11,8 @@ from .._fitting.hmtml.solve import solve
 from .._fitting.hmtml.view import View
 from .._fitting.progress import Iteration, Progress
 from .._input.matrices import read_matrix
-from .._input.parameters import check_choice, check_integer, check_memory
+from .._input.memory import check_memory
+from .._input.parameters import check_choice, check_integer
 from .._threads import serial_blas
 from .._types import Array
 from .views import ViewData, ViewMetric, read_views
@@ -264,14 +265,11 @@ class HMTML(ViewMetric):
             width, n_labelled = data.columns[t].count, 0 if task.X is None else task.X.shape[0]
             kept = min(width, settings.max_features or width)
             n_rows = n_labelled + sum(group[t].shape[0] for group in data.unlabeled if t in group)
-            n_values += (
-                30 * rank * (kept + rank) + 3 * n_labelled * kept * settings.hinge.per_pair_width
-            )
-            n_values += (
-                kept
-                * (4 * width + n_rows * settings.changes_features)
-                * settings.needs_square_matrices
-            )
+            n_values += 30 * rank * (kept + rank)
+            if settings.hinge.per_pair_width:
+                n_values += 3 * n_labelled * kept
+            if settings.needs_square_matrices:
+                n_values += kept * (4 * width + n_rows * settings.changes_features)
         check_memory(n_values, f"A fit of rank {rank}", "Lower max_features or n_components.")
         return Problem(
             data.tasks, dict(enumerate(fitted)), data.unlabeled, rank, settings,

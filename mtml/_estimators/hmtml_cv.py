@@ -83,6 +83,7 @@ class HMTMLCV(ViewMetric):
         model = HMTML() if self.estimator is None else clone(self.estimator)
         grid = list(product(self._values("gammas"), self._values("gamma_ms")))
         settings = replace(Settings.checked(model.get_params()), gamma=max(grid)[0])
+        check_integer("max_iter", model.max_iter, 0)
         with gathered_warnings():
             data = read_views(X, y, task, unlabeled, pairs, pair_labels, known={})
             folds = self._folds(data)
@@ -161,7 +162,7 @@ def _score_fold(
     for at in sorted(range(len(grid)), key=grid.__getitem__):
         # Each γ starts from the last one's least sparse fit: a factor at zero never recovers.
         is_least = grid[at][1] == min(gamma_m for _, gamma_m in grid)
-        progress = Progress("HMTML", {"max_iter": settings.max_iter})
+        progress = Progress("HMTML", {"max_iter": model.max_iter})
         factors = solve(
             problem.objective(*grid[at]), densest if is_least else factors, settings, progress
         )

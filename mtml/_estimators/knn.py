@@ -10,7 +10,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 from .._input.ids import encode, read_ids
 from .._input.matrices import read_matrix
-from .._input.parameters import check_choice, check_integer, check_memory
+from .._input.memory import check_memory
+from .._input.parameters import check_choice, check_integer
 from .._input.tasks import TaskRows, read_rows
 from .._rows import join_rows
 from .._search.neighbors import nearest_rows

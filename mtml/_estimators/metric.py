@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._input.parameters import check_choice, check_memory
+from .._input.memory import check_memory
+from .._input.parameters import check_choice
 from .._rows import apply_map
 from .._types import Array, Matrix
 from .affine import AffineMap

@@ -10,7 +10,8 @@ from .._fitting.shard import Shard
 from .._fitting.starts import unit_length
 from .._input.cautions import caution_about_units
 from .._input.labelled import caution_about_classes
-from .._input.parameters import check_choice, check_integer, check_memory, check_number
+from .._input.memory import check_memory
+from .._input.parameters import check_choice, check_integer, check_number, read_rank
 from .._input.supervision import read_supervision
 from .._input.tasks import read_rows
 from .._objectives.lmca import LargeMargin
@@ -94,9 +95,10 @@ class MultiTaskLMNN(StoredMaps):
         """Learn the metrics. Arguments are as for `SharedSubspace.fit`."""
         check_choice("constraint", self.constraint, ("relaxed", "strict"))
         check_choice("normalize", self.normalize, (True, False))
-        gammas = [
-            check_number(n, getattr(self, n), positive=True) for n in ("gamma_shared", "gamma_task")
-        ]
+        gammas = (
+            check_number("gamma_shared", self.gamma_shared, positive=True),
+            check_number("gamma_task", self.gamma_task, positive=True),
+        )
         recipe = LargeMargin(check_number("push_weight", self.push_weight, high=1, positive=True))
         k, tol = check_integer("n_neighbors", self.n_neighbors, 1), check_number("tol", self.tol)
         progress = Progress(type(self).__name__, self.get_params())
@@ -106,7 +108,7 @@ class MultiTaskLMNN(StoredMaps):
         caution_about_classes(data.ids, told, usable)
         caution_about_units(X, data.columns[0])
         width = X.shape[1]
-        rank = self._rank(width, width)
+        rank = read_rank(self.n_components, width, width)
         check_memory(
             width * (35 * width * (len(usable) + 1) + 4 * X.shape[0]),
             "This fit",
@@ -121,21 +123,15 @@ class MultiTaskLMNN(StoredMaps):
             )
             unit = unit_length(shard, np.eye(width)) if self.normalize else 1.0
             loss = recipe.build(stack, shard.targets, None, n_threads)
-            objective = FullRankObjective(
-                shard.rows.take(np.arange(len(stack.index))) / unit, stack.starts,
-                loss, gammas[0], gammas[1],
-                self.constraint == "strict",
-            )  # fmt: skip
-            M0, N = objective.metrics(
-                progress.minimize(objective, objective.start(), LBFGS(), tol, loss.expire)[0]
-            )
+            rows = shard.rows.take(np.arange(len(stack.index))) / unit
+            is_strict = self.constraint == "strict"
+            objective = FullRankObjective(rows, stack.starts, loss, *gammas, is_strict)
+            x, _ = progress.minimize(objective, objective.start(), LBFGS(), tol, loss.expire)
+            M0, N = objective.metrics(x)
             shared, own = (square_root(M)[..., :rank, :] / unit for M in (M0, N))
         maps = dict(zip(usable, own, strict=True))
-        self.shared_components_, self.n_iter_, self.history_ = (
-            shared,
-            progress.n_iter,
-            progress.history(),
-        )
+        self.shared_components_, self.n_iter_ = shared, progress.n_iter
+        self.history_ = progress.history()
         n_tasks = len(data.ids)
         return self._store(
             data, [maps.get(i, shared) for i in range(n_tasks)], [shard.rows.centre] * n_tasks

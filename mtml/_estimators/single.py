@@ -21,15 +21,8 @@ class SingleTaskMetric(TaskMetric):
         raise NotImplementedError
 
     def _common_parameters(self) -> dict[str, Any]:
-        names: tuple[str, ...] = (
-            "n_components",
-            "init",
-            "max_iter",
-            "verbose",
-            "n_jobs",
-            "random_state",
-        )
-        names += ("checkpoint", "checkpoint_seconds")
+        names = ["n_components", "init", "max_iter", "verbose", "n_jobs", "random_state"]
+        names += ["checkpoint", "checkpoint_seconds"]
         return {name: getattr(self, name) for name in names} | {"alpha": 0.0}
 
     def fit(self, X: Any, y: Any = None) -> Self:

@@ -1,6 +1,7 @@
 """The shared-subspace framework: any loss of pair distances, made multi-task."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -8,14 +9,16 @@ from scipy import linalg
 
 from .._fitting import starts
 from .._fitting.progress import Iteration, Progress
-from .._fitting.shard import Shard, Workload
+from .._fitting.shard import Shard
 from .._fitting.subspace import Settings, fit_subspace
-from .._input.cautions import caution_about_units
+from .._fitting.workload import ShardPerTask, Workload
+from .._input.cautions import caution_about_spreads, column_spreads
 from .._input.labelled import caution_about_classes, read_task_weights
 from .._input.matrices import Columns, read_matrix
-from .._input.parameters import check_choice, check_integer, check_memory, check_number
+from .._input.memory import check_memory
+from .._input.parameters import check_choice, check_integer, check_number, read_rank
 from .._input.supervision import Supervision, read_supervision
-from .._input.tasks import read_rows
+from .._input.tasks import TaskRows, read_rows
 from .._objectives.custom import Custom, PairLoss
 from .._objectives.lmca import LargeMargin
 from .._objectives.loss import Recipe
@@ -196,19 +199,17 @@ class SharedSubspace(MultiTaskMetric):
     def _fit(self, name: str, X: Any, task: Any, *supervision: Any) -> Self:
         settings, progress = self._settings(), Progress(name, self.get_params())
         data = read_rows(X, task)
-        X, told = data.stacked(), read_supervision(data, *supervision)
+        data.check_same_columns()
+        told, shape = read_supervision(data, *supervision), (data.n_rows, data.columns[0].count)
         usable, weights = self._plan(data.ids, told, data.positions)
-        init, R = self._start([data.ids[i] for i in usable], X.shape)
-        caution_about_units(X, data.columns[0])
-        self._check_memory(X.shape, len(data.ids), R.shape[1])
+        init, R = self._start([data.ids[i] for i in usable], shape)
+        self._check_memory(shape, len(data.ids), R.shape[1])
+        if not data.must_stay_apart:
+            data = replace(data, sources=[data.stacked()])
+        caution_about_spreads(list(map(column_spreads, data.sources)), data.columns[0])
         with progress, serial_blas():
-            stack = stack_tasks_by_class(
-                [data.positions[i] for i in usable], [told[i] for i in usable]
-            )
-            mean = column_means(X)
-            work = Shard.build(
-                X, mean, stack, weights, *self._shard_settings(progress), self._n_threads()
-            )
+            mean = column_means(*data.sources)
+            work = self._workload(data, told, usable, weights, mean, progress)
             factors = self._solve(work, init, R, settings, progress)
         return self._store(data.ids, data.columns, usable, mean, factors, progress)
 
@@ -233,12 +234,10 @@ class SharedSubspace(MultiTaskMetric):
         L0, R = self.shared_components_, np.eye(self.n_components_)[None]
         if self._usable([new], told, adding=True):
             with progress, serial_blas():
-                X, stack = data.stacked(), stack_tasks_by_class(data.positions, told)
-                options = *self._shard_settings(progress), self._n_threads()
-                work = Shard.build(X, self._mean, stack, np.ones(1), *options)
-                R = fit_subspace(work, self._anchor, L0, R, settings, progress, free_shared=False)[
-                    1
-                ]
+                work = self._workload(data, told, [0], np.ones(1), self._mean, progress)
+                _, R = fit_subspace(
+                    work, self._anchor, L0, R, settings, progress, free_shared=False
+                )
         self._own = np.concatenate([self._own, R])
         self._remember([*self.tasks_.tolist(), new], [*self._columns, self._columns[0]])
         return self
@@ -255,6 +254,25 @@ class SharedSubspace(MultiTaskMetric):
             )
         check_choice("loss (unless it has the methods of a PairLoss)", self.loss, NAMED_LOSSES)
         return NAMED_LOSSES[self.loss]
+
+    def _workload(
+        self,
+        data: TaskRows,
+        told: list[Supervision],
+        usable: list[int],
+        weights: Array,
+        mean: Array,
+        progress: Progress,
+    ) -> Workload:
+        options = *self._shard_settings(progress), self._n_threads()
+
+        def shard(tasks: list[int], weights: Array) -> Shard:
+            stack = stack_tasks_by_class([data.part(i)[1] for i in tasks], [told[i] for i in tasks])
+            return Shard.build(data.part(tasks[0])[0], mean, stack, weights, *options)
+
+        if len(data.sources) == 1:
+            return shard(usable, weights)
+        return ShardPerTask([shard([i], weights[[at]]) for at, i in enumerate(usable)])
 
     def _shard_settings(self, progress: Progress) -> tuple[Recipe, Sampling | None, int]:
         """The arguments of `Shard.build` that do not depend on the rows."""
@@ -330,11 +348,8 @@ class SharedSubspace(MultiTaskMetric):
         self._own = np.tile(np.eye(len(L0)), (len(ids), 1, 1))
         self._own[usable] = R
         self.shared_components_, self._anchor, self._mean = L0.copy(), anchor, mean
-        self.n_components_, self.n_iter_, self.history_ = (
-            len(L0),
-            progress.n_iter,
-            progress.history(),
-        )
+        self.n_components_, self.n_iter_ = len(L0), progress.n_iter
+        self.history_ = progress.history()
         self._remember(ids, columns)
         return self
 
@@ -345,13 +360,11 @@ class SharedSubspace(MultiTaskMetric):
         init = self.shared_components_ if warm else self.init
         if isinstance(init, str):
             check_choice("init (unless an array)", init, starts.NAMES)
-            rank = width if self.n_components is None else min(AUTO_RANK, width, n_rows - 1)
+            rank = read_rank(self.n_components, width, min(AUTO_RANK, n_rows - 1))
         else:
             init = np.array(read_matrix(init, "init")[0], dtype=float)
-            rank = min(len(init), width)
-        if not (self.n_components is None or self.n_components == "auto"):
-            name = f"n_components (unless 'auto' or None), for n_features={width},"
-            rank = check_integer(name, self.n_components, 1, width)
+            given = "auto" if self.n_components is None else self.n_components
+            rank = read_rank(given, width, len(init))
         if not isinstance(init, str) and (init.shape != (rank, width) or not init.any()):
             raise ValueError(
                 f"{'With warm_start, the last fit' if warm else 'init'} must be a non-zero map of "
@@ -367,11 +380,8 @@ class SharedSubspace(MultiTaskMetric):
         return linalg.svd(self.shared_components_, full_matrices=False)[2]
 
     def _linear(self, index: int) -> Array:
-        return (
-            self.shared_components_
-            if index == UNSEEN
-            else self._own[index] @ self.shared_components_
-        )
+        L0 = self.shared_components_
+        return L0 if index == UNSEEN else self._own[index] @ L0
 
     def _centre(self, index: int) -> Array:
         return self._mean

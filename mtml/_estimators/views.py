@@ -12,7 +12,8 @@ from .._input.aligned import read_aligned
 from .._input.cautions import caution_about_units, warn
 from .._input.ids import read_ids
 from .._input.matrices import Columns
-from .._input.parameters import check_integer, check_memory
+from .._input.memory import check_memory
+from .._input.parameters import check_integer
 from .._input.supervision import Supervision, read_supervision
 from .._input.tasks import listed, read_rows
 from .._rows import Rows

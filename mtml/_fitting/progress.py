@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from .._input.cautions import warn
 from .._input.parameters import check_integer
-from .._solvers.minimize import minimize
+from .._solvers.minimize import Expire, always_exact, minimize
 from .._solvers.point import Function, Method, Point
 from .._types import Array
 from .checkpoint import VALUE_TOLERANCE, Checkpoint, State
@@ -109,17 +109,8 @@ class Progress:
         for name, value in {"objective": objective, "seconds": seconds, **others}.items():
             self.records.setdefault(name, []).append(value)
         if self._checkpoint is not None and self._checkpoint.is_due:
-            solver = self._method_state()
-            self._checkpoint.write(
-                State(
-                    parameters,
-                    self._stage,
-                    self._stage_start,
-                    self._start_value,
-                    self.history(),
-                    solver,
-                )
-            )
+            stage = self._stage, self._stage_start, self._start_value
+            self._checkpoint.write(State(parameters, *stage, self.history(), self._method_state()))
         if self.bar is not None:
             self.bar.set_postfix(objective=f"{objective:.6g}", refresh=False)
             self.bar.update(self.n_iter - self.bar.n)
@@ -136,7 +127,7 @@ class Progress:
         x: Array,
         method: Method,
         tol: float,
-        expire: Callable[[bool], bool] = lambda final: False,
+        expire: Expire = always_exact,
         stage: int = 0,
     ) -> tuple[Array, bool]:
         """Run ``method`` for the iterations left. Returns its last point, and if it converged."""

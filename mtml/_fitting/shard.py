@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.extmath import row_norms
@@ -29,35 +29,6 @@ from .._types import Array, Matrix
 LOCAL_CLASS_ROWS = 512
 # Rows this many times longer than their distance to a target keep four digits of it in float32.
 LONGEST_SINGLE = 1e3
-
-
-class Workload(Protocol):
-    """All the tasks of a fit."""
-
-    @property
-    def width(self) -> int: ...
-
-    @property
-    def sizes(self) -> Array: ...
-
-    @property
-    def weights(self) -> Array: ...
-
-    def each(self, statistic: Callable[..., Array], *arguments: Any) -> list[Array]:
-        """``statistic(shard, *arguments)`` for each shard, in task order."""
-        ...
-
-    def __call__(self, L0: Array, R: Array) -> tuple[float, Array, Array]:
-        """The data term and its gradients."""
-        ...
-
-    def expire(self, final: bool) -> bool:
-        """As for a loss."""
-        ...
-
-    def retargeted(self, L0: Array, R: Array) -> "Workload":
-        """The same tasks, with target neighbours chosen under the maps R_t L0."""
-        ...
 
 
 @dataclass(frozen=True)
@@ -128,8 +99,8 @@ class Shard:
     def __call__(self, L0: Array, R: Array) -> tuple[float, Array, Array]:
         return self.term(L0, R)
 
-    def expire(self, final: bool) -> bool:
-        return self.term.loss.expire(final)
+    def expire(self, final: bool, trust: float) -> bool:
+        return self.term.loss.expire(final, trust)
 
     def retargeted(self, L0: Array, R: Array) -> Self:
         stack, n_threads = self.stack, self.rows.n_threads

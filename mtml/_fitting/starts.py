@@ -8,7 +8,8 @@ from scipy import linalg
 
 from .._types import Array
 from .principal import WIDEST_EXACT, principal_axes
-from .shard import Shard, Workload
+from .shard import Shard
+from .workload import Workload, summed
 
 NAMES = ("auto", "pca", "lda", "identity", "random")
 PRINCIPAL_ROWS = 20_000
@@ -37,14 +38,14 @@ def starting_map(
 
 def unit_length(work: Workload, L0: Array) -> float:
     """The root-mean-square distance of the close pairs under L0."""
-    close, n_close, total = np.sum(work.each(Shard.lengths, L0), axis=0)
+    close, n_close, total = summed(work, Shard.lengths, L0)
     # Where close pairs are all duplicates, the spread of the rows has to set the unit.
     return np.sqrt(close / n_close if close > 1e-20 * total else total / work.sizes.sum() or 1)
 
 
 def _scatter(work: Workload, basis: Array | None, by_class: bool = False) -> Array:
     share = min(1, PRINCIPAL_ROWS / work.sizes.sum())
-    return np.sum(work.each(Shard.spread, share, basis, by_class), axis=0)
+    return summed(work, Shard.spread, share, basis, by_class)
 
 
 def _discriminant_axes(work: Workload, rank: int, random_state: np.random.RandomState) -> Array:

@@ -12,7 +12,8 @@ from .._solvers.lbfgs import LBFGS
 from .._types import Array
 from .principal import WIDEST_EXACT
 from .progress import Progress
-from .shard import Shard, Workload
+from .shard import Shard
+from .workload import Workload, summed
 
 SCATTER_ROWS_PER_COLUMN = 16
 # Added to the preconditioner's scatter, as a share of its mean eigenvalue, so that directions
@@ -39,7 +40,7 @@ def fit_subspace(
     free_shared: bool = True,
 ) -> tuple[Array, Array]:
     """Minimise from the start (L0, R), and return the factors. L0 moves only if it is free."""
-    traces = work.weights * np.concatenate(work.each(Shard.close_traces))
+    traces = work.weights * np.concatenate(list(work.each(Shard.close_traces)))
     ridge = settings.alpha * traces / (2 * work.width)
     tie = settings.coupling * work.weights * work.sizes / len(L0)
     # A lone task's R would only repeat L0.
@@ -71,7 +72,7 @@ def _preconditioner(
     L0, (rank, width) = objective.L0, objective.L0.shape
     is_wide = width > WIDEST_EXACT
     sampled = min(1, SCATTER_ROWS_PER_COLUMN * max(width, 64) / work.sizes.sum())
-    scatter = np.sum(work.each(Shard.close_scatter, sampled, is_wide), axis=0)
+    scatter = summed(work, Shard.close_scatter, sampled, is_wide)
     mean_scatter = traces.sum() / width
     shift = 2 * objective.ridge.sum() + SCATTER_FLOOR * mean_scatter or 1
     if is_wide:

@@ -55,10 +55,12 @@ def column_spreads(X: Matrix) -> Array:
 
 
 def caution_about_units(X: Matrix, columns: Columns) -> None:
-    caution_about_spreads(column_spreads(X), columns)
+    caution_about_spreads([column_spreads(X)], columns)
 
 
-def caution_about_spreads(spreads: Array, columns: Columns) -> None:
+def caution_about_spreads(parts: list[Array], columns: Columns) -> None:
+    """``parts`` holds the `column_spreads` of each part of the rows."""
+    spreads = np.max(parts, axis=0)
     varying = np.sort(spreads[spreads > 0]).astype(float)
     ratio = varying[-1] / varying[(len(varying) - 1) // 2] if len(varying) else 1
     if ratio > WIDEST_SPREAD:

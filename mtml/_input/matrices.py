@@ -1,5 +1,6 @@
 """Feature matrices."""
 
+import mmap
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,6 +71,12 @@ def read_matrix(X: Any, name: str = "X") -> tuple[Matrix, Columns]:
     columns = Columns.of(X, matrix.shape[1])
     _check_values(matrix, columns, name)
     return matrix, columns
+
+
+def is_memory_mapped(X: Matrix) -> bool:
+    while isinstance(X, np.ndarray):
+        X = X.base
+    return isinstance(X, mmap.mmap)
 
 
 def _check_values(X: Matrix, columns: Columns, name: str) -> None:

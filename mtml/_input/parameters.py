@@ -1,7 +1,6 @@
-"""Checks of parameters, and of whether a job fits in memory."""
+"""Checks of parameters."""
 
 import math
-import os
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
@@ -33,17 +32,15 @@ def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
         raise ValueError(f"{name} must be one of {listed}; got {value!r}.")
 
 
+def read_rank(n_components: Any, most: int, auto: int) -> int:
+    """``n_components`` as a number from 1 to ``most``, which None stands for."""
+    if n_components is None or n_components == "auto":
+        return most if n_components is None else max(1, min(auto, most))
+    name = f"n_components (unless 'auto' or None), for n_features={most},"
+    return check_integer(name, n_components, 1, most)
+
+
 def check_n_jobs(n_jobs: Any) -> int | None:
     if n_jobs is not None and check_integer("n_jobs", n_jobs, -MAX_THREADS, MAX_THREADS) == 0:
         raise ValueError("n_jobs cannot be 0. Pass a number of threads, or None for all cores.")
     return n_jobs
-
-
-def check_memory(n_values: float, what: str, remedy: str) -> None:
-    """Refuse a job whose ``n_values`` float64 values exceed the machine's memory."""
-    available = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    if 8 * n_values > available:
-        raise MemoryError(
-            f"{what} needs about {8 * n_values / 1e9:,.1f} GB, and this machine has "
-            f"{available / 1e9:,.1f} GB. {remedy}"
-        )

@@ -10,8 +10,10 @@ from scipy import sparse
 from .._rows import join_rows
 from .._types import Array, Matrix
 from .ids import encode, id_array, read_ids
-from .matrices import Columns, read_matrix
+from .matrices import Columns, is_memory_mapped, read_matrix
 from .stack import TaskStack
+
+COPIED_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -53,9 +55,23 @@ class TaskRows:
         """All rows as one matrix, for tasks that have the same columns."""
         if len(self.sources) == 1:
             return self.sources[0]
+        self.check_same_columns()
+        return self.stack(self.sources)
+
+    def check_same_columns(self) -> None:
         for i, columns in enumerate(self.columns):
             self.columns[0].check(columns, self.name(i), f"a fit with task {self.ids[0]!r}")
-        return self.stack(self.sources)
+
+    @property
+    def must_stay_apart(self) -> bool:
+        """Whether joining the tasks' matrices would copy a sizeable file into memory."""
+        mapped = sum(X.nbytes for X in self.sources if is_memory_mapped(X))
+        return len(self.sources) > 1 and mapped > COPIED_BYTES
+
+    def as_task_stack(self) -> TaskStack:
+        """The rows of a dict, whatever their columns, as one container."""
+        rows = np.concatenate([np.arange(len(own)) for own in self.positions])
+        return TaskStack(self.ids, self.sources, self.columns, self.codes(), rows)
 
     def stack(self, parts: Sequence[Matrix]) -> Matrix:
         """One array from one for each task, in the order of the rows."""

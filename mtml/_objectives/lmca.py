@@ -41,9 +41,9 @@ class LargeMarginLoss:
         self._watched = slots[spread(len(slots), DRIFT_SAMPLE)]
         self.accepts_single = False
 
-    def expire(self, final: bool) -> bool:
+    def expire(self, final: bool, trust: float) -> bool:
         self.accepts_single = self.working_set.widening > 0 and not final
-        return self.working_set.expire(final)
+        return self.working_set.expire(final, trust)
 
     def __call__(self, Z: Array, V: Array | None = None) -> tuple[Array, Array]:
         """Each task's value, and 2ΛV. With V = Z, the default, that is the gradient."""

@@ -21,7 +21,7 @@ class Loss(Protocol):
         """
         ...
 
-    def expire(self, final: bool) -> bool:
+    def expire(self, final: bool, trust: float) -> bool:
         """Whether the last value was an estimate that the next call should make exact."""
         return False
 

@@ -33,21 +33,20 @@ class WorkingSet:
         self.search, self.widening = search, WIDENING if largest_task >= LEAST_ROWS else 0.0
         self._kept: list[Links] | None = None
         self._at_sweep = self._at_last_call = np.empty(0)
-        # Halved at each final check, so a fit that goes on past one trusts the set less.
-        self._trust = 1.0
-        self._drift = 0.0
+        self._trust, self._drift = 1.0, 0.0
         # Whether the set has served since the solver last asked, and at the point that it holds.
         self._has_served = self._is_estimate = False
         self._is_rounded = self._is_ending = False
 
-    def expire(self, final: bool) -> bool:
-        """Whether the solver should evaluate its point again. If so, that will be a full sweep."""
+    def expire(self, final: bool, trust: float) -> bool:
+        """Whether the solver should evaluate its point again. If so, that will be a full sweep.
+
+        Drift counts ``1 / trust`` times from now on.
+        """
         self._is_estimate = self._has_served or (final and (self._is_estimate or self._is_rounded))
         is_stale = self._drift > STALE_DRIFT * self.widening
         must_sweep, self._has_served = self._is_estimate and (final or is_stale), False
-        self._is_ending = final
-        if final and must_sweep:
-            self._trust /= 2
+        self._is_ending, self._trust = final, trust
         if must_sweep or is_stale:
             self._kept, self._is_estimate = None, False
         return must_sweep

@@ -10,6 +10,14 @@ from .._types import Array
 from .point import Function, Method, Point, evaluate
 
 Status = Literal["converged", "max_iter", "stopped"]
+Expire = Callable[[bool, float], bool]
+
+# Estimates are trusted half as far whenever less than this share of the fall they showed is real.
+LEAST_REAL_FALL = 0.25
+
+
+def always_exact(final: bool, trust: float) -> bool:
+    return False
 
 
 @dataclass(frozen=True)
@@ -39,41 +47,41 @@ def minimize(
     max_iter: int,
     tol: float,
     observe: Callable[[Point], bool] = lambda point: False,
-    expire: Callable[[bool], bool] = lambda final: False,
+    expire: Expire = always_exact,
 ) -> Result:
     """Take up to ``max_iter`` steps. ``observe`` sees the start and each step; True stops.
 
-    The function may give cheap underestimates. ``expire(final)`` then says whether to evaluate
-    the point again, exactly: now and then between steps, and always before the end.
+    The function may give cheap underestimates. ``expire(final, trust)`` then says whether to
+    evaluate the point again, exactly: now and then between steps, and always before the end.
+    ``trust`` starts at 1 and shrinks when they mislead, or steps could circle on them for ever.
     """
     point = evaluate(function, x)
     check_start(point.value, point.gradient)
     values, is_stopped = [point.value], observe(point)
+    last_exact, trust = point.value, 1.0
     while True:
-        status = _status(
-            is_stopped, has_settled(values, method.patience, tol), len(values) > max_iter
-        )
+        has_converged = has_settled(values, method.patience, tol)
+        status = _status(is_stopped, has_converged, len(values) > max_iter)
         if status is None:
-            point = evaluate(function, point.x) if expire(False) else point
+            if expire(False, trust):
+                shown, point = last_exact - point.value, evaluate(function, point.x)
+                trust /= 2 if last_exact - point.value < LEAST_REAL_FALL * shown else 1
+                last_exact = point.value
             if (lower := method.step(function, point)) is not None:
                 point, is_stopped = lower, observe(lower)
                 values.append(point.value)
                 continue
-        estimate, point = point.value, evaluate(function, point.x) if expire(True) else point
+        estimate, point = point.value, evaluate(function, point.x) if expire(True, trust) else point
         if status in ("stopped", "max_iter") or point.value - estimate <= tol * abs(estimate):
             return Result(point, status or "converged")
         # It had only converged on the underestimate. Infinity keeps the stop rule from firing.
         values[-method.patience - 1 :] = [np.inf] * len(values[-method.patience - 1 :])
-        values[-1] = point.value
+        values[-1], last_exact, trust = point.value, point.value, trust / 2
 
 
 def _status(is_stopped: bool, has_converged: bool, is_spent: bool) -> Status | None:
-    return (
-        "stopped"
-        if is_stopped
-        else "converged"
-        if has_converged
-        else "max_iter"
-        if is_spent
-        else None
-    )
+    if is_stopped:
+        return "stopped"
+    if has_converged:
+        return "converged"
+    return "max_iter" if is_spent else None

@@ -20,13 +20,11 @@ from .steps import add_task_to_steps, call_steps, fit_steps, steps_of
 def split_column(X: Any, column: Any) -> tuple[Any, Array]:
     """X without the column, and the column. A string is a name; an integer, a position."""
     names = list(getattr(X, "columns", ()))
-    if not names:
+    if sparse.issparse(X):
+        X = sparse.csr_array(X)
+    elif not names:
         # A list that mixes ids with numbers must not be turned into text.
-        X = (
-            sparse.csr_array(X)
-            if sparse.issparse(X)
-            else np.asarray(X, object if isinstance(X, list) else None)
-        )
+        X = np.asarray(X, object if isinstance(X, list) else None)
     width = X.shape[1] if X.ndim == 2 else 0
     if isinstance(column, str) and names.count(column) == 1:
         at = names.index(column)
@@ -36,9 +34,8 @@ def split_column(X: Any, column: Any) -> tuple[Any, Array]:
         found = f"its columns are {listed(names)}" if names else f"it has {width} unnamed columns"
         raise ValueError(f"X needs one task column {column!r}, but {found}.")
     rest, cells = np.delete(np.arange(width), at), getattr(X, "iloc", X)
-    return cells[:, rest], cells[:, [at]].toarray().ravel() if sparse.issparse(X) else np.asarray(
-        cells[:, at]
-    )
+    task = cells[:, [at]].toarray().ravel() if sparse.issparse(X) else np.asarray(cells[:, at])
+    return cells[:, rest], task
 
 
 def _last_has(method: str) -> Callable[[Any], bool]:

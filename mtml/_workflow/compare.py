@@ -25,7 +25,7 @@ from ..baselines import PerTask, Pooled
 from .comparison import Comparison
 from .intervals import N_BLOCKS, half_widths
 from .judging import Judge
-from .splitting import TaskStratifiedKFold, stack_tasks
+from .splitting import TaskStratifiedKFold
 from .steps import call_steps, fit_steps, steps_of, takes_task
 
 
@@ -81,7 +81,7 @@ def compare(
         groups = encode(data.labels(groups, "groups"))[1]
     is_uniform = len(set(data.columns)) == 1
     if data.keyed:
-        X = data.stacked() if is_uniform else stack_tasks(X, y)[0]
+        X = data.stacked() if is_uniform else data.as_task_stack()
     ids = None if isinstance(X, TaskStack) else id_array(data.ids)[codes]
     if estimator is None:
         estimator = (MultiTaskLMCA if is_uniform and unlabeled is None else HMTML)(random_state=0)

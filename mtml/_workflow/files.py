@@ -124,11 +124,9 @@ def _decode(value: Any, arrays: dict[str, Array]) -> Any:
         matrix = sparse.csr_array(tuple(items[:3]), shape=items[3])
         matrix.check_format()
         return matrix
-    return (
-        np.fromiter(items, object)
-        if kind == "objects"
-        else {"list": list, "tuple": tuple}[kind](items)
-    )
+    if kind == "objects":
+        return np.fromiter(items, object)
+    return {"list": list, "tuple": tuple}[kind](items)
 
 
 def _rebuild(cls: Any, state: dict[str, Any]) -> Any:

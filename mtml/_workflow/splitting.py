@@ -25,8 +25,7 @@ def stack_tasks(X: Any, y: Any) -> tuple[TaskStack, Array]:
     data = read_rows(X, None)
     if not data.keyed:
         raise ValueError("stack_tasks takes a dict {task: matrix}. One matrix needs no stacking.")
-    rows = np.concatenate([np.arange(len(own)) for own in data.positions])
-    return TaskStack(data.ids, data.sources, data.columns, data.codes(), rows), data.labels(y)
+    return data.as_task_stack(), data.labels(y)
 
 
 class TaskStratifiedKFold(BaseCrossValidator):
@@ -57,12 +56,8 @@ class TaskStratifiedKFold(BaseCrossValidator):
         random_state: Any = None,
     ) -> None:
         self.n_splits = check_integer("n_splits", n_splits, 2)
-        self.column, self.task, self.shuffle, self.random_state = (
-            column,
-            task,
-            shuffle,
-            random_state,
-        )
+        self.column, self.task = column, task
+        self.shuffle, self.random_state = shuffle, random_state
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """The number of folds."""

@@ -8,7 +8,8 @@ from scipy import linalg, sparse
 from .._estimators.maps import StoredMaps
 from .._input.aligned import read_aligned
 from .._input.ids import encode
-from .._input.parameters import check_choice, check_integer, check_memory, check_number
+from .._input.memory import check_memory
+from .._input.parameters import check_choice, check_integer, check_number, read_rank
 from .._input.tasks import listed
 from .._objectives.scatter import pair_scatter
 from .._rows import Rows, dense
@@ -86,7 +87,7 @@ class DAMA(StoredMaps):
             raise ValueError(f"DAMA needs labels for task {listed(list(columns)[len(tasks) :])}.")
         labels = encode(data.labels(y))[1][np.concatenate(data.positions)]
         widths = [t.X.shape[1] for t in tasks]
-        rank = self._rank(sum(widths), labels.max())
+        rank = read_rank(self.n_components, sum(widths), labels.max())
         check_memory(
             sum(widths) * (6 * sum(widths) + 4 * len(labels)), "DAMA", "Reduce the features."
         )

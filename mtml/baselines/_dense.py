@@ -7,7 +7,7 @@ import numpy as np
 
 from .._input.cautions import caution_about_units
 from .._input.labelled import caution_about_classes
-from .._input.parameters import check_memory
+from .._input.memory import check_memory
 from .._input.supervision import read_supervision
 from .._input.tasks import TaskRows, read_rows
 from .._rows import dense

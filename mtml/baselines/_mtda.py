@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from .._estimators.maps import StoredMaps
-from .._input.parameters import check_number
+from .._input.parameters import check_number, read_rank
 from .._threads import serial_blas
 from .._types import Array
 from ._dense import class_means, read_dense
@@ -62,7 +62,9 @@ class MTDA(StoredMaps):
         """Fit to labelled rows, given as for `~mtml.HMTML`. Label sets may differ."""
         ridge = check_number("ridge", self.ridge)
         data, tasks = read_dense(X, y, task, "its principal axes")
-        rank = self._rank(min(t.X.shape[1] for t in tasks), max(t.labels.max() for t in tasks))
+        rank = read_rank(
+            self.n_components, min(t.X.shape[1] for t in tasks), max(t.labels.max() for t in tasks)
+        )
         between, total = [], []
         with serial_blas():
             for t in (t for t in tasks if t.teaches):

@@ -8,7 +8,7 @@ from scipy import linalg
 from .._estimators.lmnn import LMNN
 from .._estimators.maps import StoredMaps
 from .._input.cautions import gathered_warnings
-from .._input.parameters import check_integer, check_number
+from .._input.parameters import check_integer, check_number, read_rank
 from .._threads import serial_blas
 from .._types import Array
 from ._dense import read_dense
@@ -21,10 +21,8 @@ def learn_features(
     X: list[Array], Y: list[Array], gamma: float, smoothings: Array = SMOOTHINGS
 ) -> tuple[Array, list[float]]:
     """W that minimises Σ|X_t W_t - Y_t|² + γ|W|_*², and the smoothed objective at each sweep."""
-    grams, moments = (
-        [rows.T @ rows for rows in X],
-        [rows.T @ t for rows, t in zip(X, Y, strict=True)],
-    )
+    grams = [rows.T @ rows for rows in X]
+    moments = [rows.T @ targets for rows, targets in zip(X, Y, strict=True)]
     width = len(grams[0])
     Q, values = np.eye(width) / width, []
     for smoothing in smoothings:
@@ -91,13 +89,13 @@ class MTFL(StoredMaps):
         metric = LMNN(n_neighbors=k, n_jobs=self._n_threads())
         with serial_blas(), gathered_warnings():
             data, tasks = read_dense(X, y, task, "the shared metric")
-            data.stacked()
+            data.check_same_columns()
             taught = [t for t in tasks if t.teaches]
             pooled = np.vstack([t.X for t in taught])
             targets = [
                 np.eye(t.labels.max() + 1)[t.labels, int(t.labels.max() == 1) :] for t in taught
             ]
-            rank = self._rank(pooled.shape[1], sum(Y.shape[1] for Y in targets))
+            rank = read_rank(self.n_components, pooled.shape[1], sum(Y.shape[1] for Y in targets))
             scaled = [t.X / (pooled.std() or 1) for t in taught]
             W = learn_features(scaled, [2 * (Y - Y.mean(axis=0)) for Y in targets], gamma)[0]
             learned = linalg.orth(W, rcond=1e-3)

@@ -8,7 +8,7 @@ from sklearn.utils import check_random_state
 
 from .._estimators.maps import StoredMaps
 from .._input.cautions import warn
-from .._input.parameters import check_choice, check_integer, check_number
+from .._input.parameters import check_choice, check_integer, check_number, read_rank
 from .._input.tasks import listed
 from .._objectives.mtlmnn import square_root
 from .._threads import serial_blas
@@ -90,7 +90,8 @@ class RDML(StoredMaps):
         check_choice("update", self.update, ("project", "shorten"))
         data, tasks = read_dense(X, y, task, "the Euclidean metric")
         widest = max(t.X.shape[1] for t in tasks)
-        rank, random_state = self._rank(widest, widest), check_random_state(self.random_state)
+        rank = read_rank(self.n_components, widest, widest)
+        random_state = check_random_state(self.random_state)
         with serial_blas():
             maps = [self._learn(t, random_state)[:rank] for t in tasks]
         if empty := [id_ for id_, L in zip(data.ids, maps, strict=True) if not L.any()]:

@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
@@ -11,12 +10,12 @@ from .._estimators.transformer import TaskTransformer
 from .._input.cautions import gathered_warnings, warn
 from .._input.supervision import read_supervision
 from .._input.tasks import listed, read_rows
+from .._rows import dense
 from .._types import Array, Matrix
 
 
 def _embed(estimator: Any, X: Matrix) -> Array:
-    Z = X if estimator is None else estimator.transform(X)
-    return np.asarray(Z.toarray() if sparse.issparse(Z) else Z, dtype=X.dtype)
+    return dense(X if estimator is None else estimator.transform(X), X.dtype)
 
 
 class _Wrapper(TaskTransformer):

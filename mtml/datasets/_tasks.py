@@ -8,7 +8,7 @@ from sklearn.utils import Bunch
 
 from .._input.ids import encode, id_array, read_ids
 from .._input.matrices import read_matrix
-from .._input.parameters import check_memory
+from .._input.memory import check_memory
 
 
 def one_task_per_label(X: Any, y: Any) -> Bunch:

@@ -69,12 +69,14 @@ class RemoteShards:
             dR[tasks] += found[2]
         return value, dL0, dR
 
-    def expire(self, final: bool) -> bool:
+    def expire(self, final: bool, trust: float) -> bool:
         if self.sizes.max() < working_set.LEAST_ROWS:
             return False
         # A piece that was made again has forgotten its estimate, so the end is always checked.
         self.must_be_exact = final
-        return any(self.cluster.map(Shard.expire, [p for _, p in self.pieces], final)) or final
+        return (
+            any(self.cluster.map(Shard.expire, [p for _, p in self.pieces], final, trust)) or final
+        )
 
     def retargeted(self, L0: Array, R: Array) -> "RemoteShards":
         shards = [
@@ -131,7 +133,7 @@ def fit_subspace(
         )
     sums = cluster.map(lambda M: (M.sum(axis=0, dtype=float), M.dtype), held)
     mean = (sum(total for total, _ in sums) / sizes.sum()).astype(sums[0][1])
-    caution_about_spreads(np.max(cluster.map(column_spreads, held), axis=0), columns)
+    caution_about_spreads(cluster.map(column_spreads, held), columns)
     shards = [
         cluster.submit(
             s, _build, held[s], model.n_jobs, mean, stacks[s], weights[a:b], *shard_settings

@@ -8,7 +8,8 @@ from matplotlib.figure import Figure
 from sklearn.utils.validation import check_is_fitted
 
 from .._input.ids import encode
-from .._input.parameters import check_integer, check_memory
+from .._input.memory import check_memory
+from .._input.parameters import check_integer
 from .._input.tasks import read_rows
 from .._workflow.steps import steps_of, takes_task
 from ._canvas import canvas, label

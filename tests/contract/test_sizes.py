@@ -6,10 +6,12 @@ import tracemalloc
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 
 import mtml
+from mtml._input import memory
 from mtml._search import working_set
-from tests.samples import related_tasks
+from tests.samples import by_task, related_tasks
 from tests.twins import lmca as twin
 
 from .roster import configured, each, embed, takes_tasks
@@ -41,9 +43,8 @@ def test_more_features_than_rows_need_no_square_matrix(estimator, traced):
 def test_tasks_of_any_number_size_and_label_set(estimator, sizes):
     X, y, _ = related_tasks(1, sum(sizes), 3, n_classes=2)
     task = np.repeat(range(len(sizes)), sizes)
-    assert len(embed(configured(estimator, max_iter=2, n_passes=1), X, y + 2 * task, task)) == len(
-        X
-    )
+    Z = embed(configured(estimator, max_iter=2, n_passes=1), X, y + 2 * task, task)
+    assert len(Z) == len(X)
 
 
 @pytest.mark.parametrize("sizes", [[5, 50_000], [20] * 1000], ids=["lopsided", "many"])
@@ -78,6 +79,35 @@ def test_memory_mapped_rows_are_not_copied(tmp_path, traced):
     tracemalloc.reset_peak()
     embed(mtml.MultiTaskLMCA(4, max_iter=2), X, y, task)
     assert traced() < size / 2
+
+
+@pytest.mark.parametrize(
+    "model", [mtml.MultiTaskLMCA(4, n_refreshes=1, task_weights="balanced"), mtml.MultiTaskNCA(4)]
+)
+def test_a_dict_of_memory_maps_is_not_copied_and_fits_alike(model, tmp_path, traced):
+    X, y, task = related_tasks(20, 400, 400)
+    y[task == 1], mapped = 0, {}
+    X[:, 10:] /= 100
+    for t, rows in by_task(X[50:], task[50:]).items():
+        np.save(tmp_path / f"{t}.npy", rows)
+        mapped[t] = np.load(tmp_path / f"{t}.npy", mmap_mode="r")
+    with pytest.warns(UserWarning, match="Task 1 has only one class"):
+        model = clone(model).set_params(max_iter=6, tol=0.05, solver="gd")
+        expected = clone(model).fit_transform(X[50:], y[50:], task=task[50:])
+        tracemalloc.reset_peak()
+        before = tracemalloc.get_traced_memory()[0]
+        found = model.fit_transform(mapped, by_task(y[50:], task[50:]))
+    assert traced() - before < X.nbytes * 0.9
+    assert_allclose(np.vstack(list(found.values())), expected, atol=1e-6)
+
+
+def test_a_containers_memory_limit_is_respected(tmp_path, monkeypatch):
+    (tmp_path / "v2").write_text("max\n")
+    (tmp_path / "v1").write_text("20000\n")
+    monkeypatch.setattr(memory, "LIMIT_FILES", [tmp_path / name for name in ("v2", "v1", "none")])
+    monkeypatch.setattr(memory, "_available_bytes", memory._available_bytes.__wrapped__)
+    with pytest.raises(MemoryError, match="needs about"):
+        embed(mtml.MultiTaskLMCA(), *related_tasks())
 
 
 @pytest.mark.parametrize("model", [mtml.LMNN(init="identity", max_iter=0), mtml.NCA(max_iter=0)])

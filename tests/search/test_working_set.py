@@ -77,12 +77,12 @@ def test_the_stochastic_solver_learns_nearly_as_well(make):
 def test_estimates_are_taken_in_float32_and_the_last_value_in_float64(form, sweeps, rng):
     term, factors = data_term(form(X), Y, TASK, 1), (rng.random((4, 30)) / 9, np.eye(4)[None])
     exact = term(*factors)
-    assert not term.expire(False)
+    assert not term.expire(False, 1)
     rounded = term(*factors)
     assert rounded[0] != exact[0]
     assert_allclose(rounded[0], exact[0], rtol=1e-6)
     assert_allclose(rounded[1], exact[1], atol=1e-3 * np.abs(exact[1]).max())
-    assert term.expire(True)
+    assert term.expire(True, 1)
     assert_allclose(term(*factors)[0], exact[0], rtol=1e-13)
 
 
@@ -90,7 +90,7 @@ def test_estimates_are_taken_in_float32_and_the_last_value_in_float64(form, swee
 def test_rows_that_float32_cannot_hold_are_never_rounded(rows, sweeps, rng):
     term, L0 = data_term(rows, Y, TASK, 1), rng.random((4, 30)) / np.ptp(rows[::2])
     exact = term(L0, np.eye(4)[None])[0]
-    term.expire(False)
+    term.expire(False, 1)
     assert_allclose(term(L0, np.eye(4)[None])[0], exact, rtol=1e-13)
 
 

@@ -18,9 +18,8 @@ WEIGHT_POWER = 1.0
 
 
 def _ridged(covariance: Array) -> Array:
-    return covariance + (RIDGE * np.trace(covariance) / len(covariance) or 1) * np.eye(
-        len(covariance)
-    )
+    ridge = RIDGE * np.trace(covariance) / len(covariance) or 1
+    return covariance + ridge * np.eye(len(covariance))
 
 
 def _with_intercept(weights: Array, mean: Array) -> Array:

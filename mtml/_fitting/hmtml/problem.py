@@ -138,11 +138,8 @@ class Problem:
             for X in matrices:
                 for first, stop in batches(len(X), BLOCK_ROWS):
                     X[first:stop] = X[first:stop] @ W.astype(X.dtype)
-            total, between, view = (
-                W @ total @ W,
-                W @ between @ W,
-                replace(view, basis=W @ view.basis),
-            )
+            total, between = W @ total @ W, W @ between @ W
+            view = replace(view, basis=W @ view.basis)
             if view.classifier is not None:
                 view.classifier[:-1] = linalg.solve(W, view.classifier[:-1])
         self.views[t] = replace(view, factor=anchor_factor(between, total, self.rank))

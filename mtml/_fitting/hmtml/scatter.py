@@ -53,9 +53,8 @@ def shrunk(scatter: Array, n_rows: int, floor: float = 0, least: float = LEAST_S
     """The fewer rows a scatter rests on, the nearer to a sphere it is made."""
     width = len(scatter)
     share = max(least, width / (width + n_rows))
-    return (1 - share) * scatter + share * (max(np.trace(scatter), floor) / width or 1) * np.eye(
-        width
-    )
+    variance = max(np.trace(scatter), floor) / width or 1
+    return (1 - share) * scatter + share * variance * np.eye(width)
 
 
 def whitening(within: Array, total: Array) -> Array:

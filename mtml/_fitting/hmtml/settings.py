@@ -28,7 +28,6 @@ class Settings:
     aligned_space: bool
     hinge: HingeSettings
     solver: str
-    max_iter: int
     tol: float
     inner_tol: float
 
@@ -49,10 +48,7 @@ class Settings:
             *(values.pop(name) for name in ("balanced", "per_pair_width", "max_pairs")),
         )
         return cls(
-            sigma=check_number("sigma", params["sigma"], positive=True),
-            max_iter=check_integer("max_iter", params["max_iter"], 0),
-            hinge=hinge,
-            **values,
+            sigma=check_number("sigma", params["sigma"], positive=True), hinge=hinge, **values
         )
 
     @property

@@ -40,7 +40,7 @@ def _cycle(
         # Without its constant the objective may be near zero or below it.
         if stop or abs(last - plain) <= settings.tol * max(abs(plain), 1e-12):
             return factors
-        if progress.n_iter >= settings.max_iter:
+        if progress.n_iter >= progress.max_iter:
             progress.warn_unconverged()
             return factors
         last = plain

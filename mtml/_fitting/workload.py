@@ -1,0 +1,82 @@
+"""All the tasks of a shared-subspace fit, in one shard or in several."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, Protocol
+
+import numpy as np
+
+from .._types import Array
+from .shard import Shard
+
+Evaluation = tuple[float, Array, Array]
+
+
+class Workload(Protocol):
+    """What a fit asks of its tasks, wherever they are held. A `Shard` is one."""
+
+    @property
+    def width(self) -> int: ...
+
+    @property
+    def sizes(self) -> Array: ...
+
+    @property
+    def weights(self) -> Array: ...
+
+    def each(self, statistic: Callable[..., Array], *arguments: Any) -> Iterable[Array]:
+        """``statistic(shard, *arguments)`` for each shard, in task order."""
+        ...
+
+    def __call__(self, L0: Array, R: Array) -> Evaluation:
+        """The data term and its gradients."""
+        ...
+
+    def expire(self, final: bool, trust: float) -> bool:
+        """As for a loss."""
+        ...
+
+    def retargeted(self, L0: Array, R: Array) -> "Workload":
+        """The same tasks, with target neighbours chosen under the maps R_t L0."""
+        ...
+
+
+@dataclass(frozen=True)
+class ShardPerTask:
+    """Tasks whose matrices must not be joined into one."""
+
+    shards: Sequence[Shard]
+
+    @property
+    def width(self) -> int:
+        return self.shards[0].width
+
+    @property
+    def sizes(self) -> Array:
+        return np.concatenate([shard.sizes for shard in self.shards])
+
+    @property
+    def weights(self) -> Array:
+        return np.concatenate([shard.weights for shard in self.shards])
+
+    def each(self, statistic: Callable[..., Array], *arguments: Any) -> Iterable[Array]:
+        return (statistic(shard, *arguments) for shard in self.shards)
+
+    def __call__(self, L0: Array, R: Array) -> Evaluation:
+        value, dL0, dR = 0.0, np.zeros_like(L0), np.empty_like(R)
+        for t, shard in enumerate(self.shards):
+            own, shared, dR[t : t + 1] = shard(L0, R[t : t + 1])
+            value, dL0 = value + own, dL0 + shared
+        return value, dL0, dR
+
+    def expire(self, final: bool, trust: float) -> bool:
+        return sum(shard.expire(final, trust) for shard in self.shards) > 0
+
+    def retargeted(self, L0: Array, R: Array) -> "ShardPerTask":
+        return ShardPerTask([s.retargeted(L0, R[t : t + 1]) for t, s in enumerate(self.shards)])
+
+
+def summed(work: Workload, statistic: Callable[..., Array], *arguments: Any) -> Array:
+    """The sum of a statistic over all shards. Its terms may be too many to hold at once."""
+    return reduce(np.add, work.each(statistic, *arguments))

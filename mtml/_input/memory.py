@@ -1,0 +1,24 @@
+"""Whether a job fits in memory."""
+
+import os
+from functools import cache
+from pathlib import Path
+
+# Where a container sees its own limit, under cgroup v2 and v1. Past it, the process is killed.
+LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+@cache
+def _available_bytes() -> int:
+    limits = [Path(name).read_text().strip() for name in LIMIT_FILES if os.access(name, os.R_OK)]
+    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return min([physical, *(int(limit) for limit in limits if limit.isdecimal())])
+
+
+def check_memory(n_values: float, what: str, remedy: str) -> None:
+    """Refuse a job whose ``n_values`` float64 values exceed the machine's or container's memory."""
+    if 8 * n_values > _available_bytes():
+        raise MemoryError(
+            f"{what} needs about {8 * n_values / 1e9:,.1f} GB, and this machine has "
+            f"{_available_bytes() / 1e9:,.1f} GB. {remedy}"
+        )
