@@ -9,6 +9,7 @@ from mtml._kernels.margins import MarginSums
 from mtml._kernels.pairs import add_pair_gradient, pair_distances
 from mtml._kernels.softmax import neighbour_shares
 from mtml._kernels.tensor import mode_products, moment
+from mtml._kernels.vectors import add_and_dot
 from mtml._objectives.scatter import pair_scatter
 from mtml._rows import Rows
 from mtml._search.impostors import ImpostorSearch
@@ -58,6 +59,10 @@ def test_margin_sums(benchmark, dtype):
     sums = MarginSums(RNG.integers(N, size=(N, 3)), 0.5, np.full(N, 0.5), THREADS)
     links, rows = Links([PAIRS.astype(np.int32)], N, THREADS), Z.astype(dtype)
     benchmark(lambda: (sums.begin(rows, rows), sums.add(links), sums.finish()))
+
+
+def test_add_and_dot(benchmark):
+    benchmark(add_and_dot, np.zeros(Z.size), 0.5, Z.ravel(), Z.ravel(), THREADS)
 
 
 def test_pair_distances(benchmark):

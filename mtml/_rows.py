@@ -45,9 +45,11 @@ def centre_segments(Z: Array, segments: Array) -> Array:
     return Z - np.repeat(np.add.reduceat(Z, firsts) / counts[:, None], counts, axis=0)
 
 
-def multiply_segments(Y: Array, starts: Array, maps: Array, n_threads: int) -> Array:
+def multiply_segments(
+    Y: Array, starts: Array, maps: Array, n_threads: int, out: Array | None = None
+) -> Array:
     """``Y[s] @ maps[t].T`` for each segment ``s`` of the rows."""
-    return products.project(Y, None, None, starts, maps, n_threads)
+    return products.project(Y, None, None, starts, maps, n_threads, out)
 
 
 class Rows:
@@ -62,12 +64,12 @@ class Rows:
         self.shape = (len(index), X.shape[1])
         self._whole = np.array([0, len(index)])
 
-    def project(self, L: Array) -> Array:
-        """``rows @ L.T``, in the precision of L."""
+    def project(self, L: Array, out: Array | None = None) -> Array:
+        """``rows @ L.T``, in the precision of L. Dense rows write it to ``out``, if given."""
         if self.is_sparse:
             wide = L.astype(float, copy=False)
             return (self.X @ wide.T - wide @ self.centre).astype(L.dtype, copy=False)
-        return self.project_segments(L[None], self._whole)
+        return self.project_segments(L[None], self._whole, out)
 
     def back_project(self, W: Array) -> Array:
         """``W.T @ rows``"""
@@ -76,9 +78,9 @@ class Rows:
             return (self.X.T @ W).T - np.outer(W.sum(axis=0), self.centre)
         return self.back_project_segments(W, self._whole)[0]
 
-    def project_segments(self, maps: Array, starts: Array) -> Array:
+    def project_segments(self, maps: Array, starts: Array, out: Array | None = None) -> Array:
         """`project` with its own map for each segment. Dense rows only."""
-        return products.project(self.X, self.index, self.centre, starts, maps, self.n_threads)
+        return products.project(self.X, self.index, self.centre, starts, maps, self.n_threads, out)
 
     def back_project_segments(self, W: Array, starts: Array) -> Array:
         """`back_project` for each segment apart. Dense rows only."""

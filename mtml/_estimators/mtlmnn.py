@@ -126,7 +126,8 @@ class MultiTaskLMNN(StoredMaps):
             rows = shard.rows.take(np.arange(len(stack.index))) / unit
             is_strict = self.constraint == "strict"
             objective = FullRankObjective(rows, stack.starts, loss, *gammas, is_strict)
-            x, _ = progress.minimize(objective, objective.start(), LBFGS(), tol, loss.expire)
+            method = LBFGS(n_threads=n_threads)
+            x, _ = progress.minimize(objective, objective.start(), method, tol, loss.expire)
             M0, N = objective.metrics(x)
             shared, own = (square_root(M)[..., :rank, :] / unit for M in (M0, N))
         maps = dict(zip(usable, own, strict=True))

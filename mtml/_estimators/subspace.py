@@ -285,7 +285,6 @@ class SharedSubspace(MultiTaskMetric):
         return recipe, sampling, self.n_neighbors
 
     def _settings(self) -> Settings:
-        self._n_threads()
         check_integer("n_neighbors", self.n_neighbors, 1)
         check_choice("solver", self.solver, ("lbfgs", "gd", "stochastic"))
         check_choice("unseen_tasks", self.unseen_tasks, ("raise", "shared"))
@@ -295,6 +294,7 @@ class SharedSubspace(MultiTaskMetric):
             self.solver,
             check_number("tol", self.tol),
             check_integer("n_refreshes", self.n_refreshes, 0),
+            self._n_threads(),
         )
 
     def _plan(

@@ -28,6 +28,7 @@ class Settings:
     solver: str
     tol: float
     n_refreshes: int
+    n_threads: int
 
 
 def fit_subspace(
@@ -54,7 +55,7 @@ def fit_subspace(
         if stage:
             work = work.retargeted(*objective.unpack(x))
             objective = replace(objective, data_term=work)
-        method = GradientDescent() if precondition is None else LBFGS(precondition)
+        method = LBFGS(precondition, settings.n_threads) if precondition else GradientDescent()
         x, converged = progress.minimize(objective, x, method, settings.tol, work.expire, stage)
         if not converged:
             break

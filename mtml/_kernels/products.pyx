@@ -83,28 +83,32 @@ cdef int64_t check_source(
 
 def project(
     const stored[:, ::1] X, const int64_t[::1] rows, const stored[::1] centre,
-    const int64_t[::1] starts, const floating[:, :, :] maps, int n_threads,
+    const int64_t[::1] starts, const floating[:, :, :] maps, int n_threads, out=None,
 ):
     """``(X[rows[s]] - centre) @ maps[t].T`` for each segment ``s = starts[t]:starts[t + 1]``.
 
-    With ``rows`` and ``centre`` None, X is taken as it stands.
+    With ``rows`` and ``centre`` None, X is taken as it stands. The result goes in ``out``, if given.
     """
     cdef int64_t n_rows = check_source(X, rows, centre, sizeof(floating), starts)
     cdef int64_t width = X.shape[1], rank = maps.shape[1]
     require(maps.shape[0] == starts.shape[0] - 1 and maps.shape[2] == width and rank > 0,
             "one map as wide as X for each segment")
     dtype = np.asarray(maps).dtype
-    result = aligned_empty((n_rows, rank), dtype)
-    columns = aligned_empty((len(maps), width, rank), dtype)
-    columns[...] = np.asarray(maps).mT
-    cdef const floating[:, :, ::1] B = columns
+    result = aligned_empty((n_rows, rank), dtype) if out is None else out
+    require(result.shape == (n_rows, rank), "room for the result")
+    cdef floating[:, :, ::1] B = aligned_empty((len(maps), width, rank), dtype)
     cdef floating[:, ::1] Z = result, scratch = aligned_empty((n_threads, BLOCK * width), dtype)
     cdef const int64_t[::1] bounds, segments
     bounds, segments = cut(starts, width * rank)
     cdef const int64_t* row_pointer = <const int64_t*>NULL if rows is None else &rows[0]
     cdef const stored* centre_pointer = <const stored*>NULL if rows is None else &centre[0]
     cdef int64_t batch, batch_stop, piece, n_pieces = segments.shape[0]
+    cdef int64_t t, k, j
     n_threads = threads_for((n_pieces > 1) * n_rows * width * rank // 8, n_threads)
+    for t in prange(B.shape[0], nogil=True, num_threads=n_threads):
+        for k in range(width):
+            for j in range(rank):
+                B[t, k, j] = maps[t, j, k]
     for batch, batch_stop in batches(n_pieces, PIECES * n_threads):
         for piece in prange(batch, batch_stop, nogil=True, schedule="dynamic", num_threads=n_threads):
             project_piece(&X[0, 0], width, row_pointer, centre_pointer, bounds[piece],

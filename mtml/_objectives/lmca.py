@@ -18,6 +18,9 @@ from .._types import Array
 from .sampling import Sampling
 from .stack import Stack
 
+# Steps are taken on float32 estimates beside a working set, and from this many rows in all.
+LEAST_SINGLE_ROWS = 50_000
+
 
 class LargeMarginLoss:
     """``push_weight`` is μ. Only rows with targets act as i. Every l counts, unless sampled."""
@@ -39,10 +42,11 @@ class LargeMarginLoss:
         self.working_set = WorkingSet(search, np.bincount(segments).max())
         slots = np.flatnonzero(targets >= 0)
         self._watched = slots[spread(len(slots), DRIFT_SAMPLE)]
+        self._is_large = self.working_set.widening > 0 or len(targets) >= LEAST_SINGLE_ROWS
         self.accepts_single = False
 
     def expire(self, final: bool, trust: float) -> bool:
-        self.accepts_single = self.working_set.widening > 0 and not final
+        self.accepts_single = self._is_large and not final
         return self.working_set.expire(final, trust)
 
     def __call__(self, Z: Array, V: Array | None = None) -> tuple[Array, Array]:

@@ -8,12 +8,13 @@ where the anchor A is a fixed map. With G_t the gradient in L_t, the chain rule 
 Σ_t R_t' G_t for L0 and G_t L0' for R_t.
 """
 
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 import numpy as np
 
 from .._kernels import products
+from .._kernels.buffers import aligned_empty
 from .._rows import Rows, multiply_segments
 from .._types import Array
 from .loss import Loss
@@ -23,7 +24,7 @@ class DataTerm(Protocol):
     """Σ_t w_t ε_t as a function of the factors, wherever the rows are held."""
 
     def __call__(self, L0: Array, R: Array) -> tuple[float, Array, Array]:
-        """The value, and its gradients in L0 and R."""
+        """The value, and its gradients in L0 and R, as new arrays."""
         ...
 
 
@@ -40,6 +41,7 @@ class LocalDataTerm:
     weights: Array
     loss: Loss
     survives_rounding: bool
+    _buffers: dict[str, Array] = field(default_factory=dict)
 
     def __call__(self, L0: Array, R: Array) -> tuple[float, Array, Array]:
         n_rows, width = self.rows.shape
@@ -49,17 +51,27 @@ class LocalDataTerm:
             return self._through_task_maps(L0, R, dtype)
         return self._through_subspace(L0.astype(dtype, copy=False), R.astype(dtype, copy=False))
 
+    def _buffer(self, name: str, rank: int, dtype: Any) -> Array:
+        """Room for projected rows. It is kept, because touching fresh pages is slow."""
+        shape, kept = (self.rows.shape[0], rank), self._buffers.get(name)
+        if kept is None or (kept.shape, kept.dtype) != (shape, dtype):
+            kept = self._buffers[name] = aligned_empty(shape, dtype)
+        return kept
+
     def _through_task_maps(self, L0: Array, R: Array, dtype: type) -> tuple[float, Array, Array]:
-        values, dZ = self.loss(self.rows.project_segments((R @ L0).astype(dtype), self.starts))
+        Z = self._buffer("Z", len(L0), dtype)
+        values, dZ = self.loss(self.rows.project_segments((R @ L0).astype(dtype), self.starts, Z))
         G = self.weights[:, None, None] * self.rows.back_project_segments(dZ, self.starts)
         return float(self.weights @ values), _stacked(R).T @ _stacked(G), G @ L0.T
 
     def _through_subspace(self, L0: Array, R: Array) -> tuple[float, Array, Array]:
         n_threads, weights = self.rows.n_threads, self.weights[:, None, None]
-        Y = self.rows.project(L0)
-        values, dZ = self.loss(multiply_segments(Y, self.starts, R, n_threads))
-        dR = weights * products.back_project(Y, None, None, self.starts, dZ, n_threads)
-        dY = multiply_segments(dZ, self.starts, (weights * R.mT).astype(R.dtype), n_threads)
+        Y, Z = (self._buffer(name, len(L0), R.dtype) for name in "YZ")
+        Y = self.rows.project(L0, Y)
+        values, dZ = self.loss(multiply_segments(Y, self.starts, R, n_threads, Z))
+        dR = products.back_project(Y, None, None, self.starts, dZ, n_threads)
+        dR *= weights
+        dY = multiply_segments(dZ, self.starts, (weights.astype(R.dtype) * R).mT, n_threads, Z)
         return float(self.weights @ values), self.rows.back_project(dY), dR
 
 
@@ -97,16 +109,17 @@ class SubspaceObjective:
         value, dL0, dR = self.data_term(L0, R)
         if self.ridge.any():
             # Expanded so that no L_t is formed: together they may be gigabytes.
-            ridge, A = self.ridge[:, None, None], self.anchor
-            weighted, overlap = ridge * R, A @ L0.T
-            half_dR = weighted @ (L0 @ L0.T) - ridge * overlap
-            total = weighted.sum(axis=0)
-            value += np.vdot(half_dR, R) - np.vdot(total, overlap) + ridge.sum() * np.vdot(A, A)
-            dL0 = dL0 + 2 * (_stacked(weighted).T @ _stacked(R) @ L0 - total.T @ A)
-            dR = dR + 2 * half_dR
+            A, gram, overlap = self.anchor, L0 @ L0.T, self.anchor @ L0.T
+            weighted = self.ridge[:, None, None] * R
+            total, squares = weighted.sum(axis=0), _stacked(weighted).T @ _stacked(R)
+            value += np.vdot(squares, gram) - 2 * np.vdot(total, overlap)
+            value += self.ridge.sum() * np.vdot(A, A)
+            dL0 += 2 * (squares @ L0 - total.T @ A)
+            dR += (_stacked(weighted) @ (2 * gram)).reshape(R.shape)
+            dR -= np.multiply(self.ridge[:, None, None], 2 * overlap, out=weighted)
         if self.tie.any():
             departure = R - np.eye(len(L0))
-            half_dR = self.tie[:, None, None] * departure
-            value += np.vdot(half_dR, departure)
-            dR = dR + 2 * half_dR
+            pull = 2 * self.tie[:, None, None] * departure
+            value += np.vdot(pull, departure) / 2
+            dR += pull
         return float(value), self.pack(dL0, dR)

@@ -17,6 +17,8 @@ from .impostors import ImpostorSearch
 # The constants in this file were chosen on `python -m bench.reference --rows 60000`.
 # In smaller tasks a sweep costs no more than rechecking the set.
 LEAST_ROWS = 8000
+# In tasks this small, rechecking every pair costs less than a sweep (`bench.large`, small tasks).
+ALL_PAIRS_ROWS = 64
 # The log of the factor on each squared reach. It is halved whenever the set outgrows its budget.
 WIDENING = 0.15
 # As shares of the widening: the drift at which the solver is asked to refresh the set between
@@ -32,6 +34,7 @@ class WorkingSet:
     def __init__(self, search: ImpostorSearch, largest_task: int) -> None:
         self.search, self.widening = search, WIDENING if largest_task >= LEAST_ROWS else 0.0
         self._kept: list[Links] | None = None
+        self._keeps_all = largest_task <= ALL_PAIRS_ROWS
         self._at_sweep = self._at_last_call = np.empty(0)
         self._trust, self._drift = 1.0, 0.0
         # Whether the set has served since the solver last asked, and at the point that it holds.
@@ -54,6 +57,9 @@ class WorkingSet:
     def candidates(self, Z: Array, reach: Array, target_distances: Array) -> Iterator[Links]:
         """Batches of pairs to recheck. ``target_distances`` are the same sample at every call."""
         self._is_rounded = Z.dtype == np.float32
+        if self._keeps_all:
+            self._kept = self._kept or list(self._sweep(Z, np.full_like(reach, np.inf), keep=False))
+            return iter(self._kept)
         floor = 0.05 * target_distances.sum() / max(len(target_distances), 1) + 1e-30
         logs = np.log(target_distances + floor)
         step, self._at_last_call = _drift(logs, self._at_last_call) / self._trust, logs

@@ -7,8 +7,8 @@ evaluations at the kinks of a hinge. The weak conditions suit those (Lewis and O
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg.blas import daxpy
 
+from .._kernels.vectors import add_and_dot
 from .._types import Array
 from .point import Function, Point, evaluate
 
@@ -26,8 +26,10 @@ class LBFGS:
 
     patience = 3
 
-    def __init__(self, precondition: Callable[[Array], Array] = np.copy) -> None:
-        self.precondition = precondition
+    def __init__(
+        self, precondition: Callable[[Array], Array] = np.copy, n_threads: int = 1
+    ) -> None:
+        self.precondition, self.n_threads = precondition, n_threads
         # Recent steps s, changes of gradient y, and s.y for each.
         self.memory: list[tuple[Array, Array, float]] = []
 
@@ -60,15 +62,18 @@ class LBFGS:
             q = self.precondition(q)
             slope = -float(q @ point.gradient)
             return q * (FIRST_FALL * (abs(point.value) or 1) / slope) if slope > 1e-280 else 0 * q
-        alphas = []
+        # The two-loop recursion. Each pass adds the last term that was found, and finds the next.
+        alphas, weight, term = [], 0.0, q
         for s, y, curvature in reversed(self.memory):
-            alphas.append(s @ q / curvature)
-            q = daxpy(y, q, a=-alphas[-1])
+            alphas.append(add_and_dot(q, weight, term, s, self.n_threads) / curvature)
+            weight, term = -alphas[-1], y
         _, y, curvature = self.memory[-1]
-        q = self.precondition(q) * (curvature / (y @ self.precondition(y)))
+        q = self.precondition(q + weight * term)
+        q *= curvature / (y @ self.precondition(y))
+        weight = 0.0
         for (s, y, curvature), alpha in zip(self.memory, reversed(alphas), strict=True):
-            q = daxpy(s, q, a=alpha - y @ q / curvature)
-        return q
+            weight, term = alpha - add_and_dot(q, weight, term, y, self.n_threads) / curvature, s
+        return q + weight * term
 
 
 def _search_line(function: Function, start: Point, direction: Array) -> Point | None:

@@ -10,6 +10,7 @@ from mtml._search.impostors import ImpostorSearch
 from mtml.metrics import recall_at_k
 from tests.objectives.test_subspace import data_term
 from tests.samples import related_tasks
+from tests.twins import lmca as twin
 from tests.twins.calculus import assert_gradient_matches_differences
 
 X, Y, TASK = related_tasks(1, 1500, 30)
@@ -71,6 +72,15 @@ def test_the_stochastic_solver_learns_nearly_as_well(make):
         for solver in ("lbfgs", "stochastic")
     )
     assert sampled > max(exact - 0.04, recall_at_k(X, Y) + 0.05)
+
+
+def test_tiny_tasks_are_swept_once_and_stay_exact(sweeps, rng):
+    X, y, task = related_tasks(1, 60, 4)
+    term = data_term(X, y, task, 1, mu=0.5)
+    for L in rng.standard_normal((3, 2, 4)):
+        assert_allclose(term(L, np.eye(2)[None])[0], twin.loss_and_delta(L, X, y, 2, 0.5)[0])
+        assert not term.expire(False, 1)
+    assert len(sweeps) == 1
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])

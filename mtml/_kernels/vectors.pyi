@@ -1,0 +1,3 @@
+from .._types import Array
+
+def add_and_dot(q: Array, weight: float, x: Array, y: Array, n_threads: int) -> float: ...
