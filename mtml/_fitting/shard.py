@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.extmath import row_norms
 
+from .._input.parameters import check_integer
 from .._kernels.batches import batches
 from .._kernels.ordering import tree_order
 from .._kernels.pairs import pair_distances
@@ -25,6 +26,8 @@ from .._rows import Rows, dense, multiply_segments, spread
 from .._search.neighbors import nearest_in_groups
 from .._types import Array, Matrix
 
+# Lists of candidate pairs hold rows as int32, which halves the memory that they take.
+MOST_ROWS = 2**31 - 1
 # Larger classes are stacked in tree order, so that rows which interact lie near in memory.
 LOCAL_CLASS_ROWS = 512
 # Rows this many times longer than their distance to a target keep four digits of it in float32.
@@ -52,6 +55,7 @@ class Shard:
         k: int,
         n_threads: int,
     ) -> Self:
+        check_integer("The number of rows on one machine", len(stack.index), 1, MOST_ROWS)
         k = max(1, min(k, np.diff(stack.class_starts).max() - 1))
         in_order = (
             np.diff(stack.class_starts).max() > LOCAL_CLASS_ROWS

@@ -104,15 +104,8 @@ def nearest_in_groups(
     heaps, sizes = _Heaps(X.shape[0], k), np.diff(starts)
     small = sizes <= (1 if sparse.issparse(X) else SMALL_GROUP_ROWS)
     if not sparse.issparse(X):
-        small_starts = np.append(0, np.cumsum(sizes[small]))
-        kernel.search_small_groups(
-            X,
-            rows[np.repeat(small, sizes)],
-            small_starts,
-            heaps.distances,
-            heaps.indices,
-            n_threads,
-        )
+        members, bounds = rows[np.repeat(small, sizes)], np.append(0, np.cumsum(sizes[small]))
+        kernel.search_small_groups(X, members, bounds, heaps.distances, heaps.indices, n_threads)
     ordered = rows if in_order else _in_tree_order(X, rows, starts, n_threads)
 
     def search(group: int, n_threads: int = 1) -> None:

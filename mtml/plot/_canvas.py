@@ -13,15 +13,12 @@ LONGEST_LABEL = 30
 def label(value: Any) -> str:
     """A user's id as plain text: Matplotlib would read what lies between dollar signs as maths."""
     text = as_text(value)
-    return (text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 1] + "…").replace(
-        "$", r"\$"
-    )
+    text = text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 1] + "…"
+    return text.replace("$", r"\$")
 
 
 def canvas(ax: Any, width: float = 6, height: float = 4) -> tuple[Figure, Any]:
     """The user's axes, or new ones."""
-    return (
-        pyplot.subplots(figsize=(width, height), layout="constrained")
-        if ax is None
-        else (ax.figure, ax)
-    )
+    if ax is not None:
+        return ax.figure, ax
+    return pyplot.subplots(figsize=(width, height), layout="constrained")
