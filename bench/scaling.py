@@ -41,8 +41,9 @@ def growth(out: Path) -> None:
         for column, (name, values) in zip(figure.subplots(2, 5).T, VALUES.items(), strict=True):
             costs = np.array([pool.apply(cost, kwds=USUAL | {name: value}) for value in values])
             for axes, series, unit in zip(column, costs.T, ("seconds", "peak MB"), strict=True):
-                axes.loglog(values, series, "o-")
-                axes.set(xlabel=name, ylabel=unit)
+                axes.plot(values, series, "o-")
+                axes.set(xlabel=name, ylabel=unit, xticks=values)
+                axes.set(xlim=(0, 1.1 * values[-1]), ylim=(0, 1.1 * series.max()))
             lines += [
                 [name, v, f"{s:.2f}", f"{m:.0f}"] for v, (s, m) in zip(values, costs, strict=True)
             ]
