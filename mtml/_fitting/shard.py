@@ -110,9 +110,8 @@ class Shard:
         stack, n_threads = self.stack, self.rows.n_threads
         Z = multiply_segments(self.rows.project(L0), stack.starts, R, n_threads)
         groups, k = _target_groups(stack.class_starts, self.sampling), self.targets.shape[1]
-        return replace(
-            self, targets=nearest_in_groups(Z, np.arange(len(Z)), groups, k, n_threads)[1]
-        )
+        _, targets = nearest_in_groups(Z, np.arange(len(Z)), groups, k, n_threads)
+        return replace(self, targets=targets)
 
     def with_anchors(self, part: int, n_parts: int) -> Self:
         """The same rows, of which one share keeps its targets. LMCA's loss adds up over shares."""
@@ -164,9 +163,8 @@ class Shard:
         pairs = self.close_pairs[spread(n_pairs, int(np.ceil(share * n_pairs)))]
         weights = self.weights[self._tasks_of(pairs)] * n_pairs / max(len(pairs), 1)
         total = np.zeros(self.width if diagonal else (self.width, self.width))
-        for first, stop in batches(
-            len(pairs), 1 << 14 if self.rows.is_sparse and diagonal else 256
-        ):
+        step = 1 << 14 if self.rows.is_sparse and diagonal else 256
+        for first, stop in batches(len(pairs), step):
             deltas = self.rows.differences(pairs[first:stop])
             if diagonal:
                 total += (deltas**2).T @ weights[first:stop]

@@ -50,7 +50,8 @@ class WorkingSet:
         is_stale = self._drift > STALE_DRIFT * self.widening
         must_sweep, self._has_served = self._is_estimate and (final or is_stale), False
         self._is_ending, self._trust = final, trust
-        if must_sweep or is_stale:
+        # Another shard may ask for the last evaluation, and that must be exact here too.
+        if final or is_stale:
             self._kept, self._is_estimate = None, False
         return must_sweep
 

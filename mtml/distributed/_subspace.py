@@ -74,9 +74,8 @@ class RemoteShards:
             return False
         # A piece that was made again has forgotten its estimate, so the end is always checked.
         self.must_be_exact = final
-        return (
-            any(self.cluster.map(Shard.expire, [p for _, p in self.pieces], final, trust)) or final
-        )
+        pieces = [piece for _, piece in self.pieces]
+        return any(self.cluster.map(Shard.expire, pieces, final, trust)) or final
 
     def retargeted(self, L0: Array, R: Array) -> "RemoteShards":
         shards = [
