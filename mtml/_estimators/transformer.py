@@ -1,16 +1,15 @@
 """The methods of any estimator that embeds each task's rows."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn import get_config
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._input.matrices import Columns
+from .._input.tasks import is_keyed
 from .._types import Array, Matrix
 from .base import TaskEstimator
 
@@ -52,10 +51,12 @@ class TaskTransformer(TransformerMixin, TaskEstimator):
         return self.fit(X, y, task=task, **fit_params).transform(X, task=task)
 
     def _check_output(self, X: Any) -> None:
+        if not is_keyed(X):
+            return
         # scikit-learn has no public way to read what set_output chose.
         chosen = getattr(self, "_sklearn_output_config", {})
         output = chosen.get("transform", get_config()["transform_output"])
-        if output != "default" and isinstance(X, Mapping) and not sparse.issparse(X):
+        if output != "default":
             raise ValueError(
                 f"Output is set to {output}, which makes one table, but X is a dict. Pass one "
                 "matrix with task=, or call set_output(transform='default')."

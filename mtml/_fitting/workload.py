@@ -64,17 +64,28 @@ class ShardPerTask:
         return (statistic(shard, *arguments) for shard in self.shards)
 
     def __call__(self, L0: Array, R: Array) -> Evaluation:
-        value, dL0, dR = 0.0, np.zeros_like(L0), np.empty_like(R)
-        for t, shard in enumerate(self.shards):
-            own, shared, dR[t : t + 1] = shard(L0, R[t : t + 1])
-            value, dL0 = value + own, dL0 + shared
-        return value, dL0, dR
+        own = [slice(t, t + 1) for t in range(len(R))]
+        found = (shard(L0, R[task]) for shard, task in zip(self.shards, own, strict=True))
+        return add_evaluations(own, found, L0, R)
 
     def expire(self, final: bool, trust: float) -> bool:
+        # Not any(), which would stop before every shard has been told.
         return sum(shard.expire(final, trust) for shard in self.shards) > 0
 
     def retargeted(self, L0: Array, R: Array) -> "ShardPerTask":
         return ShardPerTask([s.retargeted(L0, R[t : t + 1]) for t, s in enumerate(self.shards)])
+
+
+def add_evaluations(
+    tasks: Iterable[slice], found: Iterable[Evaluation], L0: Array, R: Array
+) -> Evaluation:
+    """The data term at (L0, R), from that of each part and the tasks that the part holds."""
+    value, dL0, dR = 0.0, np.zeros_like(L0), np.zeros_like(R)
+    for held, (part_value, part_dL0, part_dR) in zip(tasks, found, strict=True):
+        value += part_value
+        dL0 += part_dL0
+        dR[held] += part_dR
+    return value, dL0, dR
 
 
 def summed(work: Workload, statistic: Callable[..., Array], *arguments: Any) -> Array:

@@ -13,6 +13,7 @@ from .ids import encode, id_array, read_ids
 from .matrices import Columns, is_memory_mapped, read_matrix
 from .stack import TaskStack
 
+# Memory maps up to this size are joined like any arrays: one shard is quicker than many.
 COPIED_BYTES = 1 << 20
 
 
@@ -136,6 +137,11 @@ def read_task(task: Any, n_rows: int) -> tuple[list[Any], list[Array]]:
     return ids.tolist(), group_positions(codes, len(ids))
 
 
+def is_keyed(X: Any) -> bool:
+    """Whether X is a dict of tasks. SciPy's dictionary-of-keys matrices are mappings too."""
+    return isinstance(X, Mapping) and not sparse.issparse(X)
+
+
 def read_rows(X: Any, task: Any, name: str = "X") -> TaskRows:
     """Read a matrix with ``task``, a dict of matrices, or stacked tasks."""
     if isinstance(X, TaskStack):
@@ -149,8 +155,7 @@ def read_rows(X: Any, task: Any, name: str = "X") -> TaskRows:
         return TaskRows(
             [X.ids[t] for t in present], positions, parts, [X.columns[t] for t in present], False
         )
-    # SciPy's dictionary-of-keys matrices are mappings too.
-    if not isinstance(X, Mapping) or sparse.issparse(X):
+    if not is_keyed(X):
         matrix, columns = read_matrix(X, name)
         ids, positions = read_task(task, matrix.shape[0])
         return TaskRows(ids, positions, [matrix], [columns] * len(ids), keyed=False)

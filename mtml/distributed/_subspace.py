@@ -12,6 +12,7 @@ from distributed import Future
 from .._estimators.subspace import SharedSubspace
 from .._fitting.progress import Progress
 from .._fitting.shard import Shard
+from .._fitting.workload import Evaluation, add_evaluations
 from .._input.cautions import caution_about_spreads, column_spreads
 from .._input.supervision import read_supervision
 from .._input.tasks import read_rows
@@ -27,7 +28,7 @@ def _build(X: Matrix, n_jobs: int | None, *arguments: Any) -> Shard:
     return Shard.build(X, *arguments, thread_count(n_jobs))  # type: ignore[call-arg]
 
 
-def _evaluate(shard: Shard, L0: Array, R: Array, exact: bool) -> tuple[float, Array, Array]:
+def _evaluate(shard: Shard, L0: Array, R: Array, exact: bool) -> Evaluation:
     # A copy starts without a working set, as does a shard that Dask has moved or made again.
     return (replace(shard) if exact else shard)(L0, R)
 
@@ -57,17 +58,13 @@ class RemoteShards:
     def each(self, statistic: Callable[..., Array], *arguments: Any) -> list[Array]:
         return self.cluster.map(statistic, self.shards, *arguments)
 
-    def __call__(self, L0: Array, R: Array) -> tuple[float, Array, Array]:
+    def __call__(self, L0: Array, R: Array) -> Evaluation:
         client, exact, self.must_be_exact = self.cluster.client, self.must_be_exact, False
         running = [
             client.submit(_evaluate, piece, L0, R[tasks], exact, pure=False)
             for tasks, piece in self.pieces
         ]
-        value, dL0, dR = 0.0, np.zeros_like(L0), np.zeros_like(R)
-        for (tasks, _), found in zip(self.pieces, client.gather(running), strict=True):
-            value, dL0 = value + found[0], dL0 + found[1]
-            dR[tasks] += found[2]
-        return value, dL0, dR
+        return add_evaluations((tasks for tasks, _ in self.pieces), client.gather(running), L0, R)
 
     def expire(self, final: bool, trust: float) -> bool:
         if self.sizes.max() < working_set.LEAST_ROWS:
