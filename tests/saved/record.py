@@ -1,0 +1,140 @@
+"""Records what a release does: ``python -m tests.saved.record FOLDER``.
+
+It writes a model of every class, what each gives before and after ``add_task``, and the public
+signatures. A folder is never rewritten: each format version gets its own.
+"""
+
+import importlib
+import inspect
+import json
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.decomposition import PCA
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import mtml
+from mtml import baselines
+from tests.samples import aligned_views, related_tasks
+
+X, Y, TASK = related_tasks(3, 12, 4)
+OLD, NEW = TASK < 2, TASK == 2
+TABLE = pd.DataFrame(X, columns=list("abcd")).assign(site=np.array(["p", "q", "r"])[TASK])
+VIEWS, LABELS = aligned_views(16, widths=(5, 4, 6))
+ALIGNED = aligned_views(200, widths=(5, 4, 6), seed=1)[0]
+MODULES = ["", ".baselines", ".datasets", ".distributed", ".losses", ".metrics", ".plot"]
+
+
+def old_views(views):
+    return {task: views[task] for task in "ab"}
+
+
+# For each form of input: how to fit, how to ask, and how to add a task and then ask about it.
+FORMS = {
+    "tasks": (
+        lambda m: m.fit(X[OLD], Y[OLD], task=TASK[OLD]),
+        lambda m: answer(m, X[:6], task=1),
+        lambda m: answer(m.add_task(X[NEW], Y[NEW], task=2), X[:6], task=2),
+    ),
+    "sparse": (
+        lambda m: m.fit(sparse.csr_array(X[OLD]), Y[OLD], task=TASK[OLD]),
+        lambda m: answer(m, X[:6], task=1),
+        lambda m: answer(m.add_task(X[NEW], Y[NEW], task=2), X[:6], task=2),
+    ),
+    "single": (lambda m: m.fit(X, Y), lambda m: answer(m, X[:6]), None),
+    "table": (
+        lambda m: m.fit(TABLE[OLD], Y[OLD].astype(str)),
+        lambda m: answer(m, TABLE[9:15]),
+        lambda m: answer(m.add_task(TABLE[NEW], Y[NEW].astype(str)), TABLE[NEW][:6]),
+    ),
+    "views": (
+        lambda m: m.fit(old_views(VIEWS), old_views(LABELS), unlabeled=old_views(ALIGNED)),
+        lambda m: answer(m, ALIGNED["b"][:6], task="b"),
+        lambda m: answer(
+            m.add_task(VIEWS["c"], LABELS["c"], task="c", unlabeled=ALIGNED),
+            ALIGNED["c"][:6],
+            task="c",
+        ),
+    ),
+}
+
+
+def answer(model, rows, **task):
+    if hasattr(model, "kneighbors"):
+        return np.hstack([*model.kneighbors(rows, **task), model.predict_proba(rows, **task)])
+    return np.asarray(model.transform(rows, **task))
+
+
+def models():
+    """Each model's name, its form of input, and the model."""
+    lmca = mtml.MultiTaskLMCA(2)
+    noted = mtml.MultiTaskLMCA(2).set_output(transform="pandas")
+    noted.note = "an attribute of the user's own"
+    scaled = make_pipeline(StandardScaler(), PCA(3), mtml.MultiTaskKNN(lmca))
+    yield from [
+        ("MultiTaskLMCA", "tasks", mtml.MultiTaskLMCA(3, task_weights={0: 1, 1: 2})),
+        ("MultiTaskNCA", "tasks", mtml.MultiTaskNCA(random_state=np.random.RandomState(0))),
+        ("SharedSubspace", "tasks", mtml.SharedSubspace(2, loss=mtml.losses.Contrastive(3))),
+        ("MultiTaskLMNN", "tasks", mtml.MultiTaskLMNN()),
+        ("LMNN", "single", mtml.LMNN(k=2, init=np.eye(2, 4))),
+        ("NCA", "single", mtml.NCA(2)),
+        ("for_task", "single", mtml.MultiTaskLMCA(2).fit(X, Y).for_task(dtype="float32")),
+        ("HMTML", "views", mtml.HMTML(3, max_features=5)),
+        ("HMTML-paper", "views", mtml.HMTML.paper(n_components=2, random_state=0)),
+        ("HMTMLCV", "views", mtml.HMTMLCV(gammas=[0.5], gamma_ms=[0], cv=2, random_state=0)),
+        ("knn-views", "views", mtml.MultiTaskKNN(mtml.HMTML(3))),
+        ("knn-pooled", "tasks", mtml.MultiTaskKNN(lmca, neighbors="pooled")),
+        ("knn-sparse", "sparse", mtml.MultiTaskKNN()),
+        ("pipeline", "table", mtml.TaskColumn(scaled, "site")),
+        ("noted", "tasks", noted),
+        ("DAMA", "views", baselines.DAMA()),
+        ("MTDA", "tasks", baselines.MTDA()),
+        ("MTFL", "tasks", baselines.MTFL()),
+        ("RDML", "tasks", baselines.RDML(n_passes=1, random_state=0)),
+        ("PerTask", "tasks", baselines.PerTask(mtml.LMNN())),
+        ("Pooled", "tasks", baselines.Pooled(PCA(2))),
+    ]
+
+
+def public_names():
+    """Each public function, class, method and property, by its dotted name."""
+    for suffix in MODULES:
+        module = importlib.import_module(f"mtml{suffix}")
+        for name in set(module.__all__) - {"__version__"}:
+            found = getattr(module, name)
+            yield f"{module.__name__}.{name}", found
+            for owner in getattr(found, "__mro__", ()):
+                for member in vars(owner) if owner.__module__.startswith("mtml") else ():
+                    # scikit-learn adds the set_..._request methods, and they vary with it.
+                    if not member.startswith("_") and not member.endswith("_request"):
+                        yield f"{module.__name__}.{name}.{member}", getattr(found, member)
+
+
+def parameters(found):
+    """Each parameter's name, its kind, and whether it may be left out."""
+    listed = inspect.signature(found).parameters.values() if callable(found) else ()
+    return [[p.name, p.kind.name, p.default is not p.empty] for p in listed]
+
+
+def record(folder):
+    folder.mkdir()
+    expected = {}
+    for name, form, model in models():
+        fit, ask, add = FORMS[form]
+        mtml.save(fit(model), folder / f"{name}.npz")
+        expected[name] = {"form": form, "before": ask(model).tolist()}
+        if add and hasattr(model, "add_task"):
+            expected[name]["after"] = add(model).tolist()
+    signatures = {name: parameters(found) for name, found in public_names()}
+    (folder / "expected.json").write_text(json.dumps(expected) + "\n")
+    (folder / "signatures.json").write_text(json.dumps(signatures, sort_keys=True) + "\n")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    record(Path(sys.argv[1]))
