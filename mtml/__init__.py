@@ -20,11 +20,11 @@ from ._estimators.mtlmnn import MultiTaskLMNN
 from ._estimators.nca import NCA, MultiTaskNCA
 from ._estimators.subspace import SharedSubspace
 from ._fitting.progress import Iteration
+from ._io.models import load, save
 from ._version import __version__
 from ._workflow.column import TaskColumn
 from ._workflow.compare import compare
 from ._workflow.comparison import Comparison
-from ._workflow.files import load, save
 from ._workflow.splitting import TaskStratifiedKFold, stack_tasks
 
 __all__ = [

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ._kernels import products
+from ._kernels import hashes, products
 from ._types import Array, Matrix
 
 
@@ -109,3 +109,11 @@ def apply_map(
             f"The transformed rows overflow {Z.dtype}. Pass rows in the training rows' units."
         )
     return Z
+
+
+def row_hashes(X: Matrix, n_threads: int) -> Array:
+    """A uint64 for each row, of shape (n_samples,), that depends on its values alone."""
+    if not sparse.issparse(X):
+        return hashes.dense_hashes(X, n_threads)
+    values, columns = map(np.ascontiguousarray, (X.data, X.indices))
+    return hashes.sparse_hashes(values, columns, X.indptr.astype(np.int64))

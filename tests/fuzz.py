@@ -19,10 +19,11 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+from sklearn.exceptions import NotFittedError
 
 import mtml
-from mtml._archive import read_archive, write_archive
 from mtml._cli.main import main
+from mtml._io.archive import read_archive, write_archive
 from tests.test_cli import COLUMNS, CSV, TABLE
 
 SAVED = Path(__file__).parent / "saved" / "v1"
@@ -69,20 +70,27 @@ def damaged_bytes(rng):
     return "read unchanged"
 
 
-def nodes(tree):
+def nodes(tree, is_parameter=False):
     for key in tree if isinstance(tree, dict) else range(len(tree)):
-        yield tree, key
+        inside = key == "parameters" or (is_parameter and key != "state")
+        yield tree, key, inside
         if isinstance(tree[key], dict | list):
-            yield from nodes(tree[key])
+            yield from nodes(tree[key], inside)
 
 
 def forged_model(rng):
-    """A sound archive whose contents do not fit together. Using it may fail, but only cleanly."""
-    content, arrays = read_archive(rng.choice(MODELS), "model")
+    """A sound archive whose contents do not fit together. `load` must refuse it, or it must work.
+
+    Parameters are the user's to set, and values may be too large for some rows: both are checked
+    when they are used.
+    """
+    mtml.save(mtml.load(rng.choice(MODELS)), "m.npz")
+    _, content, arrays = read_archive("m.npz", "model")
     if rng.random() < 0.5:
-        parent, key = rng.choice(list(nodes(content)))
+        parent, key, is_parameter = rng.choice(list(nodes(content)))
         parent[key] = copy.deepcopy(rng.choice(ODD_NODES))
     else:
+        is_parameter = False
         shape = [rng.randrange(5) for _ in range(rng.randrange(4))]
         arrays[rng.choice(list(arrays))] = np.full(shape, rng.choice([np.nan, 1e300, -7, 10**12]))
     write_archive("m.npz", "model", content, arrays)
@@ -92,8 +100,12 @@ def forged_model(rng):
         return "refused"
     try:
         result = np.asarray(use(model), dtype=float)
-    except Exception:
-        return "failed in use"
+    except NotFittedError:
+        return "unfitted"
+    except Exception as error:
+        if is_parameter or "overflow" in str(error) or "underflow" in str(error):
+            return "refused in use"
+        raise
     assert np.isfinite(result).all()
     return "worked"
 

@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._archive import replacing
 from .._input.memory import check_memory
 from .._input.tasks import listed
+from .._io.archive import replacing
 from .._types import Array
 
 SEPARATORS = ",;\t|"

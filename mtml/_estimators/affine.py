@@ -4,12 +4,24 @@ from typing import Any, Self
 
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from .._input.matrices import Columns, read_matrix
+from .._input.matrices import Columns, read_matrix, saved_columns
+from .._io import checks
+from .._io.state import Field, saved
 from .._rows import apply_map
 from .._threads import thread_count
 from .._types import Array
 
 
+@saved(
+    "mtml.AffineMap",
+    components=Field("components_", checks.floats("n_components", "n_features")),
+    offset=Field("offset_", checks.floats("n_components")),
+    n_features_in=Field("n_features_in_", checks.size("n_features")),
+    centre=Field("_centre", checks.floats("n_features")),
+    columns=Field("_columns", saved_columns("n_features")),
+    names=Field("_names", checks.array("O", "n_components")),
+    dtype=Field("_dtype", checks.one_of(None, "float32", "float64")),
+)
 class AffineMap(TransformerMixin, BaseEstimator):
     """What ``for_task`` returns. It is already fitted, and stays so through ``fit`` and ``clone``.
 
@@ -26,6 +38,10 @@ class AffineMap(TransformerMixin, BaseEstimator):
         self.components_, self.offset_, self.n_features_in_ = L, -L @ centre, columns.count
         self._centre, self._columns, self._names, self._dtype = centre, columns, names, dtype
         return self
+
+    @property
+    def n_components_(self) -> int:
+        return len(self.components_)
 
     def __sklearn_clone__(self) -> Self:
         return self

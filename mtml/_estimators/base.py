@@ -5,12 +5,15 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from .._input.ids import id_array, read_ids
-from .._input.matrices import Columns
+from .._input.matrices import Columns, saved_columns
 from .._input.parameters import check_n_jobs
 from .._input.tasks import TaskRows, listed, read_rows, read_task
+from .._io import checks
+from .._io.foreign import check_input_width
+from .._io.state import ABSENT, Field, saved
 from .._threads import thread_count
 from .._types import Array
 
@@ -18,6 +21,12 @@ from .._types import Array
 UNSEEN = -1
 
 
+@saved(
+    tasks=Field("tasks_", checks.ids("n_tasks")),
+    columns=Field("_columns", checks.per_task(saved_columns("task_features"))),
+    n_features_in=Field("n_features_in_", checks.size("n_features"), ABSENT),
+    feature_names_in=Field("feature_names_in_", checks.array("O", "n_features"), ABSENT),
+)
 class TaskEstimator(BaseEstimator):
     """Remembers the tasks of a fit, and matches later rows to them.
 
@@ -46,6 +55,24 @@ class TaskEstimator(BaseEstimator):
             self.n_features_in_ = columns[0].count
         if columns[0].names and all(other == columns[0] for other in columns):
             self.feature_names_in_ = np.array(columns[0].names, dtype=object)
+
+    def _verify_saved(self) -> None:
+        widths = {columns.count for columns in self._columns}
+        shared_width = min(widths) if len(widths) == 1 else None
+        is_consistent = getattr(self, "n_features_in_", None) == shared_width
+        checks.require(is_consistent, "has columns that do not match n_features_in")
+
+    def _verify_inner(self, inner: BaseEstimator) -> None:
+        """Check that a loaded estimator inside this one takes this one's tasks and columns."""
+        if not (isinstance(inner, TaskEstimator) and has_fit_parameter(inner, "task")):
+            for columns in set(self._columns):
+                check_input_width(inner, columns.count)
+            return
+        checks.require(hasattr(inner, "tasks_"), "holds an estimator that is not fitted")
+        known = dict(zip(inner.tasks_.tolist(), inner._columns, strict=True))
+        for task, columns in zip(self.tasks_.tolist(), self._columns, strict=True):
+            is_known = task in known and known[task].count == columns.count
+            checks.require(is_known, f"holds an estimator that does not fit task {task!r}")
 
     def _new_id(self, task: Any) -> Any:
         """The id of a task to add."""

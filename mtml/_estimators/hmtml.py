@@ -13,6 +13,7 @@ from .._fitting.progress import Iteration, Progress
 from .._input.matrices import read_matrix
 from .._input.memory import check_memory
 from .._input.parameters import check_choice, check_integer
+from .._io.state import saved
 from .._threads import serial_blas
 from .._types import Array
 from .views import ViewData, ViewMetric, read_views
@@ -20,6 +21,7 @@ from .views import ViewData, ViewMetric, read_views
 AUTO_RANK = 32
 
 
+@saved("mtml.HMTML")
 class HMTML(ViewMetric):
     """Learn metrics for tasks with different features, tied by rows that several tasks have seen.
 
@@ -210,6 +212,7 @@ class HMTML(ViewMetric):
         settings = Settings.checked(self.get_params())
         progress = Progress(type(self).__name__, self.get_params())
         rank = self._rank(data, settings)
+        progress.check_data(data.arrays(self._n_threads()))
         self._views = self._fit_views(data, [], rank, settings, progress)
         self.n_components_, self.n_iter_, self.history_ = rank, progress.n_iter, progress.history()
         self._remember(data.ids, data.columns)

@@ -19,6 +19,8 @@ from .._input.cautions import gathered_warnings
 from .._input.ids import encode
 from .._input.parameters import check_integer, check_number
 from .._input.supervision import Supervision
+from .._io import checks
+from .._io.state import Field, saved
 from .._search.neighbors import nearest_rows
 from .._threads import serial_blas
 from .._types import Array
@@ -26,6 +28,13 @@ from .hmtml import HMTML
 from .views import ViewData, ViewMetric, read_views
 
 
+@saved(
+    "mtml.HMTMLCV",
+    gamma=Field("gamma_", checks.number),
+    gamma_m=Field("gamma_m_", checks.number),
+    scores=Field("scores_", checks.floats("n_gammas", "n_gamma_ms")),
+    estimator=Field("estimator_", checks.instance(HMTML)),
+)
 class HMTMLCV(ViewMetric):
     """`HMTML` with ``gamma`` and ``gamma_m`` chosen on held-out labelled rows.
 
@@ -111,6 +120,10 @@ class HMTMLCV(ViewMetric):
         self._views, self.n_components_ = self.estimator_._views, self.estimator_.n_components_
         self._remember(self.estimator_.tasks_.tolist(), self.estimator_._columns)
         return self
+
+    def _verify_saved(self) -> None:
+        super()._verify_saved()
+        self._verify_inner(self.estimator_)
 
     def _values(self, name: str) -> list[float]:
         values = getattr(self, name)

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import ClassifierMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.validation import has_fit_parameter
 
 from .._input.ids import encode, read_ids
@@ -13,12 +13,30 @@ from .._input.matrices import read_matrix
 from .._input.memory import check_memory
 from .._input.parameters import check_choice, check_integer
 from .._input.tasks import TaskRows, read_rows
+from .._io import checks
+from .._io.foreign import output_width
+from .._io.state import Field, saved
 from .._rows import join_rows
 from .._search.neighbors import nearest_rows
 from .._types import Array, Matrix
 from .base import TaskEstimator
 
 
+def _check_galleries(galleries: object, sizes: checks.Sizes) -> None:
+    if galleries != []:
+        checks.per_task(checks.matrix("task_samples", "task_components"))(galleries, sizes)
+
+
+@saved(
+    "mtml.MultiTaskKNN",
+    metric=Field("metric_", checks.optional(checks.instance(BaseEstimator))),
+    classes=Field("classes_", checks.ids("n_classes")),
+    labels=Field("_labels", checks.array("i", "n_samples")),
+    positions=Field("_positions", checks.per_task(checks.array("i", "task_samples"))),
+    pool=Field("_pool", checks.optional(checks.matrix("n_samples", "n_features"))),
+    galleries=Field("_galleries", _check_galleries),
+    is_keyed=Field("_keyed", checks.instance(bool)),
+)
 class MultiTaskKNN(ClassifierMixin, TaskEstimator):
     """Fit a metric, then classify each row by a vote of its nearest training rows.
 
@@ -108,6 +126,20 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
         self._positions = [*self._positions, np.arange(first, len(codes))]
         self._remember([*self.tasks_.tolist(), new], [*self._columns, *data.columns])
         return self
+
+    def _verify_saved(self) -> None:
+        super()._verify_saved()
+        checks.require((self._pool is None) == bool(self._galleries), "needs a pool or galleries")
+        are_known = 0 <= self._labels.min() <= self._labels.max() < len(self.classes_)
+        checks.require(are_known, "has labels outside its classes")
+        positions = np.sort(np.concatenate(self._positions))
+        are_whole = np.array_equal(positions, np.arange(len(self._labels)))
+        checks.require(are_whole, "has positions that do not cover its rows")
+        if self.metric_ is not None:
+            self._verify_inner(self.metric_)
+        for gallery, columns in zip(self._galleries, self._columns, strict=False):
+            width = columns.count if self.metric_ is None else output_width(self.metric_)
+            checks.require(width in (None, gallery.shape[1]), "has a gallery of another width")
 
     def _serves_unseen_tasks(self) -> bool:
         # Without rows of its own, a task can only be classified by pooled neighbours.

@@ -5,11 +5,13 @@ from typing import Any, Self
 
 from .._fitting.progress import Iteration
 from .._input.parameters import check_number
+from .._io.state import saved
 from .._objectives.lmca import LargeMargin
 from .._objectives.loss import Recipe
 from .subspace import SharedSubspace
 
 
+@saved("mtml.MultiTaskLMCA")
 class MultiTaskLMCA(SharedSubspace):
     """Multi-task large margin component analysis (Yang, Huang and Liu 2012).
 

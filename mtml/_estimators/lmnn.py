@@ -5,10 +5,12 @@ from typing import Any
 
 from .._fitting.progress import Iteration
 from .._input.parameters import check_number
+from .._io.state import saved
 from .lmca import MultiTaskLMCA
 from .single import SingleTaskMetric
 
 
+@saved("mtml.LMNN")
 class LMNN(SingleTaskMetric):
     """Large margin nearest neighbour (Weinberger and Saul 2009), with metric-learn's signature.
 

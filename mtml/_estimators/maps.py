@@ -3,10 +3,16 @@
 from typing import Self
 
 from .._input.tasks import TaskRows
+from .._io import checks
+from .._io.state import Field, saved
 from .._types import Array
 from .metric import MultiTaskMetric
 
 
+@saved(
+    maps=Field("_maps", checks.per_task(checks.floats("n_components", "task_features"))),
+    centres=Field("_centres", checks.per_task(checks.floats("task_features"))),
+)
 class StoredMaps(MultiTaskMetric):
     def _store(self, data: TaskRows, maps: list[Array], centres: list[Array]) -> Self:
         self._maps, self._centres, self.n_components_ = maps, centres, len(maps[0])

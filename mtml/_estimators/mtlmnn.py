@@ -14,6 +14,8 @@ from .._input.memory import check_memory
 from .._input.parameters import check_choice, check_integer, check_number, read_rank
 from .._input.supervision import read_supervision
 from .._input.tasks import read_rows
+from .._io import checks
+from .._io.state import ITERATIONS, Field, saved
 from .._objectives.lmca import LargeMargin
 from .._objectives.mtlmnn import FullRankObjective, square_root
 from .._objectives.stack import stack_tasks_by_class
@@ -23,6 +25,11 @@ from .._threads import serial_blas
 from .maps import StoredMaps
 
 
+@saved(
+    "mtml.MultiTaskLMNN",
+    shared_components=Field("shared_components_", checks.floats("n_components", "n_features")),
+    **ITERATIONS,
+)
 class MultiTaskLMNN(StoredMaps):
     """Multi-task LMNN (Parameswaran and Weinberger 2010): task t uses the metric ``M_0 + M_t``.
 

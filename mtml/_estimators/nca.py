@@ -4,10 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 from .._fitting.progress import Iteration
+from .._io.state import saved
 from .single import SingleTaskMetric
 from .subspace import SharedSubspace
 
 
+@saved("mtml.MultiTaskNCA")
 class MultiTaskNCA(SharedSubspace):
     """Multi-task neighbourhood components analysis.
 
@@ -69,6 +71,7 @@ class MultiTaskNCA(SharedSubspace):
         self.random_state = random_state
 
 
+@saved("mtml.NCA")
 class NCA(SingleTaskMetric):
     """Neighbourhood components analysis, in place of scikit-learn's or metric-learn's.
 

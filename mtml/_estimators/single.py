@@ -5,11 +5,14 @@ from typing import Any, Self
 import numpy as np
 
 from .._input.tasks import TaskRows
+from .._io import checks
+from .._io.state import ITERATIONS, Field, saved
 from .._types import Array
 from .metric import TaskMetric
 from .subspace import SharedSubspace
 
 
+@saved(components=Field("components_", checks.floats("n_components", "n_features")), **ITERATIONS)
 class SingleTaskMetric(TaskMetric):
     """One linear map, ``components_``, fitted as a multi-task model with a single task."""
 

@@ -14,18 +14,21 @@ from .._fitting.subspace import Settings, fit_subspace
 from .._fitting.workload import ShardPerTask, Workload
 from .._input.cautions import caution_about_spreads, column_spreads
 from .._input.labelled import caution_about_classes, read_task_weights
-from .._input.matrices import Columns, read_matrix
+from .._input.matrices import Columns, read_matrix, saved_columns
 from .._input.memory import check_memory
 from .._input.parameters import check_choice, check_integer, check_number, read_rank
 from .._input.supervision import Supervision, read_supervision
 from .._input.tasks import TaskRows, read_rows
+from .._io import checks
+from .._io.nodes import UNSAVED_LOSS
+from .._io.state import ITERATIONS, Field, saved
 from .._objectives.custom import Custom, PairLoss
 from .._objectives.lmca import LargeMargin
 from .._objectives.loss import Recipe
 from .._objectives.nca import SoftNeighbours
 from .._objectives.sampling import Sampling
 from .._objectives.stack import stack_tasks_by_class
-from .._rows import column_means
+from .._rows import column_means, row_hashes
 from .._threads import serial_blas
 from .._types import Array
 from ..losses import Contrastive, Triplet
@@ -34,8 +37,6 @@ from .metric import MultiTaskMetric
 
 # Like the other defaults, chosen with `python -m bench.accuracy --tune`.
 AUTO_RANK = 48
-# Stands for a loss of the user's own in a model that was saved: a file holds no code.
-UNSAVED_LOSS = "unsaved"
 NAMED_LOSSES: dict[str, Recipe] = {
     "lmca": LargeMargin(0.5),
     "nca": SoftNeighbours(),
@@ -44,6 +45,15 @@ NAMED_LOSSES: dict[str, Recipe] = {
 }
 
 
+@saved(
+    "mtml.SharedSubspace",
+    columns=Field("_columns", checks.per_task(saved_columns("n_features"))),
+    shared_components=Field("shared_components_", checks.floats("n_components", "n_features")),
+    own_maps=Field("_own", checks.floats("n_tasks", "n_components", "n_components")),
+    prior=Field("_anchor", checks.floats("n_components", "n_features")),
+    centre=Field("_mean", checks.floats("n_features")),
+    **ITERATIONS,
+)
 class SharedSubspace(MultiTaskMetric):
     """Learn one metric per task, under any loss, inside a subspace that all tasks share.
 
@@ -204,6 +214,9 @@ class SharedSubspace(MultiTaskMetric):
         usable, weights = self._plan(data.ids, told, data.positions)
         init, R = self._start([data.ids[i] for i in usable], shape)
         self._check_memory(shape, len(data.ids), R.shape[1])
+        progress.check_data(
+            a for i in usable for a in (row_hashes(data.matrix(i), 1), *told[i].arrays())
+        )
         if not data.must_stay_apart:
             data = replace(data, sources=[data.stacked()])
         caution_about_spreads(list(map(column_spreads, data.sources)), data.columns[0])

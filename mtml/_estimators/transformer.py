@@ -10,10 +10,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._input.matrices import Columns
 from .._input.tasks import is_keyed
+from .._io import checks
+from .._io.state import Field, saved
 from .._types import Array, Matrix
 from .base import TaskEstimator
 
 
+@saved(n_components=Field("n_components_", checks.size("n_components")))
 class TaskTransformer(TransformerMixin, TaskEstimator):
     """Embeds rows so that Euclidean distance there is their task's metric."""
 

@@ -1,5 +1,6 @@
 """What HMTML and its cross-validated form share: reading tasks, and using the fitted views."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,9 @@ from .._input.memory import check_memory
 from .._input.parameters import check_integer
 from .._input.supervision import Supervision, read_supervision
 from .._input.tasks import listed, read_rows
-from .._rows import Rows
+from .._io import checks
+from .._io.state import ITERATIONS, Field, saved
+from .._rows import Rows, row_hashes
 from .._search.neighbors import nearest_rows
 from .._types import Array, Matrix
 from .metric import MultiTaskMetric
@@ -33,6 +36,20 @@ class ViewData:
     tasks: dict[int, Task]
     unlabeled: list[dict[int, Matrix]]
     remote: RemoteRows | None = None  # set if ``unlabeled`` is a sample of rows held elsewhere
+    remote_hashes: Iterable[Array] = ()  # of each matrix of those
+
+    def arrays(self, n_threads: int) -> Iterator[Array | None]:
+        """What a checkpoint's fingerprint covers."""
+        for task in self.tasks.values():
+            yield None if task.X is None else row_hashes(task.X, n_threads)
+            yield from task.supervision.arrays()
+        for group in self.unlabeled:
+            yield np.array(list(group))
+        if self.remote is not None:
+            yield from self.remote_hashes
+            return
+        for group in self.unlabeled:
+            yield from (row_hashes(X, n_threads) for X in group.values())
 
 
 def read_views(
@@ -84,10 +101,17 @@ def _check_information(
         )
 
 
+@saved(views=Field("_views", checks.per_task(checks.instance(View))), **ITERATIONS)
 class ViewMetric(MultiTaskMetric):
     """A metric for each of several tasks whose features differ."""
 
     _views: list[View]
+
+    def _verify_saved(self) -> None:
+        super()._verify_saved()
+        for view, columns in zip(self._views, self._columns, strict=True):
+            checks.require(len(view.centre) == columns.count, "has a view of other columns")
+            checks.require(view.factor.shape[1] == self.n_components_, "has a view of another rank")
 
     def _linear(self, index: int) -> Array:
         return self._views[index].on_columns(self._views[index].factor)

@@ -1,7 +1,7 @@
 """What a user sees of a running fit: the callback, the progress bar, history and checkpoints."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,10 +12,11 @@ from tqdm import tqdm
 
 from .._input.cautions import warn
 from .._input.parameters import check_integer
+from .._io.checkpoint import Checkpoint, State
+from .._io.fingerprint import describe_settings, digest
 from .._solvers.minimize import Expire, always_exact, minimize
 from .._solvers.point import Function, Method, Point
 from .._types import Array
-from .checkpoint import VALUE_TOLERANCE, Checkpoint, State
 
 
 @dataclass(frozen=True)
@@ -50,13 +51,18 @@ class Progress:
         self.max_iter = check_integer("max_iter", params["max_iter"], 0)
         seed, self._checkpoint, self._saved = params.get("random_state"), None, None
         if params.get("checkpoint") is not None:
-            self._checkpoint = Checkpoint(params["checkpoint"], params["checkpoint_seconds"], seed)
+            self._checkpoint = Checkpoint(
+                params["checkpoint"],
+                params["checkpoint_seconds"],
+                seed,
+                describe_settings(params | {"estimator": name}),
+            )
             seed, self._saved = self._checkpoint.seed, self._checkpoint.saved
         self.random_state = check_random_state(seed)
         self.began = time.perf_counter()
         self.records: dict[str, list[float]] = {"objective": [], "seconds": []}
         self.bar: tqdm | None = None
-        self._stage, self._stage_start, self._start_value = 0, np.empty(0), np.nan
+        self._stage, self._stage_start = 0, np.empty(0)
         self._method_state: Callable[[], dict[str, Array]] = dict
 
     def __enter__(self) -> Self:
@@ -74,42 +80,41 @@ class Progress:
     def n_iter(self) -> int:
         return max(len(self.records["objective"]) - 1, 0)
 
+    def check_data(self, arrays: Iterable[Array | None]) -> None:
+        if self._checkpoint is not None:
+            self._checkpoint.check_data(digest(arrays))
+
     def first_stage(self, x: Array) -> tuple[int, Array]:
         """The stage to begin with and its starting point: 0 and x, unless the fit is resumed."""
         if self._checkpoint is None or self._saved is None:
             return 0, x
-        self._checkpoint.require(self._saved.x.shape == x.shape)
+        if self._saved.x.shape != x.shape:
+            raise self._checkpoint.mismatch("it has another number of parameters")
         return self._saved.stage, self._saved.stage_start
 
-    def resume(self, function: Function, x: Array, method: Method | None = None) -> Array:
+    def resume(self, x: Array, method: Method | None = None) -> Array:
         """The point to go on from: x or, once, the checkpoint's, with its history and solver."""
         saved, self._saved = self._saved, None
-        self._stage_start, self._start_value = x, np.nan
+        self._stage_start = x
         if self._checkpoint is None or saved is None:
             return x
-        self._checkpoint.require(saved.x.shape == x.shape)
-        self._stage_start, self._start_value = saved.stage_start, saved.start_value
-        value = function(saved.stage_start)[0]
-        self._checkpoint.require(np.isclose(value, saved.start_value, VALUE_TOLERANCE, atol=0))
+        if saved.x.shape != x.shape:
+            raise self._checkpoint.mismatch("it has another number of parameters")
+        self._stage_start = saved.stage_start
         # The last record is made again by the solver's first evaluation.
         self.records = {name: values[:-1].tolist() for name, values in saved.history.items()}
         self.began -= saved.history["seconds"][-1]
         if method is not None:
-            method.restore(saved.method)
+            method.restore(saved.solver)
         return saved.x
-
-    def _note_start(self, value: float) -> None:
-        if np.isnan(self._start_value):
-            self._start_value = float(value)
 
     def record(self, parameters: Array, objective: float, **others: float) -> bool:
         """Note one point; returns whether the callback asks to stop."""
-        self._note_start(objective)
         seconds = time.perf_counter() - self.began
         for name, value in {"objective": objective, "seconds": seconds, **others}.items():
             self.records.setdefault(name, []).append(value)
         if self._checkpoint is not None and self._checkpoint.is_due:
-            stage = self._stage, self._stage_start, self._start_value
+            stage = self._stage, self._stage_start
             self._checkpoint.write(State(parameters, *stage, self.history(), self._method_state()))
         if self.bar is not None:
             self.bar.set_postfix(objective=f"{objective:.6g}", refresh=False)
@@ -134,12 +139,11 @@ class Progress:
         self._stage, self._method_state = stage, method.state
         # A later stage starts where the last one ended, which is no new iteration.
         is_repeat = bool(self.records["objective"])
-        x = self.resume(function, x, method)
+        x = self.resume(x, method)
 
         def observe(point: Point) -> bool:
             nonlocal is_repeat
             skip, is_repeat = is_repeat, False
-            self._note_start(point.value)
             return not skip and self.record(point.x, point.value)
 
         n_left = self.max_iter - len(self.records["objective"]) + is_repeat

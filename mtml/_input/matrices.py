@@ -8,12 +8,19 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
+from .._io import checks
+from .._io.state import Field, saved
 from .._kernels.batches import batches
 from .._types import Matrix
 
 SCANNED_VALUES = 1 << 17  # read twice, so a block should stay in cache
 
 
+@saved(
+    "mtml.Columns",
+    count=Field("count", checks.size("n_features")),
+    names=Field("names", checks.optional(checks.instance(tuple))),
+)
 @dataclass(frozen=True)
 class Columns:
     """How many columns a matrix has, and their names if it is a table with text headers."""
@@ -26,6 +33,11 @@ class Columns:
         names = tuple(getattr(X, "columns", ()))
         named = len(names) == count and all(isinstance(name, str) for name in names)
         return cls(count, tuple(map(str, names)) if named else None)
+
+    def _verify_saved(self) -> None:
+        if self.names is not None:
+            are_text = all(isinstance(name, str) for name in self.names)
+            checks.require(are_text and len(self.names) == self.count, "has the wrong names")
 
     def check(self, given: "Columns", what: str, owner: str) -> None:
         """Raise unless ``given`` are these columns. Names are compared if both have them."""
@@ -44,6 +56,17 @@ class Columns:
                 f"{what} has {given.count} features, but {owner} is expecting {self.count} "
                 "features as input. Pass the same columns."
             )
+
+
+def saved_columns(width: str) -> checks.Check:
+    """The check of saved `Columns`, whose count is the size ``width``."""
+
+    def check(value: object, sizes: checks.Sizes) -> None:
+        if not isinstance(value, Columns):
+            raise ValueError("holds no columns")
+        sizes.bind(width, value.count)
+
+    return check
 
 
 def read_matrix(X: Any, name: str = "X") -> tuple[Matrix, Columns]:

@@ -20,6 +20,9 @@ class Supervision:
     dissimilar: Array
     triplets: Array
 
+    def arrays(self) -> list[Array | None]:
+        return [self.labels, self.similar, self.dissimilar, self.triplets]
+
     @property
     def has_targets(self) -> bool:
         """Whether there are two classes, and a row with a neighbour of its own class."""

@@ -13,8 +13,11 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._input.tasks import listed, read_task
+from .._io import checks
+from .._io.foreign import check_input_width
+from .._io.state import Field, saved
 from .._types import Array
-from .steps import add_task_to_steps, call_steps, fit_steps, steps_of
+from .steps import add_task_to_steps, call_steps, fit_steps, steps_of, takes_task
 
 
 def split_column(X: Any, column: Any) -> tuple[Any, Array]:
@@ -42,6 +45,11 @@ def _last_has(method: str) -> Callable[[Any], bool]:
     return lambda self: hasattr([None, *steps_of(self.estimator)][-1], method)
 
 
+@saved(
+    "mtml.TaskColumn",
+    estimator=Field("estimator_", checks.instance(BaseEstimator)),
+    n_features_in=Field("n_features_in_", checks.size("n_features")),
+)
 class TaskColumn(MetaEstimatorMixin, BaseEstimator):
     """Take each row's task from a column of X, so that scikit-learn's tools cannot lose it.
 
@@ -95,6 +103,13 @@ class TaskColumn(MetaEstimatorMixin, BaseEstimator):
             add_task_to_steps(estimator, own, None if labels is None else labels[rows], id_, params)
         self.estimator_ = estimator
         return self
+
+    def _verify_saved(self) -> None:
+        steps = steps_of(self.estimator_)
+        learners = [step for step in steps if takes_task(step)]
+        are_fitted = learners and all(hasattr(step, "tasks_") for step in learners)
+        checks.require(are_fitted, "holds no fitted multi-task estimator")
+        check_input_width(steps[0], self.n_features_in_ - 1)
 
     def _call(self, method: str, X: Any, *arguments: Any, **options: Any) -> Any:
         check_is_fitted(self)

@@ -11,6 +11,7 @@ from .._input.ids import encode
 from .._input.memory import check_memory
 from .._input.parameters import check_choice, check_integer, check_number, read_rank
 from .._input.tasks import listed
+from .._io.state import saved
 from .._objectives.scatter import pair_scatter
 from .._rows import Rows, dense
 from .._search.neighbors import nearest_in_groups
@@ -42,6 +43,7 @@ def neighbour_scatter(X: Array, k: int, n_threads: int) -> tuple[Array, int]:
     return pair_scatter(Rows(X, rows, X[0], n_threads), edges, np.ones(len(edges))), 2 * len(edges)
 
 
+@saved("mtml.baselines.DAMA")
 class DAMA(StoredMaps):
     """Domain adaptation by manifold alignment (Wang and Mahadevan 2011).
 

@@ -7,6 +7,8 @@ from scipy import linalg
 
 from .._estimators.maps import StoredMaps
 from .._input.parameters import check_number, read_rank
+from .._io import checks
+from .._io.state import Field, saved
 from .._threads import serial_blas
 from .._types import Array
 from ._dense import class_means, read_dense
@@ -32,6 +34,7 @@ def maximise_trace_ratio(
     return axes, ratios[1:]
 
 
+@saved("mtml.baselines.MTDA", history=Field("history_", checks.history))
 class MTDA(StoredMaps):
     """Multi-task discriminant analysis (Zhang and Yeung 2011), for tasks with different features.
 

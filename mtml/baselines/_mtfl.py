@@ -9,6 +9,8 @@ from .._estimators.lmnn import LMNN
 from .._estimators.maps import StoredMaps
 from .._input.cautions import gathered_warnings
 from .._input.parameters import check_integer, check_number, read_rank
+from .._io import checks
+from .._io.state import Field, saved
 from .._threads import serial_blas
 from .._types import Array
 from ._dense import read_dense
@@ -48,6 +50,10 @@ def learn_features(
     return W, values
 
 
+@saved(
+    "mtml.baselines.MTFL",
+    shared_components=Field("shared_components_", checks.floats("n_components", "n_features")),
+)
 class MTFL(StoredMaps):
     """Multi-task feature learning (Argyriou, Evgeniou and Pontil 2008), then LMNN in each task.
 

@@ -10,6 +10,7 @@ from .._estimators.maps import StoredMaps
 from .._input.cautions import warn
 from .._input.parameters import check_choice, check_integer, check_number, read_rank
 from .._input.tasks import listed
+from .._io.state import saved
 from .._objectives.mtlmnn import square_root
 from .._threads import serial_blas
 from .._types import Array
@@ -45,6 +46,7 @@ def _update(A: Array, delta: Array, sign: float, rate: float, project: bool) -> 
     return A - min(rate, 1 / (delta @ solution)) * np.outer(delta, delta)
 
 
+@saved("mtml.baselines.RDML")
 class RDML(StoredMaps):
     """Regularized distance metric learning (Jin, Wang and Zhou 2009), on each task alone.
 

@@ -3,13 +3,16 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import get_tags
 
 from .._estimators.transformer import TaskTransformer
 from .._input.cautions import gathered_warnings, warn
 from .._input.supervision import read_supervision
 from .._input.tasks import listed, read_rows
+from .._io import checks
+from .._io.foreign import check_input_width, output_width
+from .._io.state import Field, saved
 from .._rows import dense
 from .._types import Array, Matrix
 
@@ -27,7 +30,19 @@ class _Wrapper(TaskTransformer):
             raise ValueError(f"estimator must be a transformer; got {self.estimator!r}.")
         return clone(self.estimator)
 
+    def _verify_widths(self, widths: list[int | None]) -> None:
+        """Check the output widths of the loaded estimators, where all of them say."""
+        known = [width for width in widths if width is not None]
+        is_widest = len(known) < len(widths) or max(known) == self.n_components_
+        checks.require(is_widest, "holds estimators of another output width")
 
+
+@saved(
+    "mtml.baselines.PerTask",
+    estimators=Field(
+        "estimators_", checks.per_task(checks.optional(checks.instance(BaseEstimator)))
+    ),
+)
 class PerTask(_Wrapper):
     """Fit a clone of ``estimator`` to each task alone.
 
@@ -70,11 +85,20 @@ class PerTask(_Wrapper):
         self._remember(data.ids, data.columns)
         return self
 
+    def _verify_saved(self) -> None:
+        super()._verify_saved()
+        widths = []
+        for estimator, columns in zip(self.estimators_, self._columns, strict=True):
+            check_input_width(estimator, columns.count)
+            widths.append(columns.count if estimator is None else output_width(estimator))
+        self._verify_widths(widths)
+
     def _apply(self, index: int, X: Matrix, rows: Array) -> Array:
         Z = _embed(self.estimators_[index], X[rows])
         return np.pad(Z, ((0, 0), (0, self.n_components_ - Z.shape[1])))
 
 
+@saved("mtml.baselines.Pooled", estimator=Field("estimator_", checks.instance(BaseEstimator)))
 class Pooled(_Wrapper):
     """Fit one clone of ``estimator`` to the rows of all tasks together.
 
@@ -97,6 +121,11 @@ class Pooled(_Wrapper):
         self.estimator_, self.n_components_ = estimator, _embed(estimator, X[:1]).shape[1]
         self._remember(data.ids, data.columns)
         return self
+
+    def _verify_saved(self) -> None:
+        super()._verify_saved()
+        check_input_width(self.estimator_, self._columns[0].count)
+        self._verify_widths([output_width(self.estimator_)])
 
     def _apply(self, index: int, X: Matrix, rows: Array) -> Array:
         return _embed(self.estimator_, X[rows])

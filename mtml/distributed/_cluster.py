@@ -7,13 +7,15 @@ it again if the worker dies. Results are added in shard order, never in order of
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import dask
 import dask.array as da
 import numpy as np
 from distributed import Client, Future
 
 from .._input.matrices import Columns, read_matrix
 from .._input.parameters import check_integer
-from .._types import Matrix
+from .._rows import row_hashes
+from .._types import Array, Matrix, MatrixLike
 
 
 def as_dask(X: Any, name: str) -> tuple[Any, Columns]:
@@ -33,6 +35,10 @@ def as_dask(X: Any, name: str) -> tuple[Any, Columns]:
 
 def _checked(X: Any, name: str) -> Matrix:
     return read_matrix(X, name)[0]
+
+
+def _hashes(X: MatrixLike) -> Array:
+    return row_hashes(_checked(X, "A chunk of the rows"), 1)
 
 
 class Cluster:
@@ -62,6 +68,12 @@ class Cluster:
         return self.client.gather(
             [self.client.submit(function, item, *arguments, pure=False) for item in held]
         )
+
+    def row_hashes(self, X: da.Array) -> Array:
+        """The hash of each row, of shape (n_samples,), worked out where its chunk is."""
+        chunks = X.rechunk({1: -1}).to_delayed().ravel()
+        parts = [dask.delayed(_hashes)(c) for c, n in zip(chunks, X.chunks[0], strict=True) if n]
+        return np.concatenate(self.client.gather(self.client.compute(parts)))
 
     def fetch(self, values: Any) -> Any:
         """Labels and task ids are small, and come to the client."""

@@ -102,4 +102,5 @@ def fit_hmtml(
             parts.append(cluster.submit(s, _group, dict(sorted(rows.items())), views, model.n_jobs))
         return RemoteGroup(dict(sorted(sample.items())), 1, cluster, parts, np.diff(bounds))
 
-    model._fit(replace(data, remote=remote))
+    hashes = (cluster.row_hashes(group[t]) for group in groups for t in sorted(group))
+    model._fit(replace(data, remote=remote, remote_hashes=hashes))

@@ -18,6 +18,7 @@ from .._input.supervision import read_supervision
 from .._input.tasks import read_rows
 from .._objectives.lmca import LargeMargin
 from .._objectives.stack import stack_tasks_by_class
+from .._rows import row_hashes
 from .._search import working_set
 from .._threads import serial_blas, thread_count
 from .._types import Array, Matrix
@@ -127,6 +128,9 @@ def fit_subspace(
         stacks.append(
             stack_tasks_by_class(np.split(np.arange(ends[-1]), ends[:-1]), [told[i] for i in tasks])
         )
+    hashes = np.concatenate(cluster.map(row_hashes, held, 1))
+    by_task = zip(usable, np.split(hashes, np.cumsum(sizes)[:-1]), strict=True)
+    progress.check_data(a for i, own in by_task for a in (own, *told[i].arrays()))
     sums = cluster.map(lambda M: (M.sum(axis=0, dtype=float), M.dtype), held)
     mean = (sum(total for total, _ in sums) / sizes.sum()).astype(sums[0][1])
     caution_about_spreads(cluster.map(column_spreads, held), columns)

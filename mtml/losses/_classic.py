@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from .._input.parameters import check_number
+from .._io.state import saved
 from .._kernels.batches import batches
 from .._objectives.custom import Task
 from .._types import Array
@@ -26,6 +27,7 @@ def _with_rivals(task: Task, tuples: Array) -> Iterator[Array]:
             yield np.column_stack([tuples[first + which], rivals])
 
 
+@saved("mtml.losses.Contrastive")
 class Contrastive(BaseEstimator):
     """The contrastive loss (Hadsell, Chopra and LeCun 2006).
 
@@ -58,6 +60,7 @@ class Contrastive(BaseEstimator):
         return float(short @ short), -np.divide(short, lengths, out=0 * short, where=lengths > 0)
 
 
+@saved("mtml.losses.Triplet")
 class Triplet(BaseEstimator):
     """The triplet loss: ``max(margin + f_ij - f_ik, 0)`` in squared distances f.
 

@@ -1,22 +1,30 @@
+import json
 import pickle
+import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.base import clone
 
-from mtml import HMTML, LMNN, MultiTaskLMCA
+from mtml import HMTML, LMNN, MultiTaskLMCA, SharedSubspace
+from mtml.losses import Contrastive
 from tests.samples import aligned_views, related_tasks
 
 X, Y, TASK = related_tasks()
 VIEWS = aligned_views(40)
+VERSION_1 = Path(__file__).parent.parent / "saved" / "v1"
 JOBS = {
     "lbfgs": (MultiTaskLMCA(3), (X, Y), {"task": TASK}),
     "descent": (MultiTaskLMCA(3, solver="gd", tol=1e-3), (X, Y), {"task": TASK}),
     "refreshed": (MultiTaskLMCA(3, n_refreshes=2), (X, Y), {"task": TASK}),
     "single": (LMNN(), (X[:40], Y[:40]), {}),
+    "custom": (SharedSubspace(3, loss=Contrastive()), (X, Y), {"task": TASK}),
     "hmtml": (HMTML(), VIEWS, {"unlabeled": VIEWS[0]}),
     "cycles": (HMTML.paper(n_components=2, random_state=0), VIEWS, {"unlabeled": VIEWS[0]}),
 }
@@ -58,10 +66,102 @@ def test_a_fit_resumes_and_ends_at_the_same_loss(job, end, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_checkpoint_of_another_fit_is_refused_and_kept(tmp_path):
+def one_cell_changed(rows):
+    changed = rows.copy()
+    changed[17, 3] += 1e-9
+    return changed
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"X": X[:, :5]}, {"X": one_cell_changed(X)}, {"y": np.roll(Y, 7)}, {"task": TASK // 2}],
+)
+def test_a_checkpoint_of_other_data_is_refused_and_kept(changes, tmp_path):
     model = MultiTaskLMCA(3, checkpoint=tmp_path / "fit.npz", checkpoint_seconds=0)
     interrupted(model, (X, Y), {"task": TASK}, 3)
-    for rows in X[:, :5], X**3:
-        with pytest.raises(ValueError, match="other data or settings"):
-            model.fit(rows, Y, task=TASK)
+    with pytest.raises(ValueError, match="other data or settings: its rows"):
+        model.fit(**{"X": X, "y": Y, "task": TASK} | changes)
     assert (tmp_path / "fit.npz").exists()
+
+
+def test_a_checkpoint_of_other_aligned_rows_is_refused(tmp_path):
+    model = HMTML(checkpoint=tmp_path / "fit.npz", checkpoint_seconds=0)
+    interrupted(model, VIEWS, {"unlabeled": VIEWS[0]}, 2)
+    with pytest.raises(ValueError, match="other data or settings: its rows"):
+        model.fit(*VIEWS, unlabeled=VIEWS[0] | {"b": one_cell_changed(VIEWS[0]["b"])})
+
+
+@pytest.mark.parametrize(
+    ("job", "change", "named"),
+    [
+        ("lbfgs", {"alpha": 5}, "alpha was 2 and is 5"),
+        ("lbfgs", {"coupling": 0.5}, "coupling was 10 and is 0.5"),
+        ("lbfgs", {"task_weights": {0: 1, 1: 1, 2: 3}}, "task_weights"),
+        ("single", {"k": 1}, "n_neighbors"),
+        ("custom", {"loss": Contrastive(3)}, "margin"),
+        ("hmtml", {"alpha": 1}, "alpha"),
+    ],
+)
+def test_a_checkpoint_of_other_settings_is_refused_by_their_name(job, change, named, tmp_path):
+    model, arguments, params = JOBS[job]
+    model = clone(model).set_params(checkpoint=tmp_path / "fit.npz", checkpoint_seconds=0)
+    interrupted(model, arguments, params, 2)
+    with pytest.raises(ValueError, match=f"other data or settings: .*{named}"):
+        model.set_params(**change).fit(*arguments, **params)
+
+
+def test_a_resumed_fit_may_change_how_long_it_runs_and_how_its_rows_are_stored(tmp_path):
+    model = MultiTaskLMCA(3, checkpoint=tmp_path / "fit.npz", checkpoint_seconds=0)
+    interrupted(model, (X, Y), {"task": TASK}, 3)
+    steps = []
+    model.set_params(alpha=2, max_iter=900, tol=1e-3, n_jobs=1, callback=steps.append)
+    model.fit(sparse.csr_array(X), Y, task=TASK)
+    assert steps[0].n_iter == 3
+
+
+def test_a_checkpoint_whose_arrays_do_not_fit_together_is_refused(tmp_path):
+    path = tmp_path / "fit.npz"
+    model = MultiTaskLMCA(3, checkpoint=path, checkpoint_seconds=0)
+    interrupted(model, (X, Y), {"task": TASK}, 3)
+    arrays = dict(np.load(path))
+    np.savez(path, **arrays | {"method.s": arrays["method.s"][:, 1:]})
+    with pytest.raises(ValueError, match="not a valid mtml checkpoint"):
+        model.fit(X, Y, task=TASK)
+
+
+def first_files_job():
+    rows = np.array(json.loads((VERSION_1 / "expected.json").read_text())["X"])
+    return LMNN(init="identity"), (rows[:, 1:], np.arange(len(rows)) % 3), {}
+
+
+def sampling_job(solver):
+    X, y, task = related_tasks(2, 11_000, 6)
+    return MultiTaskLMCA(2, solver=solver, batch_size=500), (X, y), {"task": task}
+
+
+@pytest.mark.parametrize(
+    ("name", "job"),
+    [
+        ("checkpoint", first_files_job),
+        ("checkpoint-lbfgs", lambda: sampling_job("lbfgs")),
+        ("checkpoint-stochastic", lambda: sampling_job("stochastic")),
+    ],
+)
+def test_a_checkpoint_of_version_1_resumes_with_a_warning(name, job, tmp_path):
+    path = Path(shutil.copy(VERSION_1 / f"{name}.npz", tmp_path))
+    saved = dict(np.load(path))
+    model, arguments, params = job()
+    steps = []
+    model.set_params(checkpoint=path, callback=lambda step: steps.append(step) or True)
+    with pytest.warns(UserWarning, match="cannot be verified"):
+        model.fit(*arguments, **params)
+    assert steps[0].n_iter == model.n_iter_ == len(saved["history.objective"]) - 1 > 1
+    assert_array_equal(steps[0].parameters, saved["x"])
+    assert_array_equal(model.history_["objective"][:-1], saved["history.objective"][:-1])
+
+
+@pytest.mark.filterwarnings("ignore:.*cannot be verified")
+def test_a_checkpoint_of_version_1_with_other_shapes_is_refused(tmp_path):
+    model = LMNN(checkpoint=shutil.copy(VERSION_1 / "checkpoint.npz", tmp_path))
+    with pytest.raises(ValueError, match="another number of parameters"):
+        model.fit(X, Y)

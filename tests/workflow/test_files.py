@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import zipfile
 from pathlib import Path
 
@@ -12,11 +13,13 @@ from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 
 import mtml
-from mtml._archive import FORMAT_VERSION
+from mtml._io.archive import FORMAT_VERSION, read_archive, write_archive
+from tests.contract.roster import ROSTER, fit
 from tests.samples import related_tasks
 
 X, Y, TASK = related_tasks()
 SAVED = Path(__file__).parent.parent / "saved"
+RELEASED = sorted((SAVED / "v1" / "835c4fd").glob("*.npz"))
 
 
 @pytest.fixture
@@ -41,6 +44,12 @@ def test_a_pipeline_with_each_listed_step_loads_and_adds_a_task(step, path):
         for m in (mtml.load(path), model)
     )
     assert_array_equal(ours, theirs)
+
+
+def test_a_named_task_under_a_single_task_metric_survives(path):
+    model = mtml.MultiTaskKNN(mtml.LMNN()).fit(X, Y, task="oslo")
+    mtml.save(model, path)
+    assert_array_equal(mtml.load(path).predict(X, task="oslo"), model.predict(X))
 
 
 def test_sparse_voters_and_huge_ids_survive(path):
@@ -89,9 +98,13 @@ def with_absurd_size(path):
         (lambda path: path.write_bytes(path.read_bytes()[:-50]), "truncated"),
         (lambda path: np.savez(path, X=X), "not an mtml model"),
         (lambda path: np.savez(path, header=np.array([print])), "declares object"),
-        (lambda path: rewritten(path, b'"version": 1', b'"version": 99'), "Upgrade mtml"),
+        (lambda path: rewritten(path, b'"version": 2', b'"version": 99'), "Upgrade mtml"),
         (lambda path: rewritten(path, b"MultiTaskLMCA", b"os.system"), "os.system"),
-        (lambda path: rewritten(path, b'"n_iter_"', b'"__class__"'), "no attribute of a fitted"),
+        (
+            lambda path: rewritten(path, b'"extras": {', b'"extras": {"__class__": 1'),
+            "no attribute of",
+        ),
+        (lambda path: rewritten(path, b'"n_iter"', b'"__class__"'), "has no field"),
         (with_absurd_size, "cannot hold"),
     ],
 )
@@ -101,31 +114,88 @@ def test_damaged_and_foreign_files_are_refused(damage, message, path):
         mtml.load(path)
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-def test_files_of_every_format_version_still_open(version, tmp_path):
-    """The files in tests/saved are never rewritten. Each version gets a folder of its own."""
-    folder = SAVED / f"v{version}"
-    expected = json.loads((folder / "expected.json").read_text())
+def test_every_earlier_format_version_has_a_record():
+    versions = {path.relative_to(SAVED).parts[0] for path in SAVED.rglob("signatures.json")}
+    assert versions == {f"v{version}" for version in range(1, FORMAT_VERSION)}
+
+
+def test_the_first_files_of_version_1_still_open():
+    expected = json.loads((SAVED / "v1" / "expected.json").read_text())
     rows = np.array(expected.pop("X"))
     for name, outputs in expected.items():
-        model = mtml.load(folder / f"{name}.npz")
+        model = mtml.load(SAVED / "v1" / f"{name}.npz")
         assert_allclose(getattr(model, outputs["method"])(rows[:6]), outputs["values"], atol=1e-9)
 
-    (tmp_path / "fit.npz").write_bytes((folder / "checkpoint.npz").read_bytes())
-    steps = []
-    resumed = mtml.LMNN(init="identity", checkpoint=tmp_path / "fit.npz", callback=steps.append)
-    resumed.fit(rows[:, 1:], np.arange(len(rows)) % 3)
-    assert steps[0].n_iter == 3
+
+def objects(node):
+    if isinstance(node, dict) and "class" in node:
+        yield node
+    if isinstance(node, dict | list):
+        for inner in node.values() if isinstance(node, dict) else node:
+            yield from objects(inner)
 
 
-@pytest.mark.parametrize("solver", ["lbfgs", "stochastic"])
-def test_a_released_checkpoint_of_a_fit_that_samples_its_rows_still_resumes(solver, tmp_path):
-    """The objective of such a fit depends on the tree order of its rows."""
-    path, steps = tmp_path / "fit.npz", []
-    path.write_bytes((SAVED / "v1" / f"checkpoint-{solver}.npz").read_bytes())
-    model = mtml.MultiTaskLMCA(2, solver=solver, batch_size=500, checkpoint=path, random_state=0)
-    model.set_params(callback=lambda step: steps.append(step.n_iter) or True)
-    X, y, task = related_tasks(2, 11_000, 6)
-    model.fit(X, y, task=task)
-    assert steps == [2]
+def saved_parts(model, path):
+    mtml.save(model, path)
+    return read_archive(path, "model")[1:]
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("name", ROSTER)
+def test_each_class_declares_all_its_state(name, path):
+    content, _ = saved_parts(fit(mtml.MultiTaskKNN(ROSTER[name]), task=None), path)
+    assert len(list(objects(content))) >= 3
+    assert not any(node["extras"] for node in objects(content))
+
+
+@pytest.mark.parametrize("source", RELEASED, ids=lambda source: source.stem)
+def test_a_released_file_migrates_into_declared_state(source, path):
+    content, _ = saved_parts(mtml.load(source), path)
+    ours = [node for node in objects(content) if node["class"].startswith("mtml.")]
+    assert {name for node in ours for name in node["extras"]} <= {"note", "_sklearn_output_config"}
+
+
+DISTORTIONS = {
+    "a row short": lambda values: values[:-1],
+    "a column short": lambda values: values[..., :-1],
+    "one more axis": lambda values: values[None],
+    "text": lambda values: values.astype(str),
+    "NaN": lambda values: values * np.nan,
+}
+
+
+@pytest.mark.parametrize("source", RELEASED, ids=lambda source: source.stem)
+@pytest.mark.parametrize("distortion", DISTORTIONS)
+def test_any_array_that_does_not_fit_the_rest_is_refused_by_load(source, distortion, path):
+    content, arrays = saved_parts(mtml.load(source), path)
+    # Nothing else fixes the size of these.
+    unbound = {"history", "scores", "classifier"}
+    names = [
+        name
+        for node in objects(content)
+        for field, value in node["state"].items()
+        if node["class"].startswith("mtml.") and field not in unbound and not any(objects(value))
+        for name in re.findall(r'"array": "(a\d+)"', json.dumps(value))
+        if arrays[name].dtype.kind == "f" and arrays[name].ndim
+    ]
+    assert names or source.stem == "Pooled"
+    for name in names:
+        changed = {name: DISTORTIONS[distortion](arrays[name])}
+        write_archive(path, "model", content, arrays | changed)
+        with pytest.raises(ValueError, match="not a valid mtml model"):
+            mtml.load(path)
+
+
+def test_an_inconsistent_file_of_version_1_is_refused_by_its_field(path):
+    arrays = dict(np.load(SAVED / "v1" / "LMNN.npz"))
+    np.savez(path, **arrays | {"a0": arrays["a0"][:, 1:]})
+    with pytest.raises(ValueError, match=r"components of mtml\.LMNN has n_features = 3"):
+        mtml.load(path)
+
+
+def test_steps_that_do_not_fit_together_are_refused_before_they_are_written(path):
+    model = make_pipeline(PCA(3).fit(X), mtml.LMNN().fit(X, Y))
+    before = path.read_bytes()
+    with pytest.raises(ValueError, match="gives 3 columns to a LMNN that takes 8"):
+        mtml.save(model, path)
+    assert path.read_bytes() == before

@@ -30,7 +30,7 @@ def _cycle(
 ) -> list[Array]:
     floor = 0 if settings.nonnegative else -np.inf
     start = np.maximum(objective.pack(factors), floor)
-    factors = objective.unpack(progress.resume(objective, start))
+    factors = objective.unpack(progress.resume(start))
     smoothed, gradient = objective(objective.pack(factors))
     check_start(smoothed, gradient)
     last = np.inf

@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 from functools import partial
+from numbers import Integral
 
 import numpy as np
 
+from ..._io import checks
+from ..._io.state import Field, saved
 from ..._kernels.batches import batches
 from ..._objectives.scatter import segment_scatter
 from ..._rows import Rows, column_means, dense, join_rows, spread
@@ -15,6 +18,16 @@ SAMPLE_ROWS = 10_000
 BLOCK_ROWS = 8192
 
 
+@saved(
+    "mtml.HMTML.View",
+    centre=Field("centre", checks.floats("n_columns")),
+    basis=Field("basis", checks.optional(checks.floats("n_features", "n_columns"))),
+    factor=Field("factor", checks.floats("n_features", "n_components")),
+    tensor_scale=Field("tensor_scale", checks.number),
+    classifier=Field("classifier", checks.optional(checks.floats("n_terms", "n_classes"))),
+    aligned=Field("aligned", checks.optional(checks.floats("n_terms", "n_components"))),
+    family=Field("family", checks.instance(Integral)),
+)
 @dataclass(frozen=True)
 class View:
     """Features are ``(x - centre) @ basis.T``, or x itself if there is no basis."""
@@ -26,6 +39,14 @@ class View:
     classifier: Array | None  # features and a final 1 to class scores, for inferring labels
     aligned: Array | None  # features and a final 1 to the space that tasks share
     family: int  # tasks with the same number are linked by aligned rows
+
+    def _verify_saved(self) -> None:
+        n_features = len(self.factor)
+        checks.require(self.basis is not None or n_features == len(self.centre), "lacks a basis")
+        for affine in self.classifier, self.aligned:
+            checks.require(
+                affine is None or len(affine) == n_features + 1, "has a map of other features"
+            )
 
     def on_columns(self, factor: Array) -> Array:
         """A map of the features, as a map of the centred raw columns."""

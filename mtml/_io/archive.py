@@ -13,13 +13,13 @@ from uuid import uuid4
 import numpy as np
 from numpy.lib import format as npy
 
-from ._types import Array
-from ._version import __version__
+from .._types import Array, FilePath
+from .._version import __version__
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
-def check_target(path: str | os.PathLike[str]) -> Path:
+def check_target(path: FilePath) -> Path:
     target = Path(path).resolve()
     if not target.parent.is_dir() or (target.exists() and not target.is_file()):
         raise ValueError(f"Cannot write {path}: name a file in a directory that exists.")
@@ -27,7 +27,7 @@ def check_target(path: str | os.PathLike[str]) -> Path:
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+def replacing(path: FilePath) -> Iterator[Path]:
     """A file to write that takes the place of ``path`` only once it is whole and on disk."""
     target = check_target(path)
     draft = target.with_name(f".{uuid4().hex}.part")
@@ -40,7 +40,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def write_archive(path: Any, kind: str, content: Any, arrays: dict[str, Array]) -> None:
+def write_archive(path: FilePath, kind: str, content: Any, arrays: dict[str, Array]) -> None:
     header = {"format": f"mtml {kind}", "version": FORMAT_VERSION, "mtml": __version__}
     text = json.dumps(header | {"content": content}).encode()
     entries: dict[str, Any] = {"header": np.frombuffer(text, np.uint8), **arrays}
@@ -48,8 +48,8 @@ def write_archive(path: Any, kind: str, content: Any, arrays: dict[str, Array]) 
         np.savez(file, **entries)
 
 
-def read_archive(path: Any, kind: str) -> tuple[Any, dict[str, Array]]:
-    """The header's content, and the arrays. Never reads more bytes than the file has."""
+def read_archive(path: FilePath, kind: str) -> tuple[int, Any, dict[str, Array]]:
+    """The format's version, the content and the arrays. It reads no more than the file has."""
     with open(path, "rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
@@ -73,7 +73,7 @@ def read_archive(path: Any, kind: str) -> tuple[Any, dict[str, Array]]:
             f"{path} is in format {version}, newer than this release's {FORMAT_VERSION}. "
             "Upgrade mtml to read it."
         )
-    return content, arrays
+    return version, content, arrays
 
 
 def _read(archive: zipfile.ZipFile, name: str) -> Array:

@@ -1,0 +1,1 @@
+"""Model files and checkpoints. docs/files.md gives the format."""
