@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.decomposition import PCA
 
 from mtml import MultiTaskKNN, MultiTaskLMCA
-from mtml._objectives.lmca import LargeMargin
+from mtml.losses._lmca import LargeMargin
 
 from . import data, exact, reference
 from .measure import measure, table

@@ -9,7 +9,7 @@ from functools import reduce
 import numpy as np
 from scipy.linalg import khatri_rao
 
-from mtml._fitting.hmtml.solve import MAX_BLOCK_STEPS
+from mtml._hmtml.solve import MAX_BLOCK_STEPS
 from mtml._solvers.projected import descend
 
 SIGMA, TOL = 0.5, 1e-3

@@ -10,8 +10,8 @@ from mtml._kernels.pairs import add_pair_gradient, pair_distances
 from mtml._kernels.softmax import neighbour_shares
 from mtml._kernels.tensor import mode_products, moment
 from mtml._kernels.vectors import add_and_dot
-from mtml._objectives.scatter import pair_scatter
-from mtml._rows import Rows
+from mtml._linalg.rows import Rows
+from mtml._linalg.scatter import pair_scatter
 from mtml._search.impostors import ImpostorSearch
 from mtml._search.neighbors import nearest_in_groups, nearest_rows
 from mtml._threads import thread_count

@@ -11,16 +11,16 @@ if _find_spec("mtml._kernels.simd") is None:
 
 from . import baselines, datasets, losses, metrics
 from ._config import show_config
-from ._estimators.hmtml import HMTML
-from ._estimators.hmtml_cv import HMTMLCV
-from ._estimators.knn import MultiTaskKNN
-from ._estimators.lmca import MultiTaskLMCA
-from ._estimators.lmnn import LMNN
-from ._estimators.mtlmnn import MultiTaskLMNN
-from ._estimators.nca import NCA, MultiTaskNCA
-from ._estimators.subspace import SharedSubspace
-from ._fitting.progress import Iteration
+from ._fit.monitor import Iteration
+from ._hmtml.cv import HMTMLCV
+from ._hmtml.estimator import HMTML
 from ._io.models import load, save
+from ._knn import MultiTaskKNN
+from ._mtlmnn.estimator import MultiTaskLMNN
+from ._subspace.estimator import SharedSubspace
+from ._subspace.lmca import MultiTaskLMCA
+from ._subspace.lmnn import LMNN
+from ._subspace.nca import NCA, MultiTaskNCA
 from ._version import __version__
 from ._workflow.column import TaskColumn
 from ._workflow.compare import compare

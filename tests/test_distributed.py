@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 import mtml
 import mtml.distributed
-from mtml._fitting import progress
+from mtml._fit import monitor as progress
 from mtml._search.working_set import LEAST_ROWS
 from tests.objectives.test_subspace import data_term
 from tests.samples import aligned_views, by_task, related_tasks

@@ -12,9 +12,9 @@ from sklearn.preprocessing import StandardScaler
 
 import mtml
 
-from .._input.tasks import listed
 from .._io.archive import check_target
 from .._types import Array
+from .._validation.tasks import listed
 from .._workflow.steps import call_steps, steps_of, takes_task
 from .tables import Table, read_table, write_table
 

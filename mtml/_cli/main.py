@@ -65,7 +65,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             if args.command == "compare" and not args.files and args.label is None:
                 compare_on_digits()
             else:
-                from . import commands  # needs pandas, which the demo does not
+                from . import commands
 
                 getattr(commands, args.command)(args)
     except ImportError as error:

@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._input.memory import check_memory
-from .._input.tasks import listed
 from .._io.archive import replacing
 from .._types import Array
+from .._validation.memory import check_memory
+from .._validation.tasks import listed
 
 SEPARATORS = ",;\t|"
 HEAD_LINES = 200

@@ -10,9 +10,9 @@ from numbers import Integral
 
 from sklearn.utils import check_random_state
 
-from .._input.cautions import warn
-from .._input.parameters import check_number
 from .._types import Array, Seed
+from .._validation.parameters import check_number
+from .._warnings import warn
 from .archive import check_target, read_archive, write_archive
 from .checks import Sizes, floats, history, require
 

@@ -88,13 +88,13 @@ def floats(*shape: str) -> Check:
     return check
 
 
-def matrix(n_rows: str, n_columns: str) -> Check:
+def matrix(n_samples: str, n_columns: str) -> Check:
     """As `floats`, but it may be sparse."""
 
     def check(value: object, sizes: Sizes) -> None:
         if not isinstance(value, sparse.csr_array):
-            return floats(n_rows, n_columns)(value, sizes)
-        sizes.bind(n_rows, value.shape[0])
+            return floats(n_samples, n_columns)(value, sizes)
+        sizes.bind(n_samples, value.shape[0])
         sizes.bind(n_columns, value.shape[1])
         _check_finite(value.data)
 

@@ -8,7 +8,8 @@ from .._kernels.impostors import Sweep
 from .._kernels.leaves import pack
 from .._kernels.ordering import tree_order
 from .._kernels.simd import BLOCK_ROWS, LEAF_ROWS
-from .._rows import centre_segments, spread, task_of_rows
+from .._linalg.matrices import evenly_spaced
+from .._linalg.segments import centre_segments, task_of_rows
 from .._types import Array
 from .layout import SAMPLE_ROWS, fill_slots, leading_axes, leaf_starts
 
@@ -66,7 +67,7 @@ class ImpostorSearch:
     def _lay_out(self, Z: Array) -> None:
         order = tree_order(Z, self._rows, self._group_starts, self.n_threads)
         self._slots = fill_slots(order, self._group_starts)
-        rows = spread(len(Z), SAMPLE_ROWS)
+        rows = evenly_spaced(len(Z), SAMPLE_ROWS)
         sample = centre_segments(Z[self._rows[rows]].astype(float), self._segments[rows])
         self._basis = leading_axes(sample, self._largest // 2)
 

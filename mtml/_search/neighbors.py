@@ -12,7 +12,7 @@ from .._kernels.batches import batches
 from .._kernels.leaves import Leaves, pack
 from .._kernels.ordering import tree_order
 from .._kernels.simd import LEAF_ROWS
-from .._rows import spread
+from .._linalg.matrices import evenly_spaced
 from .._types import Array, Matrix
 from .layout import SAMPLE_ROWS, fill_slots, leading_axes
 
@@ -54,7 +54,7 @@ def _packed_parts(
     Q: Array, queries: Array, X: Array, rows: Array, n_threads: int
 ) -> Iterator[tuple[Leaves, Leaves]]:
     """Each part of the queries with each part of the gallery, all packed in one frame."""
-    sample = X[rows[spread(len(rows), min(SAMPLE_ROWS, 1 + len(rows) // 8))]].astype(float)
+    sample = X[rows[evenly_spaced(len(rows), min(SAMPLE_ROWS, 1 + len(rows) // 8))]].astype(float)
     origin = sample.mean(axis=0, keepdims=True)
     sample -= origin
     scale = 1 / max(np.abs(sample).max(), 1e-150)

@@ -12,11 +12,11 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._input.tasks import listed, read_task
 from .._io import checks
 from .._io.foreign import check_input_width
 from .._io.state import Field, saved
 from .._types import Array
+from .._validation.tasks import listed, read_task
 from .steps import add_task_to_steps, call_steps, fit_steps, steps_of, takes_task
 
 

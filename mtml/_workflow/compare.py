@@ -11,16 +11,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import _safe_indexing, check_random_state
 from tqdm import tqdm
 
-from .._estimators.hmtml import HMTML
-from .._estimators.hmtml_cv import HMTMLCV
-from .._estimators.knn import MultiTaskKNN
-from .._estimators.lmca import MultiTaskLMCA
 from .._folds import deal_folds, deal_groups
-from .._input.cautions import gathered_warnings
-from .._input.ids import encode, id_array
-from .._input.stack import TaskStack
-from .._input.tasks import TaskRows, listed, read_rows
+from .._hmtml.cv import HMTMLCV
+from .._hmtml.estimator import HMTML
+from .._knn import MultiTaskKNN
+from .._subspace.lmca import MultiTaskLMCA
 from .._types import Array
+from .._validation.ids import encode, id_array
+from .._validation.task_stack import TaskStack
+from .._validation.tasks import TaskRows, listed, read_rows
+from .._warnings import gathered_warnings
 from ..baselines import PerTask, Pooled
 from .comparison import Comparison
 from .intervals import N_BLOCKS, half_widths
@@ -81,7 +81,7 @@ def compare(
         groups = encode(data.labels(groups, "groups"))[1]
     is_uniform = len(set(data.columns)) == 1
     if data.keyed:
-        X = data.stacked() if is_uniform else data.as_task_stack()
+        X = data.as_one_matrix() if is_uniform else data.as_task_stack()
     ids = None if isinstance(X, TaskStack) else id_array(data.ids)[codes]
     if estimator is None:
         estimator = (MultiTaskLMCA if is_uniform and unlabeled is None else HMTML)(random_state=0)
@@ -120,16 +120,16 @@ def compare(
     widths = half_widths(
         lambda rows: judges[codes[tested[rows[0]]]].gain(rows), tasks, blocks[tested]
     )
-    n_rows = np.array([len(np.unique(tested[rows])) for rows in (*tasks, np.concatenate(tasks))])
+    n_samples = np.array([len(np.unique(tested[rows])) for rows in (*tasks, np.concatenate(tasks))])
     title = scoring if isinstance(scoring, str) else "score"
     return Comparison(
-        data.ids, n_rows, scores, difference, difference - widths, difference + widths, title
+        data.ids, n_samples, scores, difference, difference - widths, difference + widths, title
     )
 
 
 def _usable(splits: Any, data: TaskRows) -> list[tuple[Array, Array]]:
     """The splits, without test rows whose task has no training row."""
-    codes, rows = data.codes(), np.arange(data.n_rows)
+    codes, rows = data.codes(), np.arange(data.n_samples)
     kept = [(rows[train], rows[test][np.isin(codes[test], codes[train])]) for train, test in splits]
     seen = {t for _, test in kept for t in np.unique(codes[test])}
     if missing := [task for t, task in enumerate(data.ids) if t not in seen]:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from .._input.ids import encode
 from .._types import Array
+from .._validation.ids import encode
 
 
 class _Replay(ClassifierMixin, BaseEstimator):

@@ -8,11 +8,11 @@ from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state
 
 from .._folds import deal_folds, deal_groups
-from .._input.ids import encode, read_ids
-from .._input.parameters import check_integer
-from .._input.stack import TaskStack
-from .._input.tasks import read_rows
 from .._types import Array
+from .._validation.ids import encode, read_ids
+from .._validation.parameters import check_integer
+from .._validation.task_stack import TaskStack
+from .._validation.tasks import read_rows
 from .column import split_column
 
 
@@ -69,16 +69,16 @@ class TaskStratifiedKFold(BaseCrossValidator):
         task = task if self.column is None else split_column(X, self.column)[1]
         if task is None:
             raise ValueError("TaskStratifiedKFold needs the tasks: pass it column= or task=.")
-        n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
+        n_samples = X.shape[0] if hasattr(X, "shape") else len(X)
         tasks, labels = (
-            encode(read_ids(v, name, n_rows))[1] for name, v in (("task", task), ("y", y))
+            encode(read_ids(v, name, n_samples))[1] for name, v in (("task", task), ("y", y))
         )
-        strata = np.unique(tasks * n_rows + labels, return_inverse=True)[1]
+        strata = np.unique(tasks * n_samples + labels, return_inverse=True)[1]
         random_state = check_random_state(self.random_state) if self.shuffle else None
         if groups is None:
             folds = deal_folds(strata, self.n_splits, random_state)
         else:
-            owners = encode(read_ids(groups, "groups", n_rows))[1]
+            owners = encode(read_ids(groups, "groups", n_samples))[1]
             folds = deal_groups(strata, owners, self.n_splits, random_state)
         if (found := len(np.unique(folds))) < self.n_splits:
             kind = "rows" if groups is None else "groups"

@@ -9,7 +9,7 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from .._input.aligned import aligned_groups
+from .._validation.aligned import aligned_groups
 
 
 def steps_of(estimator: Any) -> list[Any]:

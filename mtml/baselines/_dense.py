@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from .._input.cautions import caution_about_units
-from .._input.labelled import caution_about_classes
-from .._input.memory import check_memory
-from .._input.supervision import read_supervision
-from .._input.tasks import TaskRows, read_rows
-from .._rows import dense
+from .._linalg.matrices import dense
 from .._types import Array
+from .._validation.labelled import warn_if_labels_are_thin
+from .._validation.memory import check_memory
+from .._validation.supervision import read_supervision
+from .._validation.tasks import TaskRows, read_rows
+from .._validation.units import warn_if_units_differ
 
 
 @dataclass(frozen=True)
@@ -26,18 +26,18 @@ def read_dense(X: Any, y: Any, task: Any, fallback: str) -> tuple[TaskRows, list
     """``fallback`` names the metric of a task that has nothing to teach."""
     data = read_rows(X, task)
     data.labels(y)
-    told = read_supervision(data, y)
-    caution_about_classes(
-        data.ids, told, [i for i, t in enumerate(told) if t.has_targets], fallback
+    supervision = read_supervision(data, y)
+    warn_if_labels_are_thin(
+        data.ids, supervision, [i for i, t in enumerate(supervision) if t.has_targets], fallback
     )
     n_values = sum(
         c.count * (4 * c.count + len(r)) for c, r in zip(data.columns, data.positions, strict=True)
     )
     check_memory(n_values, "This baseline", "Reduce the features first.")
     for source, columns in zip(data.sources, data.columns, strict=False):
-        caution_about_units(source, columns)
+        warn_if_units_differ(source, columns)
     tasks = []
-    for i, given in enumerate(told):
+    for i, given in enumerate(supervision):
         rows = dense(data.matrix(i))
         mean = rows.mean(axis=0)
         tasks.append(DenseTask(rows - mean, mean, np.asarray(given.labels), given.has_targets))

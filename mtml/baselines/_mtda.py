@@ -5,12 +5,12 @@ from typing import Any, Self
 import numpy as np
 from scipy import linalg
 
-from .._estimators.maps import StoredMaps
-from .._input.parameters import check_number, read_rank
+from .._base.stored import StoredMaps
 from .._io import checks
 from .._io.state import Field, saved
 from .._threads import serial_blas
 from .._types import Array
+from .._validation.parameters import check_number, read_rank
 from ._dense import class_means, read_dense
 
 MAX_ROUNDS = 100

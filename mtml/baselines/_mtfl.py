@@ -5,14 +5,14 @@ from typing import Any, Self
 import numpy as np
 from scipy import linalg
 
-from .._estimators.lmnn import LMNN
-from .._estimators.maps import StoredMaps
-from .._input.cautions import gathered_warnings
-from .._input.parameters import check_integer, check_number, read_rank
+from .._base.stored import StoredMaps
 from .._io import checks
 from .._io.state import Field, saved
+from .._subspace.lmnn import LMNN
 from .._threads import serial_blas
 from .._types import Array
+from .._validation.parameters import check_integer, check_number, read_rank
+from .._warnings import gathered_warnings
 from ._dense import read_dense
 
 SMOOTHINGS = np.logspace(-1, -8, 8)
@@ -25,21 +25,24 @@ def learn_features(
     """W that minimises Σ|X_t W_t - Y_t|² + γ|W|_*², and the smoothed objective at each sweep."""
     grams = [rows.T @ rows for rows in X]
     moments = [rows.T @ targets for rows, targets in zip(X, Y, strict=True)]
-    width = len(grams[0])
-    Q, values = np.eye(width) / width, []
+    n_features = len(grams[0])
+    Q, values = np.eye(n_features) / n_features, []
     for smoothing in smoothings:
         for sweep in range(MAX_SWEEPS):
             parts = [
                 # The same ridge regression, solved in whichever of rows and features is fewer.
                 Q @ rows.T @ np.linalg.solve(rows @ Q @ rows.T + gamma * np.eye(len(rows)), targets)
-                if len(rows) < width
-                else np.linalg.solve(Q @ gram + gamma * np.eye(width), Q @ moment)
+                if len(rows) < n_features
+                else np.linalg.solve(Q @ gram + gamma * np.eye(n_features), Q @ moment)
                 for rows, targets, gram, moment in zip(X, Y, grams, moments, strict=True)
             ]
             W = np.hstack(parts)
             axes, sizes, _ = linalg.svd(W, full_matrices=False)
             floor = np.sqrt(smoothing)
-            root = floor * np.eye(width) + (axes * (np.sqrt(sizes**2 + smoothing) - floor)) @ axes.T
+            root = (
+                floor * np.eye(n_features)
+                + (axes * (np.sqrt(sizes**2 + smoothing) - floor)) @ axes.T
+            )
             Q = root / np.trace(root)
             misfit = sum(
                 np.sum((rows @ w - t) ** 2) for rows, w, t in zip(X, parts, Y, strict=True)

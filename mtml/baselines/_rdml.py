@@ -6,14 +6,14 @@ import numpy as np
 from scipy import linalg
 from sklearn.utils import check_random_state
 
-from .._estimators.maps import StoredMaps
-from .._input.cautions import warn
-from .._input.parameters import check_choice, check_integer, check_number, read_rank
-from .._input.tasks import listed
+from .._base.stored import StoredMaps
 from .._io.state import saved
-from .._objectives.mtlmnn import square_root
+from .._linalg.principal import square_root
 from .._threads import serial_blas
 from .._types import Array
+from .._validation.parameters import check_choice, check_integer, check_number, read_rank
+from .._validation.tasks import listed
+from .._warnings import warn
 from ._dense import DenseTask, read_dense
 
 # Most pairs are no mistake, so this many are checked at once.

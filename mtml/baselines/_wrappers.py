@@ -6,15 +6,15 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import get_tags
 
-from .._estimators.transformer import TaskTransformer
-from .._input.cautions import gathered_warnings, warn
-from .._input.supervision import read_supervision
-from .._input.tasks import listed, read_rows
+from .._base.transformer import TaskTransformer
 from .._io import checks
 from .._io.foreign import check_input_width, output_width
 from .._io.state import Field, saved
-from .._rows import dense
+from .._linalg.matrices import dense
 from .._types import Array, Matrix
+from .._validation.supervision import read_supervision
+from .._validation.tasks import listed, read_rows
+from .._warnings import gathered_warnings, warn
 
 
 def _embed(estimator: Any, X: Matrix) -> Array:
@@ -68,7 +68,9 @@ class PerTask(_Wrapper):
         usable = set(range(len(data.ids)))
         if needs_labels and len(usable) > 1:
             usable = {
-                i for i, told in enumerate(read_supervision(data, y)) if told.has_targets
+                i
+                for i, supervision in enumerate(read_supervision(data, y))
+                if supervision.has_targets
             } or usable
         with gathered_warnings():
             estimators = [
@@ -116,7 +118,7 @@ class Pooled(_Wrapper):
     def fit(self, X: Any, y: Any = None, *, task: Any = None) -> Self:
         """Fit all tasks as one. X, y and ``task`` are as for `~mtml.MultiTaskLMCA`."""
         estimator, data = self._fresh(), read_rows(X, task)
-        X = data.stacked()
+        X = data.as_one_matrix()
         estimator.fit(X, data.labels(y))
         self.estimator_, self.n_components_ = estimator, _embed(estimator, X[:1]).shape[1]
         self._remember(data.ids, data.columns)

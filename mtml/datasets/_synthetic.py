@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch, check_random_state
 
-from .._input.parameters import check_integer, check_number
+from .._validation.parameters import check_integer, check_number
 
 
 def make_shared_plane(

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Bunch
 
-from .._input.ids import encode, id_array, read_ids
-from .._input.matrices import read_matrix
-from .._input.memory import check_memory
+from .._validation.ids import encode, id_array, read_ids
+from .._validation.matrices import read_matrix
+from .._validation.memory import check_memory
 
 
 def one_task_per_label(X: Any, y: Any) -> Bunch:
@@ -32,15 +32,17 @@ def one_task_per_label(X: Any, y: Any) -> Bunch:
     array([ True, False, False,  True])
     """
     matrix = read_matrix(X)[0]
-    n_rows = matrix.shape[0]
+    n_samples = matrix.shape[0]
     table = y.toarray() if sparse.issparse(y) else np.asarray(y, dtype=object)
     if table.ndim == 2:
         names = id_array(list(getattr(y, "columns", range(table.shape[1]))))
     else:
-        names, codes = encode(read_ids(y, "y", n_rows))
+        names, codes = encode(read_ids(y, "y", n_samples))
     check_memory(
-        len(names) * (matrix.size + 3 * n_rows), "One copy of X for each task", "Use fewer labels."
+        len(names) * (matrix.size + 3 * n_samples),
+        "One copy of X for each task",
+        "Use fewer labels.",
     )
-    task, source = np.divmod(np.arange(len(names) * n_rows), n_rows)
+    task, source = np.divmod(np.arange(len(names) * n_samples), n_samples)
     labels = read_ids(table.T.ravel(), "y", len(task)) if table.ndim == 2 else codes[source] == task
     return Bunch(X=matrix[source], y=labels, task=names[task], source_row=source)

@@ -12,10 +12,10 @@ import dask.array as da
 import numpy as np
 from distributed import Client, Future
 
-from .._input.matrices import Columns, read_matrix
-from .._input.parameters import check_integer
-from .._rows import row_hashes
+from .._linalg.matrices import row_hashes
 from .._types import Array, Matrix, MatrixLike
+from .._validation.matrices import Columns, read_matrix
+from .._validation.parameters import check_integer
 
 
 def as_dask(X: Any, name: str) -> tuple[Any, Columns]:

@@ -4,9 +4,9 @@ from typing import Any
 
 from distributed import Client, get_client
 
-from .._estimators.hmtml import HMTML
-from .._estimators.single import SingleTaskMetric
-from .._estimators.subspace import SharedSubspace
+from .._hmtml.estimator import HMTML
+from .._subspace.estimator import SharedSubspace
+from .._subspace.single import SingleTaskMetric
 from ._cluster import Cluster
 from ._hmtml import fit_hmtml
 from ._subspace import fit_subspace

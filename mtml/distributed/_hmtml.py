@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 from distributed import Future
 
-from .._estimators.hmtml import HMTML
-from .._estimators.views import read_views
-from .._fitting.hmtml.coupling import Group
-from .._fitting.hmtml.view import SAMPLE_ROWS, View
-from .._input.aligned import aligned_groups, check_lengths
-from .._objectives.moments import Moment
-from .._rows import spread
+from .._hmtml.coupling import Group
+from .._hmtml.data import read_views
+from .._hmtml.estimator import HMTML
+from .._hmtml.moments import Moment
+from .._hmtml.view import SAMPLE_ROWS, View
+from .._linalg.matrices import evenly_spaced
 from .._threads import thread_count
 from .._types import Array, Matrix
+from .._validation.aligned import aligned_groups, check_lengths
 from ._cluster import Cluster, as_dask
 
 
@@ -46,7 +46,7 @@ class RemoteGroup(Group):
     sizes: Array
 
     @property
-    def n_rows(self) -> int:
+    def n_samples(self) -> int:
         return int(self.sizes.sum())
 
     def _mean(self, name: str) -> dict[Any, Any]:
@@ -80,7 +80,7 @@ def fit_hmtml(
         check_lengths({t: U.shape[0] for t, U in group.items()})
     samples = [
         {
-            t: cluster.client.compute(U[spread(U.shape[0], SAMPLE_ROWS)]).result()
+            t: cluster.client.compute(U[evenly_spaced(U.shape[0], SAMPLE_ROWS)]).result()
             for t, U in g.items()
         }
         for g in groups
@@ -89,8 +89,8 @@ def fit_hmtml(
     data = read_views(X, y, task, samples, pairs[0], pairs[1], known={})
 
     def remote(g: int, sample: dict[int, Matrix], views: dict[int, View]) -> Group:
-        n_rows = next(iter(groups[g].values())).shape[0]
-        bounds = np.unique(np.linspace(0, n_rows, cluster.n_shards + 1).astype(int))
+        n_samples = next(iter(groups[g].values())).shape[0]
+        bounds = np.unique(np.linspace(0, n_samples, cluster.n_shards + 1).astype(int))
         parts = []
         for s, (first, stop) in enumerate(pairwise(bounds)):
             rows = {

@@ -9,19 +9,19 @@ import dask.array as da
 import numpy as np
 from distributed import Future
 
-from .._estimators.subspace import SharedSubspace
-from .._fitting.progress import Progress
-from .._fitting.shard import Shard
-from .._fitting.workload import Evaluation, add_evaluations
-from .._input.cautions import caution_about_spreads, column_spreads
-from .._input.supervision import read_supervision
-from .._input.tasks import read_rows
-from .._objectives.lmca import LargeMargin
-from .._objectives.stack import stack_tasks_by_class
-from .._rows import row_hashes
+from .._fit.layout import stack_tasks_by_class
+from .._fit.monitor import Progress
+from .._fit.shard import Shard
+from .._fit.shards import Evaluation, add_evaluations
+from .._linalg.matrices import row_hashes
 from .._search import working_set
+from .._subspace.estimator import SharedSubspace
 from .._threads import serial_blas, thread_count
 from .._types import Array, Matrix
+from .._validation.supervision import read_supervision
+from .._validation.tasks import read_rows
+from .._validation.units import column_ranges, warn_if_ranges_differ
+from ..losses._lmca import LargeMargin
 from ._cluster import Cluster, as_dask
 
 
@@ -42,7 +42,7 @@ class RemoteShards:
     shards: list[Future]
     bounds: list[int]
     n_parts: list[int]
-    width: int
+    n_features: int
     sizes: Array
     weights: Array
 
@@ -94,7 +94,7 @@ def _divide(sizes: Array, n_shards: int, by_anchors: bool) -> tuple[list[int], l
 
 
 def fit_subspace(
-    model: SharedSubspace, name: str, cluster: Cluster, X: Any, task: Any, *supervision: Any
+    model: SharedSubspace, name: str, cluster: Cluster, X: Any, task: Any, *given: Any
 ) -> None:
     settings, progress = model._settings(), Progress(name, model.get_params())
     is_keyed = isinstance(X, Mapping)
@@ -108,9 +108,9 @@ def fit_subspace(
     # Rows are grouped by task on a stand-in with one column.
     stand_ins = {t: np.zeros((M.shape[0], 1)) for t, (M, _) in read.items()}
     data = read_rows(stand_ins if is_keyed else stand_ins[None], cluster.fetch(task))
-    told = read_supervision(data, *map(cluster.fetch, supervision))
-    usable, weights = model._plan(data.ids, told, data.positions)
-    init, R = model._start([data.ids[i] for i in usable], (data.n_rows, columns.count))
+    supervision = read_supervision(data, *map(cluster.fetch, given))
+    usable, weights = model._plan(data.ids, supervision, data.positions)
+    init, R = model._start([data.ids[i] for i in usable], (data.n_samples, columns.count))
     shard_settings = model._shard_settings(progress)
     sizes = np.array([len(data.positions[i]) for i in usable])
     bounds, n_parts = _divide(sizes, cluster.n_shards, isinstance(shard_settings[0], LargeMargin))
@@ -126,14 +126,16 @@ def fit_subspace(
             cluster.hold(s, rows, f"The part of X that starts with task {data.ids[tasks[0]]!r}")
         )
         stacks.append(
-            stack_tasks_by_class(np.split(np.arange(ends[-1]), ends[:-1]), [told[i] for i in tasks])
+            stack_tasks_by_class(
+                np.split(np.arange(ends[-1]), ends[:-1]), [supervision[i] for i in tasks]
+            )
         )
     hashes = np.concatenate(cluster.map(row_hashes, held, 1))
     by_task = zip(usable, np.split(hashes, np.cumsum(sizes)[:-1]), strict=True)
-    progress.check_data(a for i, own in by_task for a in (own, *told[i].arrays()))
+    progress.check_data(a for i, own in by_task for a in (own, *supervision[i].arrays()))
     sums = cluster.map(lambda M: (M.sum(axis=0, dtype=float), M.dtype), held)
     mean = (sum(total for total, _ in sums) / sizes.sum()).astype(sums[0][1])
-    caution_about_spreads(cluster.map(column_spreads, held), columns)
+    warn_if_ranges_differ(cluster.map(column_ranges, held), columns)
     shards = [
         cluster.submit(
             s, _build, held[s], model.n_jobs, mean, stacks[s], weights[a:b], *shard_settings

@@ -1,6 +1,6 @@
 """Losses for `~mtml.SharedSubspace`, and the protocol for writing one."""
 
-from .._objectives.custom import PairLoss, Task
 from ._classic import Contrastive, Triplet
+from ._pairs import PairLoss, Task
 
 __all__ = ["Contrastive", "PairLoss", "Task", "Triplet"]

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from .._input.parameters import check_number
 from .._io.state import saved
 from .._kernels.batches import batches
-from .._objectives.custom import Task
 from .._types import Array
+from .._validation.parameters import check_number
+from ._pairs import Task
 
 BLOCK_PAIRS = 1 << 18
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from .._input.ids import encode, read_ids
-from .._input.matrices import read_matrix
-from .._input.parameters import check_integer, check_n_jobs
 from .._kernels.batches import batches
 from .._search.neighbors import nearest_rows
 from .._threads import thread_count
 from .._types import Array
+from .._validation.ids import encode, read_ids
+from .._validation.matrices import read_matrix
+from .._validation.parameters import check_integer, check_n_jobs
 
 BLOCK_RESULTS = 1 << 21
 

@@ -7,10 +7,10 @@ from matplotlib import colormaps, pyplot
 from matplotlib.figure import Figure
 from sklearn.utils.validation import check_is_fitted
 
-from .._input.ids import encode
-from .._input.memory import check_memory
-from .._input.parameters import check_integer
-from .._input.tasks import read_rows
+from .._validation.ids import encode
+from .._validation.memory import check_memory
+from .._validation.parameters import check_integer
+from .._validation.tasks import read_rows
 from .._workflow.steps import steps_of, takes_task
 from ._canvas import canvas, label
 

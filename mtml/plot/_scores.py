@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from sklearn.base import clone
 
-from .._estimators.lmca import MultiTaskLMCA
-from .._input.parameters import check_integer
+from .._subspace.lmca import MultiTaskLMCA
+from .._validation.parameters import check_integer
 from .._workflow.compare import compare
 from .._workflow.comparison import Comparison
 from ._canvas import canvas, label

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 
 import mtml
-from mtml._input import memory
 from mtml._search import working_set
+from mtml._validation import memory
 from tests.samples import by_task, related_tasks
 from tests.twins import lmca as twin
 

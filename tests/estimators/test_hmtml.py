@@ -48,14 +48,16 @@ def test_a_task_without_labels_learns_from_its_partners(given):
 @quietly
 def test_listing_every_pair_gives_the_fit_that_labels_do():
     pairs = np.transpose(np.triu_indices(24, 1))
-    told = {
+    supervision = {
         "pairs": dict.fromkeys(X, pairs),
         "pair_labels": dict.fromkeys(X, np.equal(*Y["a"][pairs.T])),
     }
     model = HMTML.paper(n_components=2, max_iter=2, inner_tol=0.1, random_state=0)
     from_labels = model.fit(X, Y, unlabeled=U).components_[0]
-    assert_allclose(model.fit(X, unlabeled=U, **told).components_[0], from_labels, atol=1e-8)
-    assert purity(HMTML().fit(X, unlabeled=U, **told), "a") > recall_at_k(X_TEST["a"], Y_TEST["a"])
+    assert_allclose(model.fit(X, unlabeled=U, **supervision).components_[0], from_labels, atol=1e-8)
+    assert purity(HMTML().fit(X, unlabeled=U, **supervision), "a") > recall_at_k(
+        X_TEST["a"], Y_TEST["a"]
+    )
 
 
 def test_rows_may_be_aligned_in_some_tasks_only():

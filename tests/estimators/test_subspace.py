@@ -28,12 +28,12 @@ def tuples(rng):
 @pytest.mark.parametrize("kind", ["labels", "pairs", "triplets"])
 def test_each_kind_of_supervision_finds_the_planted_features(loss, kind, rng):
     triplets, pairs, signs = tuples(rng)
-    told = {
+    supervision = {
         "labels": {"y": Y},
         "pairs": {"pairs": pairs, "pair_labels": signs},
         "triplets": {"triplets": triplets},
     }
-    model = SharedSubspace(loss=loss).fit(X, task=TASK, **told[kind])
+    model = SharedSubspace(loss=loss).fit(X, task=TASK, **supervision[kind])
     assert purity(model.transform) > purity(lambda rows, task: rows) + 0.15
 
 
@@ -95,7 +95,7 @@ class Faulty:
 
 
 @pytest.mark.parametrize(
-    ("model", "told", "message"),
+    ("model", "supervision", "message"),
     [
         (SharedSubspace(loss=Faulty([[0, 40]], [1])), {}, "from 0 to 39"),
         (SharedSubspace(loss=Faulty([[0, 1]], [1, 1])), {}, r"array of shape \(1,\)"),
@@ -106,6 +106,6 @@ class Faulty:
         (SharedSubspace(loss="triplet"), {"triplets": [[0, 3, -1]]}, "out of range"),
     ],
 )
-def test_faulty_losses_and_tuples_are_named(model, told, message):
+def test_faulty_losses_and_tuples_are_named(model, supervision, message):
     with pytest.raises(ValueError, match=message):
-        model.fit(X, Y, task=TASK, **told)
+        model.fit(X, Y, task=TASK, **supervision)

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from mtml._rows import row_hashes
+from mtml._linalg.matrices import row_hashes
 
 
 def twin(X):

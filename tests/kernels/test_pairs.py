@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from mtml._kernels.pairs import add_pair_gradient, pair_distances
-from mtml._objectives.scatter import pair_scatter
-from mtml._rows import Rows
+from mtml._linalg.rows import Rows
+from mtml._linalg.scatter import pair_scatter
 
 
 @pytest.mark.parametrize("width", [1, 7, 16, 37])

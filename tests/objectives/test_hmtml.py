@@ -3,9 +3,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from mtml._objectives import hinge, moments
-from mtml._objectives.hinge import HingeSettings, LabelHinge, ListedHinge
-from mtml._objectives.hmtml import Coupling, HMTMLObjective, OwnTerms
+from mtml._hmtml import hinge, moments
+from mtml._hmtml.hinge import HingeSettings, LabelHinge, ListedHinge
+from mtml._hmtml.objective import Coupling, HMTMLObjective, OwnTerms
 from tests.twins import hmtml as twin
 from tests.twins.calculus import assert_gradient_matches_differences
 

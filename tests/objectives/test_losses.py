@@ -7,11 +7,11 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 from sklearn.neighbors import NeighborhoodComponentsAnalysis
 
-from mtml._objectives.custom import Custom
-from mtml._objectives.lmca import LargeMargin
-from mtml._objectives.mtlmnn import FullRankObjective
-from mtml._objectives.nca import SoftNeighbourLoss, SoftNeighbours
+from mtml._mtlmnn.parametrization import FullRankObjective
 from mtml.losses import Contrastive, Triplet, _classic
+from mtml.losses._lmca import LargeMargin
+from mtml.losses._nca import SoftNeighbourLoss, SoftNeighbours
+from mtml.losses._pairs import Custom
 from tests.samples import related_tasks
 from tests.twins import lmca as twin
 from tests.twins.calculus import assert_gradient_matches_differences
@@ -71,9 +71,9 @@ def test_the_triplet_loss_from_labels_is_the_push_term_in_any_blocks(rng, monkey
 
 def test_listed_pairs_cost_what_their_definitions_say():
     X, identity = np.array([[0.0], [0.5], [0.8], [5]]), (np.eye(1), np.eye(1)[None])
-    told = {"pairs": [[0, 1], [2, 1], [3, 0]], "pair_labels": [1, -1, -1]}
+    supervision = {"pairs": [[0, 1], [2, 1], [3, 0]], "pair_labels": [1, -1, -1]}
     contrastive, triplet = (
-        data_term(X, None, None, 1, recipe=Custom(loss), **told)(*identity)[0]
+        data_term(X, None, None, 1, recipe=Custom(loss), **supervision)(*identity)[0]
         for loss in (Contrastive(), Triplet())
     )
     assert_allclose([contrastive, triplet], [0.5**2 + 1.7**2, 1 + 0.5**2 - 0.3**2])

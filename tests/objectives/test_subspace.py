@@ -3,13 +3,13 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from mtml._fitting.shard import Shard
-from mtml._input.supervision import read_supervision
-from mtml._input.tasks import read_rows
-from mtml._objectives.lmca import LargeMargin
-from mtml._objectives.stack import stack_tasks_by_class
-from mtml._objectives.subspace import SubspaceObjective
-from mtml._rows import column_means
+from mtml._fit.layout import stack_tasks_by_class
+from mtml._fit.shard import Shard
+from mtml._linalg.matrices import column_means
+from mtml._subspace.maps import SubspaceObjective
+from mtml._validation.supervision import read_supervision
+from mtml._validation.tasks import read_rows
+from mtml.losses._lmca import LargeMargin
 from tests.samples import related_tasks
 from tests.twins import lmca as twin
 from tests.twins.calculus import assert_gradient_matches_differences

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from mtml._rows import task_of_rows
+from mtml._linalg.segments import task_of_rows
 from mtml._search.impostors import ImpostorSearch
 from tests.twins import lmca as twin
 

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from mtml import LMNN, MultiTaskLMCA, MultiTaskNCA
-from mtml._objectives.sampling import Sampling
+from mtml._fit.sampling import Sampling
 from mtml._search import working_set
 from mtml._search.impostors import ImpostorSearch
 from mtml.metrics import recall_at_k

@@ -1,0 +1,63 @@
+"""One task's metric, as a plain transformer."""
+
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from .._io import checks
+from .._io.state import Field, saved
+from .._linalg.rows import apply_map
+from .._threads import thread_count
+from .._types import Array
+from .._validation.matrices import Columns, read_matrix, saved_columns
+
+
+@saved(
+    "mtml.AffineMap",
+    components=Field("components_", checks.floats("n_components", "n_features")),
+    offset=Field("offset_", checks.floats("n_components")),
+    n_features_in=Field("n_features_in_", checks.size("n_features")),
+    centre=Field("_centre", checks.floats("n_features")),
+    columns=Field("_columns", saved_columns("n_features")),
+    names=Field("_names", checks.array("O", "n_components")),
+    dtype=Field("_dtype", checks.one_of(None, "float32", "float64")),
+)
+class AffineMap(TransformerMixin, BaseEstimator):
+    """What ``for_task`` returns. It is already fitted, and stays so through ``fit`` and ``clone``.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+    offset_ : ndarray of shape (n_components,)
+        x maps to ``components_ @ x + offset_``.
+    """
+
+    def _hold(
+        self, L: Array, centre: Array, columns: Columns, names: Array, dtype: str | None
+    ) -> Self:
+        self.components_, self.offset_, self.n_features_in_ = L, -L @ centre, columns.count
+        self._centre, self._columns, self._names, self._dtype = centre, columns, names, dtype
+        return self
+
+    @property
+    def n_components_(self) -> int:
+        return len(self.components_)
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Does nothing."""
+        return self
+
+    def transform(self, X: Any) -> Array:
+        """The rows' embeddings, C-contiguous. Euclidean distance there is the task's metric."""
+        check_is_fitted(self)
+        X, columns = read_matrix(X)
+        self._columns.check(columns, "X", type(self).__name__)
+        return apply_map(X, None, self.components_, self._centre, thread_count(None), self._dtype)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Names for the output columns."""
+        return self._names.copy()

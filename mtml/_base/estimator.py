@@ -1,0 +1,125 @@
+"""What every estimator knows about its tasks and their columns."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+
+from .._io import checks
+from .._io.foreign import check_input_width
+from .._io.state import ABSENT, Field, saved
+from .._threads import thread_count
+from .._types import Array
+from .._validation.ids import id_array, read_ids
+from .._validation.matrices import Columns, saved_columns
+from .._validation.parameters import check_n_jobs
+from .._validation.tasks import TaskRows, listed, read_rows, read_task
+
+# The index that stands for a task that the model has not seen, where it allows one.
+UNSEEN = -1
+
+
+@saved(
+    tasks=Field("tasks_", checks.ids("n_tasks")),
+    columns=Field("_columns", checks.per_task(saved_columns("task_features"))),
+    n_features_in=Field("n_features_in_", checks.size("n_features"), ABSENT),
+    feature_names_in=Field("feature_names_in_", checks.array("O", "n_features"), ABSENT),
+)
+class TaskEstimator(BaseEstimator):
+    """Remembers the tasks of a fit, and matches later rows to them.
+
+    A fit stores nothing until it has succeeded, so a failure leaves an earlier model intact.
+    """
+
+    tasks_: Array
+    _columns: list[Columns]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.target_tags.required = True
+        return tags
+
+    def _n_threads(self) -> int:
+        return thread_count(check_n_jobs(getattr(self, "n_jobs", None)))
+
+    def _remember(self, ids: list[Any], columns: list[Columns]) -> None:
+        self.tasks_ = id_array([0] if ids == [None] else ids)
+        self._columns = list(columns)
+        for name in ("n_features_in_", "feature_names_in_"):
+            if hasattr(self, name):
+                delattr(self, name)
+        if all(other.count == columns[0].count for other in columns):
+            self.n_features_in_ = columns[0].count
+        if columns[0].names and all(other == columns[0] for other in columns):
+            self.feature_names_in_ = np.array(columns[0].names, dtype=object)
+
+    def _verify_saved(self) -> None:
+        widths = {columns.count for columns in self._columns}
+        shared_width = min(widths) if len(widths) == 1 else None
+        is_consistent = getattr(self, "n_features_in_", None) == shared_width
+        checks.require(is_consistent, "has columns that do not match n_features_in")
+
+    def _verify_inner(self, inner: BaseEstimator) -> None:
+        """Check that a loaded estimator inside this one takes this one's tasks and columns."""
+        if not (isinstance(inner, TaskEstimator) and has_fit_parameter(inner, "task")):
+            for columns in set(self._columns):
+                check_input_width(inner, columns.count)
+            return
+        checks.require(hasattr(inner, "tasks_"), "holds an estimator that is not fitted")
+        known = dict(zip(inner.tasks_.tolist(), inner._columns, strict=True))
+        for task, columns in zip(self.tasks_.tolist(), self._columns, strict=True):
+            is_known = task in known and known[task].count == columns.count
+            checks.require(is_known, f"holds an estimator that does not fit task {task!r}")
+
+    def _new_id(self, task: Any) -> Any:
+        """The id of a task to add."""
+        check_is_fitted(self, "tasks_")
+        if task is None or np.ndim(task) > 0:
+            raise ValueError("add_task takes the rows of one task. Pass its one id as task=.")
+        [new], known = read_task(task, 1)[0], self.tasks_.tolist()
+        if new in known:
+            raise ValueError(f"Task {new!r} is already fitted. Choose a new id, or fit again.")
+        read_ids([*known, new], "The set of task ids", len(known) + 1)
+        return new
+
+    def _serves_unseen_tasks(self) -> bool:
+        return False
+
+    def _indices(self, ids: list[Any]) -> list[int]:
+        """Where each id stands in ``tasks_``."""
+        check_is_fitted(self, "tasks_")
+        known = self.tasks_.tolist()
+        if ids == [None]:
+            if len(known) > 1:
+                raise ValueError(
+                    f"{type(self).__name__} was fitted on {len(known)} tasks ({listed(known)}), "
+                    "so it needs task=. In a pipeline or a search, which may drop that argument, "
+                    "keep the task in a column of X and wrap the model in mtml.TaskColumn."
+                )
+            return [0]
+        index = {task: i for i, task in enumerate(known)}
+        unknown = [task for task in ids if task not in index]
+        if unknown and not self._serves_unseen_tasks():
+            raise ValueError(
+                f"Unknown task {listed(unknown)}: {type(self).__name__} was fitted on "
+                f"{listed(known)}. Pass one of those, or add the new one with add_task."
+            )
+        return [index.get(task, UNSEEN) for task in ids]
+
+    def _index(self, task: Any) -> int:
+        """Where one id stands in ``tasks_``."""
+        if np.ndim(task) > 0:
+            raise ValueError("task must be one id here, not one for each row.")
+        return self._indices(read_task(task, 1)[0])[0]
+
+    def _read(self, X: Any, task: Any) -> tuple[TaskRows, list[int]]:
+        """Rows to transform or predict, and the index of each of their tasks."""
+        check_is_fitted(self, "tasks_")
+        rows = read_rows(X, task)
+        indices = self._indices(rows.ids)
+        for i, index in enumerate(indices):
+            self._columns[index].check(rows.columns[i], rows.name(i), type(self).__name__)
+        return rows, indices

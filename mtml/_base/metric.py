@@ -1,0 +1,97 @@
+"""The methods of a fitted metric, for any estimator that gives each task an affine map."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._linalg.rows import apply_map
+from .._types import Array, Matrix
+from .._validation.memory import check_memory
+from .._validation.parameters import check_choice
+from .affine import AffineMap
+from .transformer import TaskTransformer
+
+
+class Computed(Sequence[Array]):
+    """A read-only sequence whose items are computed when asked for."""
+
+    def __init__(self, item: Callable[[int], Array], length: int) -> None:
+        self._item, self._length = item, length
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, at: Any) -> Any:
+        chosen = range(self._length)[at]
+        if isinstance(chosen, range):
+            return [self[i] for i in chosen]
+        item = self._item(chosen).view()
+        item.flags.writeable = False
+        return item
+
+    def __repr__(self) -> str:
+        return f"<one array for each of {self._length} tasks>"
+
+
+@dataclass(frozen=True)
+class Distance:
+    """The distance ``|L (u - v)|`` between two vectors, as a function that can be pickled."""
+
+    L: Array
+
+    def __call__(self, u: Any, v: Any, squared: bool = False) -> float:
+        z = self.L @ np.subtract(u, v, dtype=float)
+        return float(z @ z if squared else np.sqrt(z @ z))
+
+
+class TaskMetric(TaskTransformer):
+    """Each task's embedding is an affine map."""
+
+    def _linear(self, index: int) -> Array:
+        """The matrix of a task's map."""
+        raise NotImplementedError
+
+    def _centre(self, index: int) -> Array:
+        """The point that a task's map sends to zero."""
+        raise NotImplementedError
+
+    def _apply(self, index: int, X: Matrix, rows: Array) -> Array:
+        return apply_map(X, rows, self._linear(index), self._centre(index), self._n_threads())
+
+    def for_task(self, task: Any = None, *, dtype: Any = None) -> AffineMap:
+        """One task's metric as a plain, fitted transformer that needs no ``task``.
+
+        ``dtype`` is "float32", as FAISS wants, or "float64"; None follows the input.
+        """
+        index, name = self._index(task), None if dtype is None else np.dtype(dtype).name
+        check_choice("dtype", name, (None, "float32", "float64"))
+        L, centre = self._linear(index).copy(), self._centre(index).copy()
+        return AffineMap()._hold(
+            L, centre, self._columns[index], self.get_feature_names_out(), name
+        )
+
+    def get_metric(self, task: Any = None) -> Callable[..., float]:
+        """One task's distance as a picklable function ``metric(u, v, squared=False)``."""
+        return Distance(self._linear(self._index(task)).copy())
+
+    def get_mahalanobis_matrix(self, task: Any = None) -> Array:
+        """One task's matrix M, whose squared distance is ``(u - v) @ M @ (u - v)``."""
+        L = self._linear(self._index(task))
+        check_memory(L.shape[1] ** 2, "The Mahalanobis matrix", "Use components_ instead.")
+        return L.T @ L
+
+
+class MultiTaskMetric(TaskMetric):
+    """Task ``tasks_[i]`` maps x to ``components_[i] @ x + offsets_[i]``."""
+
+    @property
+    def components_(self) -> Sequence[Array]:
+        """Each task's matrix, of shape (n_components, n_features), computed on access."""
+        return Computed(self._linear, len(self.tasks_))
+
+    @property
+    def offsets_(self) -> Sequence[Array]:
+        """Each task's offset, of shape (n_components,), computed on access."""
+        return Computed(lambda i: -self._linear(i) @ self._centre(i), len(self.tasks_))

@@ -1,0 +1,26 @@
+"""A base for estimators that keep each task's whole map."""
+
+from typing import Self
+
+from .._io import checks
+from .._io.state import Field, saved
+from .._types import Array
+from .._validation.tasks import TaskRows
+from .metric import MultiTaskMetric
+
+
+@saved(
+    maps=Field("_maps", checks.per_task(checks.floats("n_components", "task_features"))),
+    centres=Field("_centres", checks.per_task(checks.floats("task_features"))),
+)
+class StoredMaps(MultiTaskMetric):
+    def _store(self, data: TaskRows, maps: list[Array], centres: list[Array]) -> Self:
+        self._maps, self._centres, self.n_components_ = maps, centres, len(maps[0])
+        self._remember(data.ids, data.columns)
+        return self
+
+    def _linear(self, index: int) -> Array:
+        return self._maps[index]
+
+    def _centre(self, index: int) -> Array:
+        return self._centres[index]

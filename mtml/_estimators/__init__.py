@@ -1,1 +1,0 @@
-"""The public estimators: each validates, calls a fitting routine, and stores the result."""

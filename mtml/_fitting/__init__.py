@@ -1,1 +1,0 @@
-"""Fitting routines: they choose a start, join an objective to a solver, and run it."""

@@ -1,1 +1,0 @@
-"""Fitting HMTML: features, inferred side information, couplings, and the two solvers."""

@@ -1,0 +1,191 @@
+"""HMTML with its two weights chosen by cross-validation."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import check_random_state
+
+from .._fit.monitor import Progress
+from .._folds import deal_folds
+from .._io import checks
+from .._io.state import Field, saved
+from .._search.neighbors import nearest_rows
+from .._threads import serial_blas
+from .._types import Array
+from .._validation.ids import encode
+from .._validation.parameters import check_integer, check_number
+from .._validation.supervision import Supervision
+from .._warnings import gathered_warnings
+from .base import ViewMetric
+from .data import ViewData, read_views
+from .estimator import HMTML
+from .problem import Task
+from .settings import Settings
+from .solve import solve
+from .view import features
+
+
+@saved(
+    "mtml.HMTMLCV",
+    gamma=Field("gamma_", checks.number),
+    gamma_m=Field("gamma_m_", checks.number),
+    scores=Field("scores_", checks.floats("n_gammas", "n_gamma_ms")),
+    estimator=Field("estimator_", checks.instance(HMTML)),
+)
+class HMTMLCV(ViewMetric):
+    """`HMTML` with ``gamma`` and ``gamma_m`` chosen on held-out labelled rows.
+
+    The score is 1-NN accuracy, averaged over the tasks that have labels. In each fold the
+    features are prepared once, and each fit starts from the one before.
+
+    Parameters
+    ----------
+    estimator : HMTML, default=None
+        Holds the other settings. None is ``HMTML()``.
+    gammas, gamma_ms : sequences of float
+        The values to try. The first pair among equals wins.
+    cv : int or "loo", default=5
+        Folds, stratified by class. "loo" is the paper's leave-one-out: each fold holds out one
+        row of each task.
+    random_state : int, RandomState or None, default=None
+        Seeds the folds.
+
+    Attributes
+    ----------
+    gamma_, gamma_m_ : float
+    scores_ : ndarray of shape (len(gammas), len(gamma_ms))
+    estimator_ : HMTML
+        Refitted on all rows. This model's methods are that one's.
+    """
+
+    def __init__(
+        self,
+        estimator: HMTML | None = None,
+        *,
+        gammas: Sequence[float] = (0.5, 0.0, 2.0, 8.0),
+        gamma_ms: Sequence[float] = (1e-4, 1e-3, 1e-2),
+        cv: int | str = 5,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.gammas = gammas
+        self.gamma_ms = gamma_ms
+        self.cv = cv
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        task: Any = None,
+        unlabeled: Any = None,
+        pairs: Any = None,
+        pair_labels: Any = None,
+    ) -> Self:
+        """Choose the weights and refit. Arguments are as for `HMTML.fit`."""
+        if not isinstance(self.estimator, HMTML | None):
+            raise ValueError(f"estimator must be an HMTML or None; got {self.estimator!r}.")
+        model = HMTML() if self.estimator is None else clone(self.estimator)
+        grid = list(product(self._values("gammas"), self._values("gamma_ms")))
+        settings = replace(Settings.checked(model.get_params()), gamma=max(grid)[0])
+        check_integer("max_iter", model.max_iter, 0)
+        with gathered_warnings():
+            data = read_views(X, y, task, unlabeled, pairs, pair_labels, known={})
+            folds = self._folds(data)
+            right = np.zeros((len(grid), len(folds)))
+            with serial_blas():
+                for fold in range(1 + max(f.max() for f in folds.values())):
+                    held_out = {t: assigned == fold for t, assigned in folds.items()}
+                    right += _score_fold(model, settings, data, held_out, grid)
+            scores = (right / [len(assigned) for assigned in folds.values()]).mean(axis=1)
+            gamma, gamma_m = grid[int(np.argmax(scores))]
+            model.set_params(gamma=gamma, gamma_m=gamma_m)
+            model.fit(X, y, task=task, unlabeled=unlabeled, pairs=pairs, pair_labels=pair_labels)
+        self.gamma_, self.gamma_m_, self.estimator_ = gamma, gamma_m, model
+        self.scores_ = scores.reshape(len(self.gammas), -1)
+        self.n_iter_, self.history_ = model.n_iter_, model.history_
+        return self._adopt()
+
+    def add_task(self, X: Any, y: Any = None, *, task: Any, **params: Any) -> Self:
+        """As `HMTML.add_task`, with the chosen weights."""
+        self._new_id(task)
+        self.estimator_.add_task(X, y, task=task, **params)
+        return self._adopt()
+
+    def _adopt(self) -> Self:
+        self._views, self.n_components_ = self.estimator_._views, self.estimator_.n_components_
+        self._remember(self.estimator_.tasks_.tolist(), self.estimator_._columns)
+        return self
+
+    def _verify_saved(self) -> None:
+        super()._verify_saved()
+        self._verify_inner(self.estimator_)
+
+    def _values(self, name: str) -> list[float]:
+        values = getattr(self, name)
+        if np.ndim(values) != 1 or len(values) == 0:
+            raise ValueError(f"{name} must be a sequence of one or more numbers; got {values!r}.")
+        return [check_number(name, value) for value in values]
+
+    def _folds(self, data: ViewData) -> dict[int, Array]:
+        n_folds = 2**62 if self.cv == "loo" else check_integer("cv (unless 'loo')", self.cv, 2)
+        random_state = check_random_state(self.random_state)
+        folds = {
+            t: deal_folds(task.supervision.labels, n_folds, random_state)
+            for t, task in data.tasks.items()
+            if task.has_classes and task.supervision.labels is not None
+        }
+        if not folds:
+            raise ValueError("Cross-validation needs labels of more than one class. Use HMTML.")
+        return folds
+
+
+def _without(task: Task, held_out: Array) -> Task:
+    supervision, renumbered = task.supervision, np.cumsum(~held_out) - 1
+    assert task.X is not None and supervision.labels is not None
+    tuples = (supervision.similar, supervision.dissimilar, supervision.triplets)
+    kept = (renumbered[rows[~held_out[rows].any(axis=1)]] for rows in tuples)
+    return Task(
+        task.X[np.flatnonzero(~held_out)],
+        Supervision(encode(supervision.labels[~held_out])[1], *kept),
+    )
+
+
+def _score_fold(
+    model: HMTML,
+    settings: Settings,
+    data: ViewData,
+    held_out: dict[int, Array],
+    grid: list[tuple[float, float]],
+) -> Array:
+    """Held-out rows classified rightly, for each point of the grid and each labelled task."""
+    tasks = data.tasks | {t: _without(data.tasks[t], rows) for t, rows in held_out.items()}
+    problem = model._problem(
+        check_random_state(model.random_state),
+        replace(data, tasks=tasks),
+        [],
+        model._rank(data, settings),
+        settings,
+    )
+    factors, right = model._start(problem, data.ids), np.zeros((len(grid), len(held_out)))
+    densest = factors
+    for at in sorted(range(len(grid)), key=grid.__getitem__):
+        # Each γ starts from the last one's least sparse fit: a factor at zero never recovers.
+        is_least = grid[at][1] == min(gamma_m for _, gamma_m in grid)
+        progress = Progress("HMTML", {"max_iter": model.max_iter})
+        factors = solve(
+            problem.objective(*grid[at]), densest if is_least else factors, settings, progress
+        )
+        densest = factors if is_least else densest
+        for column, (t, rows) in enumerate(held_out.items()):
+            view, labels = problem.views[t], data.tasks[t].supervision.labels
+            Z = features(data.tasks[t].X, view.centre, view.on_columns(factors[t]), 1)
+            if rows.any() and labels is not None:
+                nearest = nearest_rows(Z[rows], Z[~rows], 1, problem.n_threads)[1][:, 0]
+                right[at, column] = np.sum(labels[~rows][nearest] == labels[rows])
+    return right

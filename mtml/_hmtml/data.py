@@ -1,0 +1,96 @@
+"""Reading HMTML's input."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._linalg.matrices import row_hashes
+from .._types import Array, Matrix
+from .._validation.aligned import read_aligned
+from .._validation.ids import read_ids
+from .._validation.matrices import Columns
+from .._validation.supervision import Supervision, read_supervision
+from .._validation.tasks import listed, read_rows
+from .._validation.units import warn_if_units_differ
+from .._warnings import warn
+from .problem import RemoteRows, Task
+
+_NOTHING = Supervision(None, *(np.empty((0, size), dtype=np.int64) for size in (2, 2, 3)))
+
+
+@dataclass(frozen=True)
+class ViewData:
+    """Checked input, with tasks numbered in the order of ``ids``."""
+
+    ids: list[Any]
+    columns: list[Columns]
+    tasks: dict[int, Task]
+    unlabeled: list[dict[int, Matrix]]
+    remote: RemoteRows | None = None  # set if ``unlabeled`` is a sample of rows held elsewhere
+    remote_hashes: Iterable[Array] = ()  # of each matrix of those
+
+    def arrays(self, n_threads: int) -> Iterator[Array | None]:
+        """What a checkpoint's fingerprint covers."""
+        for task in self.tasks.values():
+            yield None if task.X is None else row_hashes(task.X, n_threads)
+            yield from task.supervision.arrays()
+        for group in self.unlabeled:
+            yield np.array(list(group))
+        if self.remote is not None:
+            yield from self.remote_hashes
+            return
+        for group in self.unlabeled:
+            yield from (row_hashes(X, n_threads) for X in group.values())
+
+
+def read_views(
+    X: Any,
+    y: Any,
+    task: Any,
+    unlabeled: Any,
+    pairs: Any,
+    pair_labels: Any,
+    known: dict[Any, Columns],
+) -> ViewData:
+    """Read the tasks to fit. Those in ``known`` are fitted already, and come first."""
+    columns, given = dict(known), {}
+    if X is not None:
+        data = read_rows(X, task)
+        supervision = read_supervision(data, y, pairs, pair_labels)
+        if data.ids == [None] and unlabeled is not None:
+            raise ValueError("With unlabeled=, name the tasks: pass X as a dict, or pass task=.")
+        columns |= dict(zip(data.ids, data.columns, strict=True))
+        given = {t: Task(data.matrix(i), supervision[i]) for i, t in enumerate(data.ids)}
+    groups = read_aligned(unlabeled, columns)
+    new = [t for t in columns if t not in known]
+    if new != [None]:
+        read_ids([*known, *new], "The set of task ids", len(columns))
+    ids = [*known, *sorted(new)]
+    tasks = {ids.index(t): given.get(t, Task(None, _NOTHING)) for t in ids[len(known) :]}
+    numbered = [{ids.index(t): U for t, U in group.items()} for group in groups]
+    _check_information(ids, tasks, numbered, bool(known))
+    for i, found in tasks.items():
+        rows = next((group[i] for group in numbered if i in group), found.X)
+        warn_if_units_differ(rows, columns[ids[i]])
+    return ViewData(ids, [columns[t] for t in ids], tasks, numbered)
+
+
+def _check_information(
+    ids: list[Any], tasks: dict[int, Task], groups: list[dict[int, Matrix]], adding: bool
+) -> None:
+    linked = {t for group in groups if len(group) > 1 for t in group}
+    supervision = {
+        t for t, task in tasks.items() if task.has_classes or task.supervision.has_tuples
+    }
+    if not (supervision or linked or adding):
+        raise ValueError(
+            "There is nothing to learn from: every task has only one class or 1 sample, and no "
+            "rows are aligned. Label two classes in some task, or pass unlabeled=."
+        )
+    if idle := [ids[t] for t in tasks if t not in supervision | linked]:
+        warn(
+            f"Task {listed(idle)} has only one class, or no labels, and no aligned rows, so it "
+            "learns nothing. Label more rows, or add it to unlabeled."
+        )

@@ -1,0 +1,310 @@
+"""Heterogeneous multi-task metric learning."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from .._fit.monitor import Iteration, Progress
+from .._io.state import saved
+from .._threads import serial_blas
+from .._types import Array
+from .._validation.matrices import read_matrix
+from .._validation.memory import check_memory
+from .._validation.parameters import check_choice, check_integer
+from .base import ViewMetric
+from .data import ViewData, read_views
+from .problem import Problem
+from .settings import Settings
+from .solve import solve
+from .view import View
+
+AUTO_RANK = 32
+
+
+@saved("mtml.HMTML")
+class HMTML(ViewMetric):
+    """Learn metrics for tasks with different features, tied by rows that several tasks have seen.
+
+    Each task's factor ``U`` is fitted to its own side information: similar pairs belong within
+    distance 1 and dissimilar ones beyond. The factors must also explain the moment tensor of the
+    aligned, unlabelled rows. The defaults depart from the paper; `paper` undoes every departure.
+
+    Parameters
+    ----------
+    n_components : int, "auto" or None, default="auto"
+        Columns of each factor. None is the most features that any task keeps; "auto" caps that
+        at 32. It may exceed a task's width.
+    gamma : float, default=0.5
+        Weight of the tensor term.
+    gamma_m : float, default=1e-4
+        Weight of the sparsity (L1) term.
+    sigma : float, default=0.5
+        Width over which the hinge and the L1 term are smoothed.
+    inferred_weight : float, default=1.0
+        Weight of the pairs inferred on the aligned rows. 0 infers nothing.
+    alpha : float, default=3.0
+        How strongly each factor is drawn to its start: the axes that part its classes.
+    standardize : bool, default=True
+        Centre each task's rows, and scale them by one number to a typical length of 1.
+    max_features : int or None, default=100
+        Wider tasks are reduced to this many principal axes.
+    whiten : bool, default=True
+        Whiten each task by its shrunken within-class scatter.
+    margin : float, default=0.5
+        How far, in squared distance, each pair should clear the threshold. From 0 to 1.
+    balanced : bool, default=True
+        Give similar and dissimilar pairs half of the loss each.
+    max_pairs : int or None, default=500_000
+        A task with more pairs of labelled rows uses a seeded sample of about this many.
+    per_pair_width : bool, default=False
+        Scale ``sigma`` by each pair's largest difference in any feature.
+    pairwise_moments : bool, default=True
+        Couple each two tasks as well as all of them.
+    normalize_tensor : bool, default=True
+        Scale the tensor term to the data, and by how far the moments exceed chance.
+    nonnegative : bool, default=False
+        Keep the factors non-negative. Needs ``solver="projected"``.
+    aligned_space : bool, default=True
+        Also fit the space that `transform_aligned` and `search` use.
+    init : {"auto", "random"} or dict of ndarray, default="auto"
+        "random" is uniform on [0, 1]. A dict holds each task's factor, of shape
+        (features after reduction, n_components).
+    solver : {"lbfgs", "projected"}, default="lbfgs"
+        L-BFGS on all factors, or the paper's projected gradient on one at a time.
+    max_iter : int, default=500
+        Most steps of L-BFGS, or cycles through the tasks.
+    tol : float, default=1e-4
+        Stop when the objective's relative change is below this.
+    inner_tol : float, default=1e-3
+        For ``solver="projected"``: leave a task when a step gains less than this share of its
+        gain in this cycle.
+    warm_start, checkpoint, checkpoint_seconds, callback, verbose, n_jobs
+        As in `SharedSubspace`.
+    random_state : int, RandomState or None, default=None
+        Seeds the random start, the sample of pairs, and the reduction of over 1,024 features.
+
+    Attributes
+    ----------
+    tasks_ : ndarray of shape (n_tasks,)
+    n_components_ : int
+    n_iter_ : int
+    history_ : dict of ndarray
+        "objective" (smoothed, without the tensor's constant) and "seconds"; with the projected
+        solver, "unsmoothed" too.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X, y = load_digits(return_X_y=True)
+    >>> halves = {"top": X[:, :32], "bottom": X[:, 32:]}
+    >>> model = HMTML(n_components=10).fit(
+    ...     {"top": X[:50, :32], "bottom": X[50:100, 32:]},
+    ...     {"top": y[:50], "bottom": y[50:100]},
+    ...     unlabeled=halves,
+    ... )
+    >>> model.transform(halves["top"], task="top").shape
+    (1797, 10)
+    """
+
+    def __init__(
+        self,
+        n_components: int | str | None = "auto",
+        *,
+        gamma: float = 0.5,
+        gamma_m: float = 1e-4,
+        sigma: float = 0.5,
+        inferred_weight: float = 1.0,
+        alpha: float = 3.0,
+        standardize: bool = True,
+        max_features: int | None = 100,
+        whiten: bool = True,
+        margin: float = 0.5,
+        balanced: bool = True,
+        max_pairs: int | None = 500_000,
+        per_pair_width: bool = False,
+        pairwise_moments: bool = True,
+        normalize_tensor: bool = True,
+        nonnegative: bool = False,
+        aligned_space: bool = True,
+        init: Any = "auto",
+        solver: str = "lbfgs",
+        max_iter: int = 500,
+        tol: float = 1e-4,
+        inner_tol: float = 1e-3,
+        warm_start: bool = False,
+        checkpoint: Any = None,
+        checkpoint_seconds: float = 60.0,
+        callback: Callable[[Iteration], Any] | None = None,
+        verbose: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.n_components = n_components
+        self.gamma = gamma
+        self.gamma_m = gamma_m
+        self.sigma = sigma
+        self.inferred_weight = inferred_weight
+        self.alpha = alpha
+        self.standardize = standardize
+        self.max_features = max_features
+        self.whiten = whiten
+        self.margin = margin
+        self.balanced = balanced
+        self.max_pairs = max_pairs
+        self.per_pair_width = per_pair_width
+        self.pairwise_moments = pairwise_moments
+        self.normalize_tensor = normalize_tensor
+        self.nonnegative = nonnegative
+        self.aligned_space = aligned_space
+        self.init = init
+        self.solver = solver
+        self.max_iter = max_iter
+        self.tol = tol
+        self.inner_tol = inner_tol
+        self.warm_start = warm_start
+        self.checkpoint = checkpoint
+        self.checkpoint_seconds = checkpoint_seconds
+        self.callback = callback
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    @classmethod
+    def paper(cls, **overrides: Any) -> Self:
+        """The published method. It tunes ``gamma`` and ``gamma_m``; here they are 1 and 1e-3."""
+        settings: dict[str, Any] = {
+            "gamma": 1.0, "gamma_m": 1e-3, "sigma": 0.5, "inferred_weight": 0.0, "alpha": 0.0,
+            "standardize": False, "max_features": None, "whiten": False, "margin": 0.0,
+            "balanced": False, "max_pairs": None, "per_pair_width": True, "pairwise_moments": False,
+            "normalize_tensor": False, "nonnegative": True, "aligned_space": False,
+            "init": "random", "solver": "projected", "tol": 1e-3, "inner_tol": 1e-3,
+        }  # fmt: skip
+        return cls(**(settings | overrides))
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        task: Any = None,
+        unlabeled: Any = None,
+        pairs: Any = None,
+        pair_labels: Any = None,
+    ) -> Self:
+        """Learn the metrics.
+
+        Parameters
+        ----------
+        X : dict of matrices keyed by task, or one matrix with ``task``
+            The labelled rows. They need not be aligned.
+        y : dict of class labels; None for a task without labels
+            Label sets need not correspond.
+        task : one id for each row, if X is one matrix
+        unlabeled : dict of matrices, or list of such dicts
+            In each dict, row n of every matrix is the same object. A task may appear here alone.
+        pairs, pair_labels : dicts of arrays of shape (n_pairs, 2) and (n_pairs,)
+            Row indices into the task's X, and 1 for similar or -1 for dissimilar. They serve in
+            place of labels, or beside them.
+        """
+        return self._fit(read_views(X, y, task, unlabeled, pairs, pair_labels, known={}))
+
+    def _fit(self, data: ViewData) -> Self:
+        settings = Settings.checked(self.get_params())
+        progress = Progress(type(self).__name__, self.get_params())
+        rank = self._rank(data, settings)
+        progress.check_data(data.arrays(self._n_threads()))
+        self._views = self._fit_views(data, [], rank, settings, progress)
+        self.n_components_, self.n_iter_, self.history_ = rank, progress.n_iter, progress.history()
+        self._remember(data.ids, data.columns)
+        return self
+
+    def add_task(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        task: Any,
+        unlabeled: Any = None,
+        pairs: Any = None,
+        pair_labels: Any = None,
+    ) -> Self:
+        """Fit one more task, in place. The other tasks' outputs do not change.
+
+        X is one matrix, or None, and ``task`` one new id. ``unlabeled`` holds rows that the new
+        task and some fitted ones have all seen; it is how they teach it.
+        """
+        new, settings = self._new_id(task), Settings.checked(self.get_params())
+        known = dict(zip(self.tasks_.tolist(), self._columns, strict=True))
+        data = read_views(X, y, new, unlabeled, pairs, pair_labels, known)
+        if data.ids[len(known) :] != [new]:
+            raise ValueError(
+                f"X and unlabeled must bring one new task, {new!r}; got {data.ids[len(known) :]}."
+            )
+        progress = Progress(type(self).__name__, self.get_params() | {"checkpoint": None})
+        self._views = self._fit_views(data, self._views, self.n_components_, settings, progress)
+        self._remember(data.ids, data.columns)
+        return self
+
+    def _rank(self, data: ViewData, settings: Settings) -> int:
+        widest = min(max(columns.count for columns in data.columns), settings.max_features or 2**62)
+        if self.n_components is None or self.n_components == "auto":
+            return widest if self.n_components is None else min(widest, AUTO_RANK)
+        return check_integer("n_components (unless 'auto' or None)", self.n_components, 1)
+
+    def _problem(
+        self,
+        random_state: np.random.RandomState,
+        data: ViewData,
+        fitted: list[View],
+        rank: int,
+        settings: Settings,
+    ) -> Problem:
+        if not isinstance(self.init, Mapping):
+            check_choice("init (unless a dict)", self.init, ("auto", "random"))
+        if self.init == "auto" and not settings.needs_square_matrices:
+            raise ValueError("With every departure from the paper off, pass init='random'.")
+        n_values = 0
+        for t, task in data.tasks.items():
+            n_features, n_labelled = data.columns[t].count, 0 if task.X is None else task.X.shape[0]
+            kept = min(n_features, settings.max_features or n_features)
+            n_samples = n_labelled + sum(
+                group[t].shape[0] for group in data.unlabeled if t in group
+            )
+            n_values += 30 * rank * (kept + rank)
+            if settings.hinge.per_pair_width:
+                n_values += 3 * n_labelled * kept
+            if settings.needs_square_matrices:
+                n_values += kept * (4 * n_features + n_samples * settings.changes_features)
+        check_memory(n_values, f"A fit of rank {rank}", "Lower max_features or n_components.")
+        return Problem(
+            data.tasks, dict(enumerate(fitted)), data.unlabeled, rank, settings,
+            random_state, self._n_threads(), data.remote,
+        )  # fmt: skip
+
+    def _fit_views(
+        self, data: ViewData, fitted: list[View], rank: int, settings: Settings, progress: Progress
+    ) -> list[View]:
+        with progress, serial_blas():
+            problem = self._problem(progress.random_state, data, fitted, rank, settings)
+            objective = problem.objective(settings.gamma, settings.gamma_m)
+            factors = solve(objective, self._start(problem, data.ids), settings, progress)
+            return problem.finished_views(factors)
+
+    def _start(self, problem: Problem, ids: list[Any]) -> list[Array]:
+        init, factors = self.init, list(problem.priors)
+        if self.warm_start and hasattr(self, "tasks_") and not problem.fitted:
+            last = [None] if ids == [None] else self.tasks_.tolist()
+            init = {task: view.factor for task, view in zip(last, self._views, strict=False)}
+        for t in problem.tasks:
+            shape = factors[t].shape
+            if init == "random":
+                factors[t] = problem.random_state.uniform(size=shape)
+            elif init != "auto":
+                if np.shape(init.get(ids[t])) != shape:
+                    raise ValueError(
+                        f"init (or, with warm_start, the last fit) needs a factor of shape {shape} "
+                        f"for task {ids[t]!r}."
+                    )
+                factors[t] = read_matrix(init[ids[t]], "init")[0].astype(float)
+        return factors

@@ -1,0 +1,104 @@
+"""Infers each task's labels on the aligned rows, from what its partners see in the same objects.
+
+Each task classifies the rows with its own labels. How one task's classes bear on another's is
+measured on those rows, never read from the label values, so label sets need not correspond.
+A task whose predictions are independent of all its partners' gets nothing.
+"""
+
+from dataclasses import dataclass, field
+from itertools import permutations
+
+import numpy as np
+from scipy import special, stats
+
+from .._types import Array
+from .scatter import Scatter, one_hot
+
+# The constants in this file were chosen with `python -m bench.transfer --tune`.
+ROUNDS = 3
+SHRINKAGE = 0.4
+LABEL_WEIGHT = 3.0  # of a given label, against an inferred one
+SCORE_DEVIATION = (
+    2.0  # class scores are scaled to this deviation, as few labels make them overconfident
+)
+SHARPENING = 3  # two noisy classifiers blur the table of their agreement
+SIGNIFICANCE = 1e-3
+
+Key = tuple[int, int]  # a group of aligned rows, and a task in it
+
+
+def _probabilities(X: Array, classifier: Array) -> Array:
+    scores = X @ classifier[:-1] + classifier[-1]
+    return special.softmax(SCORE_DEVIATION * scores / (scores.std(axis=1).mean() or 1), axis=1)
+
+
+def _are_related(P: Array, other: Array) -> bool:
+    """Pearson's test that two tasks' predictions are not independent."""
+    table = stats.contingency.crosstab(P.argmax(axis=1), other.argmax(axis=1)).count
+    return bool(stats.chi2_contingency(table, correction=False).pvalue < SIGNIFICANCE)
+
+
+def _evidence(partner: Array, own: Array) -> Array:
+    """Log-odds for the own task's classes, given the partner's probabilities."""
+    joint = partner.T @ own / len(own) + 1e-30
+    lift = (joint / np.outer(joint.sum(axis=1), joint.sum(axis=0))) ** SHARPENING
+    return np.log(partner @ (lift / (joint.sum(axis=1) @ lift)) + 1e-9)
+
+
+@dataclass
+class Inference:
+    """``aligned`` holds the features of each task in each group.
+
+    ``labelled`` holds features and labels of the tasks that have two classes. ``classifiers``
+    starts with those of tasks that are already fitted, and gains the rest.
+    """
+
+    aligned: dict[Key, Array]
+    labelled: dict[int, tuple[Array, Array]]
+    classifiers: dict[int, Array]
+    soft_labels: dict[Key, Array] = field(default_factory=dict)
+
+    def parts(self, task: int, label_weight: float = LABEL_WEIGHT) -> list[tuple[Array, Array]]:
+        """A task's rows that have given or inferred labels, with their class weights."""
+        parts = [(self.aligned[key], Q) for key, Q in self.soft_labels.items() if key[1] == task]
+        if task in self.labelled:
+            X, labels = self.labelled[task]
+            parts.append((X, label_weight * one_hot(labels)))
+        return parts
+
+    def run(self, learners: list[int]) -> None:
+        """Fill ``soft_labels`` for those of ``learners`` that have a related partner."""
+        P = self._predict()
+        links = [
+            (key, other)
+            for key, other in permutations(P, 2)
+            if key[0] == other[0] and key[1] in self.labelled and _are_related(P[key], P[other])
+        ]
+        for _ in range(ROUNDS):
+            scores = {key: np.log(P[key] + 1e-9) for key, _ in links}
+            for key, other in links:
+                scores[key] += _evidence(P[other], P[key])
+            self.soft_labels = {key: special.softmax(s, axis=1) for key, s in scores.items()}
+            P = self._predict()
+        teachers = P | self.soft_labels
+        for task in set(learners) - set(self.labelled):
+            self._borrow(task, teachers)
+
+    def _predict(self) -> dict[Key, Array]:
+        for task in self.labelled:
+            self.classifiers[task] = Scatter.of(self.parts(task), SHRINKAGE).classifier()
+        return {
+            key: _probabilities(X, self.classifiers[key[1]])
+            for key, X in self.aligned.items()
+            if key[1] in self.classifiers
+        }
+
+    def _borrow(self, task: int, teachers: dict[Key, Array]) -> None:
+        """Give a task without labels those of a partner, if its own features can predict them."""
+        for (group, _), Q in sorted(teachers.items(), key=lambda item: -item[1].size):
+            X = self.aligned.get((group, task))
+            if X is not None and len(X) > 1:
+                classifier = Scatter.of([(X[::2], Q[::2])], SHRINKAGE).classifier()
+                if _are_related(_probabilities(X[1::2], classifier), Q[1::2]):
+                    self.soft_labels[group, task] = Q
+                    return

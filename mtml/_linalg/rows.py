@@ -1,0 +1,69 @@
+"""Chosen rows of a dense or sparse matrix, centred, as a linear operator."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._kernels import products
+from .._types import Array, Matrix
+from .matrices import dense
+
+
+class Rows:
+    """``X[index] - centre``, never formed: dense X is not copied, and sparse X stays sparse."""
+
+    def __init__(self, X: Matrix, index: Array, centre: Array, n_threads: int) -> None:
+        self.is_sparse = sparse.issparse(X)
+        self.X = X[index] if self.is_sparse else X
+        self.index: Array = np.arange(len(index)) if self.is_sparse else index
+        self.centre = centre.astype(X.dtype, copy=False)
+        self.n_threads = n_threads
+        self.shape = (len(index), X.shape[1])
+        self._whole = np.array([0, len(index)])
+
+    def project(self, L: Array, out: Array | None = None) -> Array:
+        """``rows @ L.T``, in the precision of L. Dense rows write it to ``out``, if given."""
+        if self.is_sparse:
+            wide = L.astype(float, copy=False)
+            return (self.X @ wide.T - wide @ self.centre).astype(L.dtype, copy=False)
+        return self.project_segments(L[None], self._whole, out)
+
+    def back_project(self, W: Array) -> Array:
+        """``W.T @ rows``"""
+        if self.is_sparse:
+            W = W.astype(float, copy=False)
+            return (self.X.T @ W).T - np.outer(W.sum(axis=0), self.centre)
+        return self.back_project_segments(W, self._whole)[0]
+
+    def project_segments(self, maps: Array, starts: Array, out: Array | None = None) -> Array:
+        """`project` with its own map for each segment. Dense rows only."""
+        return products.project(self.X, self.index, self.centre, starts, maps, self.n_threads, out)
+
+    def back_project_segments(self, W: Array, starts: Array) -> Array:
+        """`back_project` for each segment apart. Dense rows only."""
+        return products.back_project(self.X, self.index, self.centre, starts, W, self.n_threads)
+
+    def take(self, positions: Array) -> Array:
+        """A few of the rows, as a dense float64 array."""
+        return dense(self.X[self.index[positions]]) - self.centre
+
+    def differences(self, pairs: Array) -> Matrix:
+        """``x_i - x_j`` for each pair of positions, sparse if the rows are."""
+        first, second = (self.X[self.index[side]].astype(float, copy=False) for side in pairs.T)
+        return first - second
+
+
+def apply_map(
+    X: Matrix, index: Array | None, L: Array, centre: Array, n_threads: int, dtype: Any = None
+) -> Array:
+    """``(X[index] - centre) @ L.T``, by default for all rows and in the precision of X."""
+    index = np.arange(X.shape[0]) if index is None else index
+    with np.errstate(over="ignore", invalid="ignore"):
+        L = L if sparse.issparse(X) else L.astype(X.dtype, copy=False)
+        Z = np.ascontiguousarray(Rows(X, index, centre, n_threads).project(L), dtype or X.dtype)
+    if not np.isfinite(Z).all():
+        raise ValueError(
+            f"The transformed rows overflow {Z.dtype}. Pass rows in the training rows' units."
+        )
+    return Z

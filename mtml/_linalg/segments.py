@@ -1,0 +1,24 @@
+"""Runs of rows: segment s of ``starts`` is ``starts[s]:starts[s + 1]``."""
+
+import numpy as np
+
+from .._kernels import products
+from .._types import Array
+
+
+def task_of_rows(starts: Array) -> Array:
+    """The index of each row's segment."""
+    return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+
+
+def centre_segments(Z: Array, segments: Array) -> Array:
+    """Z less the mean of each run of equal ``segments``."""
+    _, firsts, counts = np.unique(segments, return_index=True, return_counts=True)
+    return Z - np.repeat(np.add.reduceat(Z, firsts) / counts[:, None], counts, axis=0)
+
+
+def multiply_segments(
+    Y: Array, starts: Array, maps: Array, n_threads: int, out: Array | None = None
+) -> Array:
+    """``Y[s] @ maps[t].T`` for each segment ``s`` of the rows."""
+    return products.project(Y, None, None, starts, maps, n_threads, out)

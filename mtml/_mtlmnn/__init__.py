@@ -1,0 +1,1 @@
+"""Multi-task LMNN: each task adds its own matrix to a shared one."""

@@ -1,1 +1,0 @@
-"""Values and gradients from arrays. Nothing here knows of estimators or solvers."""

@@ -1,0 +1,107 @@
+"""Large margin nearest neighbour for one task."""
+
+from collections.abc import Callable
+from typing import Any
+
+from .._fit.monitor import Iteration
+from .._io.state import saved
+from .._validation.parameters import check_number
+from .lmca import MultiTaskLMCA
+from .single import SingleTaskMetric
+
+
+@saved("mtml.LMNN")
+class LMNN(SingleTaskMetric):
+    """Large margin nearest neighbour (Weinberger and Saul 2009), with metric-learn's signature.
+
+    It minimises the published objective, with every impostor and no regulariser. With few labels
+    that overfits; `MultiTaskLMCA` on a single task adds a ridge.
+
+    Parameters
+    ----------
+    init : {"auto", "pca", "lda", "identity", "random"} or ndarray, default="auto"
+        As in `SharedSubspace`.
+    n_neighbors : int, default=3
+        Target neighbours of each row, or as many as its class has.
+    min_iter, learn_rate, convergence_tol
+        Accepted, and unused: the line search picks the step, and ``tol`` ends the fit.
+    max_iter : int, default=1000
+    regularization : float, default=0.5
+        The weight of the pull term; the margin term gets the rest.
+    verbose : bool, default=False
+    preprocessor : array-like or callable, default=None
+        Gives the rows for indices that are passed in place of X or pairs.
+    n_components : int or None, default=None
+        None keeps every feature.
+    random_state : int, RandomState or None, default=None
+    k : int, default=None
+        The older name of ``n_neighbors``; if given, it wins.
+    tol, warm_start, checkpoint, checkpoint_seconds, callback, n_jobs
+        As in `SharedSubspace`.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+        ``transform`` returns ``X @ components_.T``.
+    n_iter_ : int
+    history_ : dict of ndarray
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> LMNN(n_components=2).fit_transform(X, y).shape
+    (150, 2)
+    """
+
+    def __init__(
+        self,
+        init: Any = "auto",
+        n_neighbors: int = 3,
+        min_iter: int = 50,
+        max_iter: int = 1000,
+        learn_rate: float = 1e-7,
+        regularization: float = 0.5,
+        convergence_tol: float = 0.001,
+        verbose: bool = False,
+        preprocessor: Any = None,
+        n_components: int | None = None,
+        random_state: Any = None,
+        k: int | None = None,
+        *,
+        tol: float = 1e-5,
+        warm_start: bool = False,
+        checkpoint: Any = None,
+        checkpoint_seconds: float = 60.0,
+        callback: Callable[[Iteration], Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.init = init
+        self.n_neighbors = n_neighbors
+        self.min_iter = min_iter
+        self.max_iter = max_iter
+        self.learn_rate = learn_rate
+        self.regularization = regularization
+        self.convergence_tol = convergence_tol
+        self.verbose = verbose
+        self.preprocessor = preprocessor
+        self.n_components = n_components
+        self.random_state = random_state
+        self.k = k
+        self.tol = tol
+        self.warm_start = warm_start
+        self.checkpoint = checkpoint
+        self.checkpoint_seconds = checkpoint_seconds
+        self.callback = callback
+        self.n_jobs = n_jobs
+
+    def _as_multi_task(self) -> MultiTaskLMCA:
+        if check_number("regularization", self.regularization, high=1) == 1:
+            raise ValueError("regularization=1 leaves only the pull term. Pass a value below 1.")
+        return MultiTaskLMCA(
+            n_neighbors=self.n_neighbors if self.k is None else self.k,
+            push_weight=1 - self.regularization,
+            tol=self.tol,
+            callback=self.callback,
+            **self._common_parameters(),
+        )

@@ -1,0 +1,141 @@
+"""Neighbourhood components analysis, for several tasks or one."""
+
+from collections.abc import Callable
+from typing import Any
+
+from .._fit.monitor import Iteration
+from .._io.state import saved
+from .estimator import SharedSubspace
+from .single import SingleTaskMetric
+
+
+@saved("mtml.MultiTaskNCA")
+class MultiTaskNCA(SharedSubspace):
+    """Multi-task neighbourhood components analysis.
+
+    `SharedSubspace` with the loss of Goldberger et al. (2004): each row picks a neighbour at
+    random, nearer ones more often, and should pick one of its own class. It needs no fixed
+    neighbours, so it suits labels that a few of many features decide. A step costs time quadratic
+    in a task's rows, and linear memory. It has that class's attributes and parameters, but for
+    ``loss``, ``n_neighbors`` and ``n_refreshes``, and a weaker ``alpha``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> MultiTaskNCA(2).fit_transform(X, y, task=[0, 1] * 75).shape
+    (150, 2)
+    """
+
+    loss = "nca"
+    # Target neighbours only set the unit of length here.
+    n_neighbors, n_refreshes = 2, 0
+
+    def __init__(
+        self,
+        n_components: int | str | None = "auto",
+        *,
+        alpha: float = 0.1,
+        coupling: float = 1.0,
+        task_weights: Any = None,
+        unseen_tasks: str = "raise",
+        init: Any = "auto",
+        solver: str = "lbfgs",
+        batch_size: int = 4096,
+        max_iter: int = 500,
+        tol: float = 1e-4,
+        warm_start: bool = False,
+        checkpoint: Any = None,
+        checkpoint_seconds: float = 60.0,
+        callback: Callable[[Iteration], Any] | None = None,
+        verbose: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.n_components = n_components
+        self.alpha = alpha
+        self.coupling = coupling
+        self.task_weights = task_weights
+        self.unseen_tasks = unseen_tasks
+        self.init = init
+        self.solver = solver
+        self.batch_size = batch_size
+        self.max_iter = max_iter
+        self.tol = tol
+        self.warm_start = warm_start
+        self.checkpoint = checkpoint
+        self.checkpoint_seconds = checkpoint_seconds
+        self.callback = callback
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+
+@saved("mtml.NCA")
+class NCA(SingleTaskMetric):
+    """Neighbourhood components analysis, in place of scikit-learn's or metric-learn's.
+
+    It minimises the published objective, with no regulariser, in memory linear in the rows.
+
+    Parameters
+    ----------
+    n_components : int or None, default=None
+        None keeps every feature.
+    init : {"auto", "pca", "lda", "identity", "random"} or ndarray, default="auto"
+        As in `SharedSubspace`.
+    max_iter : int, default=100
+    tol : float or None, default=1e-5
+        None means the default.
+    warm_start, verbose, checkpoint, checkpoint_seconds, n_jobs, random_state
+        As in `SharedSubspace`.
+    callback : callable, default=None
+        As in scikit-learn: called after each step with the flattened map and the step's number.
+    preprocessor : array-like or callable, default=None
+        As in `LMNN`.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+        ``transform`` returns ``X @ components_.T``.
+    n_iter_ : int
+    history_ : dict of ndarray
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        init: Any = "auto",
+        warm_start: bool = False,
+        max_iter: int = 100,
+        tol: float | None = 1e-5,
+        callback: Callable[..., Any] | None = None,
+        verbose: int = 0,
+        preprocessor: Any = None,
+        checkpoint: Any = None,
+        checkpoint_seconds: float = 60.0,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.n_components = n_components
+        self.init = init
+        self.warm_start = warm_start
+        self.max_iter = max_iter
+        self.tol = tol
+        self.callback = callback
+        self.verbose = verbose
+        self.preprocessor = preprocessor
+        self.checkpoint = checkpoint
+        self.checkpoint_seconds = checkpoint_seconds
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _as_multi_task(self) -> MultiTaskNCA:
+        def relay(step: Iteration) -> Any:
+            return self.callback and self.callback(step.parameters, step.n_iter)
+
+        return MultiTaskNCA(
+            tol=1e-5 if self.tol is None else self.tol,
+            callback=relay if callable(self.callback) else self.callback,
+            **self._common_parameters(),
+        )
