@@ -26,8 +26,8 @@ def reference_model(**changes: Any) -> MultiTaskLMCA:
 
 
 def timed(name: str, model: MultiTaskLMCA, X: Any, y: Any, task: Any = None) -> list[str]:
-    losses, build = [], LargeMargin.build
-    with mock.patch.object(LargeMargin, "build", lambda *a: losses.append(build(*a)) or losses[-1]):
+    losses, bind = [], LargeMargin.bind
+    with mock.patch.object(LargeMargin, "bind", lambda *a: losses.append(bind(*a)) or losses[-1]):
         _, seconds, peak = measure(lambda: model.fit(X, y, task=task))
     work = [losses[0].working_set.search.n_sweeps, f"{losses[0].sums.n_impostors / X.shape[0]:.1f}"]
     values = [f"{value:,.0f}" for value in model.history_["objective"][[0, -1]]]

@@ -58,7 +58,7 @@ def test_links(benchmark):
 def test_margin_sums(benchmark, dtype):
     sums = MarginSums(RNG.integers(N, size=(N, 3)), 0.5, np.full(N, 0.5), THREADS)
     links, rows = Links([PAIRS.astype(np.int32)], N, THREADS), Z.astype(dtype)
-    benchmark(lambda: (sums.begin(rows, rows), sums.add(links), sums.finish()))
+    benchmark(lambda: (sums.begin(rows), sums.add(links), sums.finish()))
 
 
 def test_add_and_dot(benchmark):

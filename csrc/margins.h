@@ -74,7 +74,7 @@ MTML_INLINE int push_stretch(const MarginView& m, int64_t row, const int32_t* ot
         const int p = __builtin_ctzll(left);
         // Triplets anchored at the other end count towards the gradient, but not this row's loss.
         weights[n_found] = count_active(m, others[p], measured[p]);
-        distances[n_found] = measured[p], rows[n_found++] = (const T*)m.V + others[p] * m.width;
+        distances[n_found] = measured[p], rows[n_found++] = (const T*)m.Z + others[p] * m.rank;
     }
     if (n_found == 0) return 0;
     store(distances + n_found, splat<V>(T(__builtin_inff())));
@@ -93,8 +93,8 @@ MTML_INLINE int push_stretch(const MarginView& m, int64_t row, const int32_t* ot
     double hinge = m.hinges[row];
     for (int p = 0; p < n_found; ++p) hinge += hinges[p], weights[p] *= weight;
     m.hinges[row] = hinge;
-    add_differences((T*)m.gradient + row * m.width, (const T*)m.V + row * m.width, rows, weights,
-                    n_found, m.width);
+    add_differences((T*)m.gradient + row * m.rank, (const T*)m.Z + row * m.rank, rows, weights,
+                    n_found, m.rank);
     return n_found;
 }
 

@@ -37,13 +37,12 @@ struct Hit {
 // The untyped arrays are all float, or all double.
 struct MarginView {
     const void* Z;   // [row][rank]
-    const void* V;   // [row][width]   whose differences make the gradient
     void* margins;   // [row][stride]  1 + the squared distance to each target; then zeros
     void* reach;     // [row]          the largest of those
-    void* gradient;  // [row][width]
+    void* gradient;  // [row][rank]
     double* hinges;  // [row]          their sum over targets and impostors
     double* counts;  // [row][target]  of active triplets
-    int64_t rank, width, n_targets;
+    int64_t rank, n_targets;
     int64_t stride;  // n_targets, rounded up to a multiple of 4
 };
 

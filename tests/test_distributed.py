@@ -10,10 +10,10 @@ from sklearn.base import clone
 
 import mtml
 import mtml.distributed
-from mtml._fit import monitor as progress
+from mtml._fit import solving
 from mtml._search.working_set import LEAST_ROWS
-from tests.objectives.test_subspace import data_term
 from tests.samples import aligned_views, by_task, related_tasks
+from tests.shards import DataTerm, as_function
 
 X, Y, TASK = related_tasks(4, 90)
 # Dask's own shutdown leaves sockets to the garbage collector.
@@ -32,10 +32,13 @@ def client():
 @pytest.fixture
 def starts(monkeypatch):
     """The value and gradient at the start of each fit."""
-    found, minimize = [], progress.minimize
-    monkeypatch.setattr(
-        progress, "minimize", lambda f, x, *rest: found.append(f(x)) or minimize(f, x, *rest)
-    )
+    found, minimize = [], solving.minimize
+
+    def watched(objective, x, *rest):
+        found.append(as_function(objective)(x))
+        return minimize(objective, x, *rest)
+
+    monkeypatch.setattr(solving, "minimize", watched)
     return found
 
 
@@ -57,6 +60,7 @@ def assert_same_fit(remote, local, starts):
         pytest.param(mtml.MultiTaskLMCA(3), (X, Y), {"task": TASK}, id="by task"),
         pytest.param(mtml.MultiTaskNCA(3), (by_task(X, TASK), by_task(Y, TASK)), {}, id="dicts"),
         pytest.param(mtml.LMNN(n_components=3, tol=1e-4), (X[:90], Y[:90]), {}, id="by anchors"),
+        pytest.param(mtml.MultiTaskLMNN(), (X, Y), {"task": TASK}, id="sum of metrics"),
     ],
 )
 def test_a_subspace_fit_equals_the_local_one(model, arguments, params, client, starts):
@@ -97,7 +101,7 @@ def test_working_sets_on_workers_end_on_the_exact_loss_though_one_is_lost(client
     remote = clone(model).set_params(callback=killer(client, 8)[0])
     value = mtml.distributed.fit(remote, X, y).history_["objective"][-1]
     assert remote.n_iter_ > 8
-    exact = data_term(X, y, task, 1, k=3, mu=0.5)(remote.components_, np.eye(4)[None])[0]
+    exact = DataTerm(X, y, task, 1, k=3, mu=0.5)(remote.components_, np.eye(4)[None])[0]
     assert_allclose(value, exact, rtol=1e-12)
     assert_allclose(value, model.fit(X, y).history_["objective"][-1], rtol=2e-3)
 

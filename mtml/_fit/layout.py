@@ -1,40 +1,66 @@
-"""Tasks stacked in the order that the losses need: task by task, and class by class."""
+"""The order in which a shard holds its rows: task by task, and class by class."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
 from .._types import Array
 from .._validation.supervision import Supervision
+from .training import TrainingTask
 
 
 @dataclass(frozen=True)
-class Stack:
-    index: Array  # the row of X at each position
-    starts: Array  # bounds of each task
-    class_starts: Array  # bounds of each class of each task; a row without a label stands alone
-    labels: Array  # a class number for each position; no two tasks share one
-    supervision: list[
-        Supervision
-    ]  # each task's side information, counting positions from its start
+class Layout:
+    index: Array  # (n_samples,) the row of X at each position
+    row_numbers: Array  # (n_samples,) the same rows, as the user counts them
+    starts: Array  # (n_tasks + 1,) bounds of each task
+    # (n_groups + 1,) bounds of the runs in which target neighbours are sought: each class, or each
+    # task whose y holds numbers. A row without a y stands alone.
+    group_starts: Array
+    supervision: list[Supervision]  # of each task, counting positions from its start
+    task_weights: Array  # (n_tasks,)
+
+    @classmethod
+    def of(cls, tasks: list[TrainingTask], rows: list[Array]) -> Self:
+        """``rows[t]`` says where in X the rows of ``tasks[t]`` stand."""
+        groups = [_groups(task) for task in tasks]
+        orders = [np.argsort(own, kind="stable") for own in groups]
+        group_sizes = np.concatenate([np.bincount(own) for own in groups])
+        return cls(
+            np.concatenate([own[order] for own, order in zip(rows, orders, strict=True)]),
+            np.concatenate([t.row_numbers[order] for t, order in zip(tasks, orders, strict=True)]),
+            np.append(0, np.cumsum(list(map(len, rows)))),
+            np.append(0, np.cumsum(group_sizes)),
+            [task.supervision.take(order) for task, order in zip(tasks, orders, strict=True)],
+            np.array([task.weight for task in tasks]),
+        )
+
+    def reordered(self, index: Array) -> Self:
+        """The layout for another ``index``, which has moved rows only inside their groups."""
+        position = np.empty(self.index.max() + 1, dtype=np.int64)
+        position[self.index] = np.arange(len(index))
+        order = position[index]
+        supervision = [
+            own.take(order[first:stop] - first)
+            for own, (first, stop) in zip(self.supervision, pairwise(self.starts), strict=True)
+        ]
+        return replace(
+            self, index=index, row_numbers=self.row_numbers[order], supervision=supervision
+        )
+
+    def y(self) -> Array:
+        """Each row's number, or else a code for its group, of shape (n_samples,)."""
+        if self.supervision[0].values is not None:
+            return np.concatenate([np.asarray(own.values) for own in self.supervision])
+        sizes = np.diff(self.group_starts)
+        return np.repeat(np.arange(len(sizes)), sizes)
 
 
-def stack_tasks_by_class(rows: list[Array], supervision: list[Supervision]) -> Stack:
-    """``rows[t]`` are the rows of X that ``told[t]`` speaks of."""
-    index, sizes, moved = [], [], []
-    for own, given in zip(rows, supervision, strict=True):
-        labels = np.arange(len(own)) if given.labels is None else given.labels
-        order = np.argsort(labels, kind="stable")
-        position = np.argsort(order)
-        tuples = (position[t] for t in (given.similar, given.dissimilar, given.triplets))
-        moved.append(Supervision(None if given.labels is None else labels[order], *tuples))
-        index.append(own[order])
-        sizes.append(np.bincount(labels))
-    class_sizes = np.concatenate(sizes)
-    return Stack(
-        np.concatenate(index),
-        np.append(0, np.cumsum(list(map(len, index)))),
-        np.append(0, np.cumsum(class_sizes)),
-        np.repeat(np.arange(len(class_sizes)), class_sizes),
-        moved,
-    )
+def _groups(task: TrainingTask) -> Array:
+    if task.supervision.labels is not None:
+        return task.supervision.labels
+    if task.supervision.values is not None:
+        return np.zeros(len(task.rows), dtype=np.int64)
+    return np.arange(len(task.rows))

@@ -9,20 +9,20 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
-from .._fit.monitor import Progress
+from .._fit.run import read_run
 from .._folds import deal_folds
 from .._io import checks
 from .._io.state import Field, saved
 from .._search.neighbors import nearest_rows
-from .._threads import serial_blas
+from .._threads import serial_blas, thread_count
 from .._types import Array
-from .._validation.ids import encode
-from .._validation.parameters import check_integer, check_number
-from .._validation.supervision import Supervision
+from .._validation.parameters import check_integer, check_n_jobs, check_number
+from .._validation.supervision import SideInformation
 from .._warnings import gathered_warnings
 from .base import ViewMetric
 from .data import ViewData, read_views
 from .estimator import HMTML
+from .plan import choose_rank, prepare, starting_factors
 from .problem import Task
 from .settings import Settings
 from .solve import solve
@@ -95,7 +95,7 @@ class HMTMLCV(ViewMetric):
         settings = replace(Settings.checked(model.get_params()), gamma=max(grid)[0])
         check_integer("max_iter", model.max_iter, 0)
         with gathered_warnings():
-            data = read_views(X, y, task, unlabeled, pairs, pair_labels, known={})
+            data = read_views(X, task, SideInformation(y, pairs, pair_labels), unlabeled, known={})
             folds = self._folds(data)
             right = np.zeros((len(grid), len(folds)))
             with serial_blas():
@@ -109,6 +109,7 @@ class HMTMLCV(ViewMetric):
         self.gamma_, self.gamma_m_, self.estimator_ = gamma, gamma_m, model
         self.scores_ = scores.reshape(len(self.gammas), -1)
         self.n_iter_, self.history_ = model.n_iter_, model.history_
+        self.status_ = model.status_
         return self._adopt()
 
     def add_task(self, X: Any, y: Any = None, *, task: Any, **params: Any) -> Self:
@@ -146,14 +147,9 @@ class HMTMLCV(ViewMetric):
 
 
 def _without(task: Task, held_out: Array) -> Task:
-    supervision, renumbered = task.supervision, np.cumsum(~held_out) - 1
-    assert task.X is not None and supervision.labels is not None
-    tuples = (supervision.similar, supervision.dissimilar, supervision.triplets)
-    kept = (renumbered[rows[~held_out[rows].any(axis=1)]] for rows in tuples)
-    return Task(
-        task.X[np.flatnonzero(~held_out)],
-        Supervision(encode(supervision.labels[~held_out])[1], *kept),
-    )
+    assert task.X is not None
+    kept = np.flatnonzero(~held_out)
+    return Task(task.X[kept], task.supervision.take(kept))
 
 
 def _score_fold(
@@ -165,22 +161,23 @@ def _score_fold(
 ) -> Array:
     """Held-out rows classified rightly, for each point of the grid and each labelled task."""
     tasks = data.tasks | {t: _without(data.tasks[t], rows) for t, rows in held_out.items()}
-    problem = model._problem(
-        check_random_state(model.random_state),
+    problem = prepare(
         replace(data, tasks=tasks),
         [],
-        model._rank(data, settings),
+        choose_rank(data, settings),
         settings,
+        check_random_state(model.random_state),
+        thread_count(check_n_jobs(model.n_jobs)),
     )
-    factors, right = model._start(problem, data.ids), np.zeros((len(grid), len(held_out)))
+    factors = starting_factors(problem, data.ids, settings.init)
+    right = np.zeros((len(grid), len(held_out)))
     densest = factors
     for at in sorted(range(len(grid)), key=grid.__getitem__):
         # Each γ starts from the last one's least sparse fit: a factor at zero never recovers.
         is_least = grid[at][1] == min(gamma_m for _, gamma_m in grid)
-        progress = Progress("HMTML", {"max_iter": model.max_iter})
-        factors = solve(
-            problem.objective(*grid[at]), densest if is_least else factors, settings, progress
-        )
+        run = read_run("HMTML", {"max_iter": model.max_iter, "tol": model.tol})
+        start = densest if is_least else factors
+        factors, _ = solve(problem.objective(*grid[at]), start, settings, run)
         densest = factors if is_least else densest
         for column, (t, rows) in enumerate(held_out.items()):
             view, labels = problem.views[t], data.tasks[t].supervision.labels

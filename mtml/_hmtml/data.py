@@ -11,7 +11,7 @@ from .._types import Array, Matrix
 from .._validation.aligned import read_aligned
 from .._validation.ids import read_ids
 from .._validation.matrices import Columns
-from .._validation.supervision import Supervision, read_supervision
+from .._validation.supervision import SideInformation, Supervision, read_supervision
 from .._validation.tasks import listed, read_rows
 from .._validation.units import warn_if_units_differ
 from .._warnings import warn
@@ -46,19 +46,13 @@ class ViewData:
 
 
 def read_views(
-    X: Any,
-    y: Any,
-    task: Any,
-    unlabeled: Any,
-    pairs: Any,
-    pair_labels: Any,
-    known: dict[Any, Columns],
+    X: Any, task: Any, side: SideInformation, unlabeled: Any, known: dict[Any, Columns]
 ) -> ViewData:
     """Read the tasks to fit. Those in ``known`` are fitted already, and come first."""
     columns, given = dict(known), {}
     if X is not None:
         data = read_rows(X, task)
-        supervision = read_supervision(data, y, pairs, pair_labels)
+        supervision = read_supervision(data, side)
         if data.ids == [None] and unlabeled is not None:
             raise ValueError("With unlabeled=, name the tasks: pass X as a dict, or pass task=.")
         columns |= dict(zip(data.ids, data.columns, strict=True))

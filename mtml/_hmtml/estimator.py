@@ -1,25 +1,19 @@
 """Heterogeneous multi-task metric learning."""
 
-from collections.abc import Callable, Mapping
 from typing import Any, Self
 
-import numpy as np
-
-from .._fit.monitor import Iteration, Progress
+from .._fit.monitor import Callback
+from .._fit.run import Run, read_run, running
+from .._io.fingerprint import digest
 from .._io.state import saved
-from .._threads import serial_blas
-from .._types import Array
-from .._validation.matrices import read_matrix
-from .._validation.memory import check_memory
-from .._validation.parameters import check_choice, check_integer
+from .._solvers.minimize import Status
+from .._validation.supervision import SideInformation
 from .base import ViewMetric
 from .data import ViewData, read_views
-from .problem import Problem
+from .plan import choose_rank, prepare, starting_factors
 from .settings import Settings
 from .solve import solve
 from .view import View
-
-AUTO_RANK = 32
 
 
 @saved("mtml.HMTML")
@@ -92,6 +86,8 @@ class HMTML(ViewMetric):
     history_ : dict of ndarray
         "objective" (smoothed, without the tensor's constant) and "seconds"; with the projected
         solver, "unsmoothed" too.
+    status_ : str
+        As in `SharedSubspace`.
 
     Examples
     --------
@@ -135,7 +131,7 @@ class HMTML(ViewMetric):
         warm_start: bool = False,
         checkpoint: Any = None,
         checkpoint_seconds: float = 60.0,
-        callback: Callable[[Iteration], Any] | None = None,
+        callback: Callback | None = None,
         verbose: bool = False,
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -207,15 +203,20 @@ class HMTML(ViewMetric):
             Row indices into the task's X, and 1 for similar or -1 for dissimilar. They serve in
             place of labels, or beside them.
         """
-        return self._fit(read_views(X, y, task, unlabeled, pairs, pair_labels, known={}))
+        return self._fit(
+            read_views(X, task, SideInformation(y, pairs, pair_labels), unlabeled, known={})
+        )
 
     def _fit(self, data: ViewData) -> Self:
         settings = Settings.checked(self.get_params())
-        progress = Progress(type(self).__name__, self.get_params())
-        rank = self._rank(data, settings)
-        progress.check_data(data.arrays(self._n_threads()))
-        self._views = self._fit_views(data, [], rank, settings, progress)
-        self.n_components_, self.n_iter_, self.history_ = rank, progress.n_iter, progress.history()
+        run = read_run(type(self).__name__, self.get_params())
+        if run.checkpoint is not None:
+            run.checkpoint.check_data(digest(data.arrays(self._n_threads())))
+        rank = choose_rank(data, settings)
+        self._views, self.status_ = self._fit_views(data, [], rank, settings, run)
+        self.n_components_ = rank
+        self.n_iter_ = run.monitor.n_iter
+        self.history_ = run.monitor.history()
         self._remember(data.ids, data.columns)
         return self
 
@@ -236,75 +237,26 @@ class HMTML(ViewMetric):
         """
         new, settings = self._new_id(task), Settings.checked(self.get_params())
         known = dict(zip(self.tasks_.tolist(), self._columns, strict=True))
-        data = read_views(X, y, new, unlabeled, pairs, pair_labels, known)
+        data = read_views(X, new, SideInformation(y, pairs, pair_labels), unlabeled, known)
         if data.ids[len(known) :] != [new]:
             raise ValueError(
                 f"X and unlabeled must bring one new task, {new!r}; got {data.ids[len(known) :]}."
             )
-        progress = Progress(type(self).__name__, self.get_params() | {"checkpoint": None})
-        self._views = self._fit_views(data, self._views, self.n_components_, settings, progress)
+        run = read_run(type(self).__name__, self.get_params() | {"checkpoint": None})
+        self._views, _ = self._fit_views(data, self._views, self.n_components_, settings, run)
         self._remember(data.ids, data.columns)
         return self
 
-    def _rank(self, data: ViewData, settings: Settings) -> int:
-        widest = min(max(columns.count for columns in data.columns), settings.max_features or 2**62)
-        if self.n_components is None or self.n_components == "auto":
-            return widest if self.n_components is None else min(widest, AUTO_RANK)
-        return check_integer("n_components (unless 'auto' or None)", self.n_components, 1)
-
-    def _problem(
-        self,
-        random_state: np.random.RandomState,
-        data: ViewData,
-        fitted: list[View],
-        rank: int,
-        settings: Settings,
-    ) -> Problem:
-        if not isinstance(self.init, Mapping):
-            check_choice("init (unless a dict)", self.init, ("auto", "random"))
-        if self.init == "auto" and not settings.needs_square_matrices:
-            raise ValueError("With every departure from the paper off, pass init='random'.")
-        n_values = 0
-        for t, task in data.tasks.items():
-            n_features, n_labelled = data.columns[t].count, 0 if task.X is None else task.X.shape[0]
-            kept = min(n_features, settings.max_features or n_features)
-            n_samples = n_labelled + sum(
-                group[t].shape[0] for group in data.unlabeled if t in group
-            )
-            n_values += 30 * rank * (kept + rank)
-            if settings.hinge.per_pair_width:
-                n_values += 3 * n_labelled * kept
-            if settings.needs_square_matrices:
-                n_values += kept * (4 * n_features + n_samples * settings.changes_features)
-        check_memory(n_values, f"A fit of rank {rank}", "Lower max_features or n_components.")
-        return Problem(
-            data.tasks, dict(enumerate(fitted)), data.unlabeled, rank, settings,
-            random_state, self._n_threads(), data.remote,
-        )  # fmt: skip
-
     def _fit_views(
-        self, data: ViewData, fitted: list[View], rank: int, settings: Settings, progress: Progress
-    ) -> list[View]:
-        with progress, serial_blas():
-            problem = self._problem(progress.random_state, data, fitted, rank, settings)
-            objective = problem.objective(settings.gamma, settings.gamma_m)
-            factors = solve(objective, self._start(problem, data.ids), settings, progress)
-            return problem.finished_views(factors)
-
-    def _start(self, problem: Problem, ids: list[Any]) -> list[Array]:
-        init, factors = self.init, list(problem.priors)
-        if self.warm_start and hasattr(self, "tasks_") and not problem.fitted:
-            last = [None] if ids == [None] else self.tasks_.tolist()
+        self, data: ViewData, fitted: list[View], rank: int, settings: Settings, run: Run
+    ) -> tuple[list[View], Status]:
+        init = settings.init
+        if self.warm_start and hasattr(self, "tasks_") and not fitted:
+            last = [None] if data.ids == [None] else self.tasks_.tolist()
             init = {task: view.factor for task, view in zip(last, self._views, strict=False)}
-        for t in problem.tasks:
-            shape = factors[t].shape
-            if init == "random":
-                factors[t] = problem.random_state.uniform(size=shape)
-            elif init != "auto":
-                if np.shape(init.get(ids[t])) != shape:
-                    raise ValueError(
-                        f"init (or, with warm_start, the last fit) needs a factor of shape {shape} "
-                        f"for task {ids[t]!r}."
-                    )
-                factors[t] = read_matrix(init[ids[t]], "init")[0].astype(float)
-        return factors
+        with running(run):
+            problem = prepare(data, fitted, rank, settings, run.random_state, self._n_threads())
+            objective = problem.objective(settings.gamma, settings.gamma_m)
+            start = starting_factors(problem, data.ids, init)
+            factors, status = solve(objective, start, settings, run)
+            return problem.finished_views(factors), status

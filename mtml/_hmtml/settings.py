@@ -1,5 +1,6 @@
 """HMTML's parameters, checked."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,8 @@ _FLAGS = (
 
 @dataclass(frozen=True)
 class Settings:
+    n_components: int | str | None
+    init: str | Mapping[Any, Any]
     gamma: float
     gamma_m: float
     sigma: float
@@ -28,7 +31,6 @@ class Settings:
     aligned_space: bool
     hinge: HingeSettings
     solver: str
-    tol: float
     inner_tol: float
 
     @classmethod
@@ -38,8 +40,13 @@ class Settings:
         check_choice("solver", params["solver"], ("lbfgs", "projected"))
         if params["nonnegative"] and params["solver"] != "projected":
             raise ValueError("nonnegative=True needs solver='projected'.")
-        numbers = ("gamma", "gamma_m", "alpha", "inferred_weight", "tol", "inner_tol")
-        values: dict[str, Any] = {name: params[name] for name in (*_FLAGS, "solver")}
+        if not isinstance(params["init"], Mapping):
+            check_choice("init (unless a dict)", params["init"], ("auto", "random"))
+        rank = params["n_components"]
+        if rank is not None and rank != "auto":
+            rank = check_integer("n_components (unless 'auto' or None)", rank, 1)
+        numbers = ("gamma", "gamma_m", "alpha", "inferred_weight", "inner_tol")
+        values: dict[str, Any] = {name: params[name] for name in (*_FLAGS, "solver", "init")}
         values |= {name: check_number(name, params[name]) for name in numbers}
         for name in ("max_features", "max_pairs"):
             values[name] = None if params[name] is None else check_integer(name, params[name], 1)
@@ -47,9 +54,11 @@ class Settings:
             check_number("margin", params["margin"], high=1),
             *(values.pop(name) for name in ("balanced", "per_pair_width", "max_pairs")),
         )
-        return cls(
-            sigma=check_number("sigma", params["sigma"], positive=True), hinge=hinge, **values
-        )
+        sigma = check_number("sigma", params["sigma"], positive=True)
+        settings = cls(n_components=rank, sigma=sigma, hinge=hinge, **values)
+        if settings.init == "auto" and not settings.needs_square_matrices:
+            raise ValueError("With every departure from the paper off, pass init='random'.")
+        return settings
 
     @property
     def changes_features(self) -> bool:

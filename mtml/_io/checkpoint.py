@@ -5,13 +5,13 @@ A resumed fit prepares its objective again, from data and settings that the file
 
 import os
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
 
 from sklearn.utils import check_random_state
 
 from .._types import Array, Seed
-from .._validation.parameters import check_number
 from .._warnings import warn
 from .archive import check_target, read_archive, write_archive
 from .checks import Sizes, floats, history, require
@@ -32,12 +32,12 @@ class Checkpoint:
     """The file of one fit. ``saved`` is the state that it held when the fit began, if any."""
 
     def __init__(
-        self, path: object, seconds: object, random_state: Seed, settings: dict[str, str]
+        self, path: object, seconds: float, random_state: Seed, settings: dict[str, str]
     ) -> None:
         if not isinstance(path, str | os.PathLike):
             raise ValueError(f"checkpoint must be a path or None; got {path!r}.")
         self.path = check_target(path)
-        self.seconds = check_number("checkpoint_seconds", seconds)
+        self.seconds = seconds
         if isinstance(random_state, Integral):
             self.seed: int = int(random_state)
         else:
@@ -82,7 +82,7 @@ class Checkpoint:
             raise self.mismatch(changes[0])
 
     def check_data(self, fingerprint: str) -> None:
-        """Refuse other data than the file's, and remember these for `write`."""
+        """Refuse other data than the file's, and remember these for later writes."""
         if self._fingerprint not in (None, fingerprint):
             raise self.mismatch("its rows, labels or weights differ")
         if self.saved is not None and self._fingerprint is None:
@@ -98,11 +98,21 @@ class Checkpoint:
             "ones to resume it, or delete it to start afresh."
         )
 
-    @property
-    def is_due(self) -> bool:
-        return time.monotonic() - self._written >= self.seconds
+    def take(self) -> State | None:
+        """``saved``, once."""
+        saved = self.saved
+        self.saved = None
+        return saved
 
-    def write(self, state: State) -> None:
+    def offer(self, state: Callable[[], State]) -> None:
+        """Write the state if a write is due."""
+        if time.monotonic() - self._written >= self.seconds:
+            self._write(state())
+
+    def finish(self) -> None:
+        self.path.unlink(missing_ok=True)
+
+    def _write(self, state: State) -> None:
         content = {
             "seed": self.seed,
             "stage": state.stage,

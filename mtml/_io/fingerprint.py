@@ -9,10 +9,11 @@ import numpy as np
 
 from .._types import Array
 
-# These say how long a fit runs and what it shows. A resumed fit may change them.
+# These say how long a fit runs and what it shows, or are unused. A resumed fit may change them.
 _NO_PART_OF_THE_PROBLEM = (
     "max_iter", "tol", "inner_tol", "warm_start", "unseen_tasks", "checkpoint",
     "checkpoint_seconds", "callback", "verbose", "n_jobs", "random_state",
+    "min_iter", "learn_rate", "convergence_tol", "preprocessor",
 )  # fmt: skip
 
 

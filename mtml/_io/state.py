@@ -38,6 +38,9 @@ class Field:
 ITERATIONS = {
     "n_iter": Field("n_iter_", checks.instance(Integral)),
     "history": Field("history_", checks.history),
+    "status": Field(
+        "status_", checks.one_of(None, "converged", "stalled", "stopped", "max_iter"), None
+    ),
 }
 
 

@@ -18,7 +18,7 @@ from .simd cimport MarginView, Tiles, active_tiles, add_differences, squared_dis
 
 cdef enum:
     PIECE = 4096  # candidates in one thread's turn
-    BATCH_WORK = 1 << 16  # pieces times width for each thread between two checks for Ctrl-C
+    BATCH_WORK = 1 << 16  # pieces times rank for each thread between two checks for Ctrl-C
     PULLED = 16  # target pairs added to a row's gradient at once
 
 
@@ -65,25 +65,24 @@ cdef class MarginSums:
     def n_impostors(self):
         return self.n_ends // 2
 
-    def begin(self, const floating[:, ::1] Z, const floating[:, ::1] V):
-        """Measure the targets in Z. The gradient will be 2ΛV, for the Laplacian Λ of all pairs.
+    def begin(self, const floating[:, ::1] Z):
+        """Measure the targets in Z, of shape (n_samples, rank).
 
-        With V = Z that is the gradient in Z; with V = X, half of X' times it is Δ.
-        Distances and the gradient are taken in the precision of Z and V; the loss in float64.
+        Distances and the gradient are taken in the precision of Z; the loss in float64.
         """
         cdef int64_t row, n_rows = self.targets.shape[0], k = self.targets.shape[1]
-        require(Z.shape[0] == V.shape[0] == n_rows, "a row of Z and V for each row")
+        require(Z.shape[0] == n_rows, "a row of Z for each row")
         dtype, self.rows = np.asarray(Z).dtype, None
-        if self.gradient.shape != (n_rows, V.shape[1]) or self.gradient.dtype != dtype:
-            self.gradient = aligned_empty((n_rows, V.shape[1]), dtype)
+        if self.gradient.shape != (n_rows, Z.shape[1]) or self.gradient.dtype != dtype:
+            self.gradient = aligned_empty((n_rows, Z.shape[1]), dtype)
             self.margins, self.reach = np.zeros((n_rows, (k + 3) // 4 * 4), dtype), np.empty(n_rows, dtype)
         cdef floating[:, ::1] gradient = self.gradient, margins = self.margins
         cdef floating[::1] reach = self.reach
         self.view = MarginView(
-            &Z[0, 0], &V[0, 0], &margins[0, 0], &reach[0], &gradient[0, 0], &self.values[0],
-            &self.counts[0, 0], Z.shape[1], V.shape[1], k, margins.shape[1],
+            &Z[0, 0], &margins[0, 0], &reach[0], &gradient[0, 0], &self.values[0],
+            &self.counts[0, 0], Z.shape[1], k, margins.shape[1],
         )
-        self.rows, self.is_single, self.n_ends = (Z, V), floating is float, 0
+        self.rows, self.is_single, self.n_ends = Z, floating is float, 0
         for row in prange(n_rows, nogil=True, schedule="guided", num_threads=self.team()):
             begin_row(self, row, &Z[0, 0])
 
@@ -92,7 +91,7 @@ cdef class MarginSums:
         require(self.rows is not None, "a call of begin first")
         require(links.first_row + links.starts.shape[0] - 1 <= len(self.reach), "links of its rows")
         cdef int64_t piece, first, stop, n_ends = 0, n_pieces = 2 * links.n_pairs // PIECE + 1
-        cdef int64_t step = self.n_threads * (8 + BATCH_WORK // (1 + self.view.width))
+        cdef int64_t step = self.n_threads * (8 + BATCH_WORK // (1 + self.view.rank))
         for first, stop in batches(n_pieces, step):
             for piece in prange(first, stop, nogil=True, schedule="dynamic",
                                 num_threads=min(self.n_threads, n_pieces)):
@@ -100,20 +99,20 @@ cdef class MarginSums:
         self.n_ends += n_ends
 
     def finish(self):
-        """Each row's loss as an anchor, and the gradient."""
+        """Each row's loss as an anchor, and the gradient in Z."""
         require(self.rows is not None, "a call of begin first")
         cdef int64_t row
         for row in prange(self.values.shape[0], nogil=True, schedule="guided",
                           num_threads=self.team()):
             if self.is_single:
-                finish_row(self, row, <const float*>self.view.V)
+                finish_row(self, row, <const float*>self.view.Z)
             else:
-                finish_row(self, row, <const double*>self.view.V)
+                finish_row(self, row, <const double*>self.view.Z)
         self.rows = None
         return np.asarray(self.values), self.gradient
 
     cdef int team(self) noexcept nogil:
-        return threads_for(self.values.shape[0] * self.view.width, self.n_threads)
+        return threads_for(self.values.shape[0] * self.view.rank, self.n_threads)
 
 
 cdef void begin_row(MarginSums sums, int64_t row, const floating* Z) noexcept nogil:
@@ -130,7 +129,7 @@ cdef void begin_row(MarginSums sums, int64_t row, const floating* Z) noexcept no
         margins[j] = <floating>(distance + (target >= 0))
         reach = max(reach, margins[j])
     (<floating*>m.reach)[row], m.hinges[row] = reach, 0
-    memset(<floating*>m.gradient + row * m.width, 0, m.width * sizeof(floating))
+    memset(<floating*>m.gradient + row * m.rank, 0, m.rank * sizeof(floating))
 
 
 cdef int64_t push_piece(MarginSums sums, Links links, int64_t piece) noexcept nogil:
@@ -151,7 +150,7 @@ cdef int64_t push_piece(MarginSums sums, Links links, int64_t piece) noexcept no
     return n_ends
 
 
-cdef void finish_row(MarginSums sums, int64_t row, const floating* V) noexcept nogil:
+cdef void finish_row(MarginSums sums, int64_t row, const floating* Z) noexcept nogil:
     """Add the target pairs at both of their ends, now that their weights are known."""
     cdef MarginView m = sums.view
     cdef const floating* others[PULLED]
@@ -167,12 +166,12 @@ cdef void finish_row(MarginSums sums, int64_t row, const floating* V) noexcept n
             slot = sums.pointers[first + p]
             anchor = other = slot // k
         if other >= 0:
-            others[count] = V + other * m.width
+            others[count] = Z + other * m.rank
             weights[count] = 2 * (sums.pull_weight + sums.push_weights[anchor] * m.counts[slot])
             count += 1
         if count == PULLED or p == n_pairs - 1:
-            add_differences(active_tiles(), <floating*>m.gradient + row * m.width, V + row * m.width,
-                            others, weights, count, m.width)
+            add_differences(active_tiles(), <floating*>m.gradient + row * m.rank, Z + row * m.rank,
+                            others, weights, count, m.rank)
             count = 0
     sums.values[row] = sums.pull_weight * pull + sums.push_weights[row] * m.hinges[row]
 

@@ -26,14 +26,12 @@ cdef extern from "tiles.h" namespace "mtml" nogil:
 
     struct MarginView:
         const void* Z
-        const void* V
         void* margins
         void* reach
         void* gradient
         double* hinges
         double* counts
         int64_t rank
-        int64_t width
         int64_t n_targets
         int64_t stride
 

@@ -1,5 +1,7 @@
 """Chosen rows of a dense or sparse matrix, centred, as a linear operator."""
 
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -37,12 +39,22 @@ class Rows:
         return self.back_project_segments(W, self._whole)[0]
 
     def project_segments(self, maps: Array, starts: Array, out: Array | None = None) -> Array:
-        """`project` with its own map for each segment. Dense rows only."""
+        """`project` with a map for each segment: ``maps`` is (n_segments, rank, n_features)."""
+        if self.is_sparse:
+            parts = zip(self._segments(starts), maps, strict=True)
+            return np.vstack([rows.project(L) for rows, L in parts])
         return products.project(self.X, self.index, self.centre, starts, maps, self.n_threads, out)
 
     def back_project_segments(self, W: Array, starts: Array) -> Array:
-        """`back_project` for each segment apart. Dense rows only."""
+        """`back_project` for each segment apart, of shape (n_segments, rank, n_features)."""
+        if self.is_sparse:
+            parts = zip(self._segments(starts), np.split(W, starts[1:-1]), strict=True)
+            return np.array([rows.back_project(own) for rows, own in parts])
         return products.back_project(self.X, self.index, self.centre, starts, W, self.n_threads)
+
+    def _segments(self, starts: Array) -> Iterator["Rows"]:
+        for first, stop in pairwise(starts):
+            yield Rows(self.X, self.index[first:stop], self.centre, self.n_threads)
 
     def take(self, positions: Array) -> Array:
         """A few of the rows, as a dense float64 array."""

@@ -1,37 +1,33 @@
 """Multi-task large margin nearest neighbour, at full rank."""
 
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 
+from .._base.learner import MetricLearner
 from .._base.stored import StoredMaps
-from .._fit.layout import stack_tasks_by_class
-from .._fit.monitor import Iteration, Progress
-from .._fit.shard import Shard
+from .._fit.backend import Backend, Shards
+from .._fit.fit import Fit, Method, Parametrize
+from .._fit.monitor import Callback
+from .._fit.statistics import unit_length
+from .._fit.training import TrainingTask
 from .._io import checks
-from .._io.state import ITERATIONS, Field, saved
-from .._linalg.matrices import column_means
+from .._io.state import Field, saved
 from .._linalg.principal import square_root
-from .._solvers.lbfgs import LBFGS
-from .._subspace.starts import unit_length
-from .._threads import serial_blas
-from .._validation.labelled import warn_if_labels_are_thin
+from .._types import TaskIds, TaskMatrices, TaskValues
 from .._validation.memory import check_memory
-from .._validation.parameters import check_choice, check_integer, check_number, read_rank
-from .._validation.supervision import read_supervision
-from .._validation.tasks import read_rows
-from .._validation.units import warn_if_units_differ
+from .._validation.parameters import check_choice, check_number, read_rank
+from .._validation.supervision import SideInformation
+from .._validation.tasks import TaskRows
 from ..losses._lmca import LargeMargin
-from .parametrization import FullRankObjective
+from .parametrization import SumOfMetrics
 
 
 @saved(
     "mtml.MultiTaskLMNN",
     shared_components=Field("shared_components_", checks.floats("n_components", "n_features")),
-    **ITERATIONS,
 )
-class MultiTaskLMNN(StoredMaps):
+class MultiTaskLMNN(MetricLearner, StoredMaps):
     """Multi-task LMNN (Parameswaran and Weinberger 2010): task t uses the metric ``M_0 + M_t``.
 
     ``M_0`` is drawn to the identity and each ``M_t`` to zero. It keeps a features x features
@@ -60,7 +56,7 @@ class MultiTaskLMNN(StoredMaps):
     ----------
     shared_components_ : ndarray of shape (n_components, n_features)
         The map of ``M_0``.
-    tasks_, n_components_, n_iter_, history_
+    tasks_, n_components_, n_iter_, history_, status_
         As in `SharedSubspace`.
     """
 
@@ -76,7 +72,7 @@ class MultiTaskLMNN(StoredMaps):
         normalize: bool = True,
         max_iter: int = 1000,
         tol: float = 1e-4,
-        callback: Callable[[Iteration], Any] | None = None,
+        callback: Callback | None = None,
         verbose: bool = False,
         n_jobs: int | None = None,
     ) -> None:
@@ -99,49 +95,49 @@ class MultiTaskLMNN(StoredMaps):
         settings: dict[str, Any] = {"constraint": "strict", "normalize": False}
         return cls(**(settings | overrides))
 
-    def fit(self, X: Any, y: Any = None, *, task: Any = None) -> Self:
+    def fit(
+        self, X: TaskMatrices, y: TaskValues | None = None, *, task: TaskIds | None = None
+    ) -> Self:
         """Learn the metrics. Arguments are as for `SharedSubspace.fit`."""
+        return self._fit(self._threads(X, task), SideInformation(y))
+
+    def _method(self) -> Method:
+        push_weight = check_number("push_weight", self.push_weight, high=1, positive=True)
+        return Method(LargeMargin(push_weight), self.n_neighbors, self._n_threads())
+
+    def _parametrize(
+        self, backend: Backend, tasks: list[TrainingTask]
+    ) -> Parametrize[SumOfMetrics]:
         check_choice("constraint", self.constraint, ("relaxed", "strict"))
         check_choice("normalize", self.normalize, (True, False))
-        gammas = (
-            check_number("gamma_shared", self.gamma_shared, positive=True),
-            check_number("gamma_task", self.gamma_task, positive=True),
-        )
-        recipe = LargeMargin(check_number("push_weight", self.push_weight, high=1, positive=True))
-        k, tol = check_integer("n_neighbors", self.n_neighbors, 1), check_number("tol", self.tol)
-        progress = Progress(type(self).__name__, self.get_params())
-        data, n_threads = read_rows(X, task), self._n_threads()
-        X, supervision = data.as_one_matrix(), read_supervision(data, y)
-        usable = [i for i, given in enumerate(supervision) if given.has_targets]
-        warn_if_labels_are_thin(data.ids, supervision, usable)
-        warn_if_units_differ(X, data.columns[0])
-        n_features = X.shape[1]
-        rank = read_rank(self.n_components, n_features, n_features)
+        gamma_shared = check_number("gamma_shared", self.gamma_shared, positive=True)
+        gamma_task = check_number("gamma_task", self.gamma_task, positive=True)
+        n_features = backend.data.columns[0].count
+        self._rank(n_features)
         check_memory(
-            n_features * (35 * n_features * (len(usable) + 1) + 4 * X.shape[0]),
+            n_features * (35 * n_features * (len(tasks) + 1) + 4 * backend.n_samples_here),
             "This fit",
             "Reduce the features.",
         )
-        with progress, serial_blas():
-            stack = stack_tasks_by_class(
-                [data.positions[i] for i in usable], [supervision[i] for i in usable]
-            )
-            shard = Shard.build(
-                X, column_means(X), stack, np.ones(len(usable)), recipe, None, k, n_threads
-            )
-            unit = unit_length(shard, np.eye(n_features)) if self.normalize else 1.0
-            loss = recipe.build(stack, shard.targets, None, n_threads)
-            rows = shard.rows.take(np.arange(len(stack.index))) / unit
-            is_strict = self.constraint == "strict"
-            objective = FullRankObjective(rows, stack.starts, loss, *gammas, is_strict)
-            method = LBFGS(n_threads=n_threads)
-            x, _ = progress.minimize(objective, objective.start(), method, tol, loss.expire)
-            M0, N = objective.metrics(x)
-            shared, own = (square_root(M)[..., :rank, :] / unit for M in (M0, N))
-        maps = dict(zip(usable, own, strict=True))
-        self.shared_components_, self.n_iter_ = shared, progress.n_iter
-        self.history_ = progress.history()
-        n_tasks = len(data.ids)
-        return self._store(
-            data, [maps.get(i, shared) for i in range(n_tasks)], [shard.rows.centre] * n_tasks
+        is_strict = self.constraint == "strict"
+
+        def parametrize(shards: Shards, random_state: np.random.RandomState) -> SumOfMetrics:
+            unit = unit_length(shards, None) if self.normalize else 1.0
+            return SumOfMetrics(len(tasks), n_features, unit, gamma_shared, gamma_task, is_strict)
+
+        return parametrize
+
+    def _rank(self, n_features: int) -> int:
+        return read_rank(self.n_components, n_features, n_features)
+
+    def _keep(self, fit: Fit[SumOfMetrics], data: TaskRows, tasks: list[TrainingTask]) -> None:
+        rank = self._rank(len(fit.centre))
+        shared, own = (
+            square_root(M)[..., :rank, :] / fit.parametrization.unit
+            for M in fit.parametrization.metrics(fit.x)
         )
+        maps = [shared] * len(data.ids)
+        for task, L in zip(tasks, own, strict=True):
+            maps[task.index] = L
+        self.shared_components_ = shared
+        self._store(data, maps, [fit.centre] * len(maps))

@@ -1,4 +1,4 @@
-"""The objective of multi-task LMNN (Parameswaran and Weinberger 2010), in factored form.
+"""The metrics M_0 + M_t of multi-task LMNN (Parameswaran and Weinberger 2010), in factored form.
 
     γ_0 |M_0 - I|² + Σ_t [ γ_t |M_t|² + ε_t(M_0 + M_t) ]
 
@@ -6,60 +6,81 @@ Strict: every M_s is A_s'A_s. Relaxed: N_t = M_0 + M_t is B_t'B_t, and the best 
 weighted mean of I and the N_t.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from .._kernels import products
-from .._linalg.principal import square_root
-from .._linalg.segments import multiply_segments
+from .._fit.parametrization import Backward, MapGradients, TaskMaps, Workspace
 from .._types import Array
-from ..losses._lmca import LargeMarginLoss
+
+
+class WholeMaps(TaskMaps):
+    """``own`` holds each task's whole map: (n_tasks, n_features, n_features). None is shared."""
+
+    def embed(self, workspace: Workspace, dtype: type) -> tuple[Array, Backward]:
+        rows = workspace.rows
+
+        def backward(dZ: Array) -> MapGradients:
+            gradients = rows.back_project_segments(dZ, workspace.starts)
+            return np.zeros_like(self.shared), workspace.task_weights[:, None, None] * gradients
+
+        room = workspace.buffer("Z", self.own.shape[1], dtype)
+        return rows.project_segments(self.own.astype(dtype), workspace.starts, room), backward
 
 
 @dataclass(frozen=True)
-class FullRankObjective:
-    X: Array  # stacked rows
-    starts: Array
-    loss: LargeMarginLoss
+class SumOfMetrics:
+    """The vector x holds A_0 and every A_t, or every B_t. They act on the rows over ``unit``."""
+
+    n_tasks: int
+    n_features: int
+    unit: float
     gamma_shared: float
     gamma_task: float
     strict: bool
 
     def start(self) -> Array:
-        identity, n_tasks = np.eye(self.X.shape[1]), len(self.starts) - 1
         # A factor of zero would never move.
-        return np.ravel(
-            [identity] + [0.1 * identity] * n_tasks if self.strict else [identity] * n_tasks
-        )
+        scales = [1.0] + [0.1] * self.n_tasks if self.strict else [1.0] * self.n_tasks
+        return np.multiply.outer(scales, np.eye(self.n_features)).ravel()
 
     def _factors(self, x: Array) -> Array:
-        return x.reshape(-1, self.X.shape[1], self.X.shape[1])
+        return x.reshape(-1, self.n_features, self.n_features)
+
+    def _joined(self, x: Array) -> Array:
+        """A_0 above each A_t: a factor of N_t, of shape (n_tasks, 2 n_features, n_features)."""
+        factors = self._factors(x)
+        return np.concatenate(np.broadcast_arrays(factors[:1], factors[1:]), axis=1)
 
     def metrics(self, x: Array) -> tuple[Array, Array]:
-        """M_0, and M_0 + M_t for each task."""
-        squares = self._factors(x).mT @ self._factors(x)
+        """M_0, of shape (n_features, n_features), and M_0 + M_t for each task."""
+        factors = self._factors(x)
+        squares = factors.mT @ factors
         if self.strict:
             return squares[0], squares[0] + squares[1:]
-        total = self.gamma_shared * np.eye(self.X.shape[1]) + self.gamma_task * squares.sum(axis=0)
-        return total / (self.gamma_shared + self.gamma_task * len(squares)), squares
+        total = self.gamma_shared * np.eye(self.n_features) + self.gamma_task * squares.sum(axis=0)
+        return total / (self.gamma_shared + self.gamma_task * self.n_tasks), squares
 
-    def __call__(self, x: Array) -> tuple[float, Array]:
-        factors, (M0, N), n_threads = self._factors(x), self.metrics(x), self.loss.n_threads
-        if not np.isfinite(N).all():
-            return np.inf, x
-        Z = multiply_segments(
-            self.X, self.starts, square_root(N) if self.strict else factors, n_threads
-        )
-        values, doubled = self.loss(Z, self.X)
-        deltas = products.back_project(self.X, None, None, self.starts, doubled, n_threads) / 2
-        own, departure = N - M0, M0 - np.eye(len(M0))
-        value = (
-            values.sum()
-            + self.gamma_shared * np.sum(departure**2)
-            + self.gamma_task * np.sum(own**2)
-        )
-        G = deltas + 2 * self.gamma_task * own
+    def maps(self, x: Array) -> WholeMaps:
+        # The triangle of a QR has the same metric as the joined factor, in half the dimensions.
+        maps = np.linalg.qr(self._joined(x)).R if self.strict else self._factors(x)
+        return WholeMaps(np.empty(0), maps / self.unit)
+
+    def objective(self, x: Array, loss: float, gradients: MapGradients) -> tuple[float, Array]:
+        M0, N = self.metrics(x)
+        own = N - M0
+        departure = M0 - np.eye(self.n_features)
+        value = loss + self.gamma_shared * np.sum(departure**2) + self.gamma_task * np.sum(own**2)
+        gradient = gradients[1] / self.unit
+        slopes = 4 * self.gamma_task * own
         if self.strict:
-            G = np.concatenate([[deltas.sum(axis=0) + 2 * self.gamma_shared * departure], G])
-        return float(value), 2 * (factors @ G).ravel()
+            # The loss sees only the metric, so its gradient turns with the factor.
+            turned = np.linalg.qr(self._joined(x)).Q @ gradient
+            of_shared, of_own = np.split(turned, 2, axis=1)
+            gradient = np.concatenate([[of_shared.sum(axis=0)], of_own])
+            slopes = np.concatenate([[4 * self.gamma_shared * departure], slopes])
+        return float(value), (gradient + self._factors(x) @ slopes).ravel()
+
+    def preconditioner(self) -> Callable[[Array], Array]:
+        return np.copy

@@ -7,6 +7,7 @@ drifted little, and a fit checks its result with a full sweep.
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -30,52 +31,68 @@ DRIFT_SAMPLE = 4096
 KEPT_BATCH, PASSING_BATCH = 1 << 21, 1 << 18
 
 
+def is_worth_keeping(largest_task: int) -> bool:
+    return largest_task >= LEAST_ROWS
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Batches of pairs to recheck."""
+
+    batches: Iterator[Links]
+    are_complete: bool  # no pair within reach is missing
+    are_stale: bool = False  # the set has served in this step, and should not serve in the next
+
+
 class WorkingSet:
     def __init__(self, search: ImpostorSearch, largest_task: int) -> None:
-        self.search, self.widening = search, WIDENING if largest_task >= LEAST_ROWS else 0.0
+        self.search = search
+        self.widening = WIDENING if is_worth_keeping(largest_task) else 0.0
         self._kept: list[Links] | None = None
         self._keeps_all = largest_task <= ALL_PAIRS_ROWS
+        # The logs of the watched target distances, at the last sweep and at the last call.
         self._at_sweep = self._at_last_call = np.empty(0)
-        self._trust, self._drift = 1.0, 0.0
-        # Whether the set has served since the solver last asked, and at the point that it holds.
-        self._has_served = self._is_estimate = False
-        self._is_rounded = self._is_ending = False
+        self._drift = 0.0
+        self._has_served = False
 
-    def expire(self, final: bool, trust: float) -> bool:
-        """Whether the solver should evaluate its point again. If so, that will be a full sweep.
+    def candidates(
+        self, Z: Array, reach: Array, watched: Array, exact: bool, renew: bool, trust: float
+    ) -> Candidates:
+        """For rows Z, of shape (n_samples, rank), whose squared reach is (n_samples,).
 
-        Drift counts ``1 / trust`` times from now on.
+        ``watched`` holds the same sample of squared target distances at every call. ``exact``
+        forces a sweep, and ``renew`` drops a set that is stale. Drift counts ``1 / trust`` times.
         """
-        self._is_estimate = self._has_served or (final and (self._is_estimate or self._is_rounded))
-        is_stale = self._drift > STALE_DRIFT * self.widening
-        must_sweep, self._has_served = self._is_estimate and (final or is_stale), False
-        self._is_ending, self._trust = final, trust
-        # Another shard may ask for the last evaluation, and that must be exact here too.
-        if final or is_stale:
-            self._kept, self._is_estimate = None, False
-        return must_sweep
-
-    def candidates(self, Z: Array, reach: Array, target_distances: Array) -> Iterator[Links]:
-        """Batches of pairs to recheck. ``target_distances`` are the same sample at every call."""
-        self._is_rounded = Z.dtype == np.float32
         if self._keeps_all:
             self._kept = self._kept or list(self._sweep(Z, np.full_like(reach, np.inf), keep=False))
-            return iter(self._kept)
-        floor = 0.05 * target_distances.sum() / max(len(target_distances), 1) + 1e-30
-        logs = np.log(target_distances + floor)
-        step, self._at_last_call = _drift(logs, self._at_last_call) / self._trust, logs
-        self._drift = _drift(logs, self._at_sweep) / self._trust
-        if self._kept is not None:
-            # A long trial step leaves the set in place: if the step is refused, shorter ones
-            # must be measured as their start was, or none may seem to be lower.
-            if not self._drift < USELESS_DRIFT * self.widening:
-                return self._sweep(Z, reach, keep=False)
-            self._has_served = True
-            return iter(self._kept)
-        # A set is worth building only if it will outlast a step like the last one.
-        keep = not self._is_ending and step < STALE_DRIFT * self.widening
-        self._at_sweep, self._drift, self._is_ending = logs, 0.0, False
-        return self._sweep(Z, reach, keep)
+            return Candidates(iter(self._kept), are_complete=True)
+        if exact or (renew and self._has_drifted(STALE_DRIFT)):
+            self._kept = None
+        self._has_served &= not (exact or renew)
+        floor = 0.05 * watched.sum() / max(len(watched), 1) + 1e-30
+        logs = np.log(watched + floor)
+        step = _drift(logs, self._at_last_call) / trust
+        self._at_last_call = logs
+        if self._kept is None:
+            self._at_sweep = logs
+            self._drift = 0.0
+            # A set is worth building only if it will outlast a step like the last one.
+            keep = not exact and step < STALE_DRIFT * self.widening
+            return Candidates(self._sweep(Z, reach, keep), are_complete=True)
+        self._drift = _drift(logs, self._at_sweep) / trust
+        # A long trial step leaves the set in place: if the step is refused, shorter ones must be
+        # measured as their start was, or none may seem to be lower.
+        serves = not self._has_drifted(USELESS_DRIFT)
+        self._has_served |= serves
+        return Candidates(
+            iter(self._kept) if serves else self._sweep(Z, reach, keep=False),
+            are_complete=not serves,
+            are_stale=self._has_served and self._has_drifted(STALE_DRIFT),
+        )
+
+    def _has_drifted(self, share: float) -> bool:
+        """A drift that is not a number counts as too far."""
+        return not self._drift <= share * self.widening
 
     def _sweep(self, Z: Array, reach: Array, keep: bool) -> Iterator[Links]:
         kept: list[Links] = []

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._types import Array
-from .point import Function, Point, evaluate
+from .evaluation import Point, Probe
 
 GROWTH = 1.01
 SHRINKAGE = 0.5
@@ -26,13 +26,13 @@ class GradientDescent:
     def restore(self, state: dict[str, Array]) -> None:
         self.rate = float(state.get("rate", 0))
 
-    def step(self, function: Function, point: Point) -> Point | None:
+    def step(self, probe: Probe, point: Point) -> Point | None:
         steepness = np.linalg.norm(point.gradient)
         if steepness == 0:
             return None
         self.rate = self.rate or float(FIRST_MOVE * (np.linalg.norm(point.x) or 1) / steepness)
         for _ in range(MAX_TRIALS):
-            trial = evaluate(function, point.x - self.rate * point.gradient)
+            trial = probe(point.x - self.rate * point.gradient)
             if trial.value < point.value:
                 self.rate *= GROWTH
                 return trial

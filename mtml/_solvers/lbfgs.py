@@ -10,7 +10,7 @@ import numpy as np
 
 from .._kernels.vectors import add_and_dot
 from .._types import Array
-from .point import Function, Point, evaluate
+from .evaluation import Point, Probe
 
 MEMORY = 10
 SUFFICIENT_FALL = 1e-4
@@ -33,13 +33,13 @@ class LBFGS:
         # Recent steps s, changes of gradient y, and s.y for each.
         self.memory: list[tuple[Array, Array, float]] = []
 
-    def step(self, function: Function, point: Point) -> Point | None:
-        found = _search_line(function, point, self._direction(point))
+    def step(self, probe: Probe, point: Point) -> Point | None:
+        found = _search_line(probe, point, self._direction(point))
         if found is None:
             if not self.memory:
                 return None
             self.memory.clear()
-            return self.step(function, point)
+            return self.step(probe, point)
         s, y = found.x - point.x, found.gradient - point.gradient
         curvature = float(s @ y)
         if curvature > 1e-10 * abs(s @ point.gradient):
@@ -76,13 +76,13 @@ class LBFGS:
         return q + weight * term
 
 
-def _search_line(function: Function, start: Point, direction: Array) -> Point | None:
+def _search_line(probe: Probe, start: Point, direction: Array) -> Point | None:
     slope = float(start.gradient @ direction)
     best, low, high, length = None, 0.0, np.inf, 1.0
     for _ in range(MAX_TRIALS):
         if not -slope * length > 1e-15 * abs(start.value):
             break
-        trial = evaluate(function, start.x + length * direction)
+        trial = probe(start.x + length * direction)
         rise = trial.value - start.value
         if rise <= SUFFICIENT_FALL * length * slope:
             best, low = trial, length

@@ -1,36 +1,43 @@
-"""The loop that runs a method until it converges."""
+"""The loop that runs a solver, and says how it ended."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from .._types import Array
-from .point import Function, Method, Point, evaluate
+from .evaluation import Objective, Point, Request, Solver
 
-Status = Literal["converged", "max_iter", "stopped"]
-Expire = Callable[[bool, float], bool]
+# "stalled": no lower point was found, though the gradient promises one.
+# "stopped": the observer asked.
+Status: TypeAlias = Literal["converged", "stalled", "stopped", "max_iter"]
 
 # Estimates are trusted half as far whenever less than this share of the fall they showed is real.
 LEAST_REAL_FALL = 0.25
-
-
-def always_exact(final: bool, trust: float) -> bool:
-    return False
+# A change this much smaller than the first value is lost in the rounding of its terms.
+ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
 class Result:
-    point: Point
+    point: Point  # evaluated exactly
     status: Status
 
 
-def has_settled(values: list[float], patience: int, tol: float) -> bool:
-    """Whether the last ``patience`` steps changed the value by less than ``tol`` of it, each."""
-    if len(values) <= patience:
-        return False
-    return abs(values[-1 - patience] - values[-1]) < patience * tol * abs(values[-1])
+class _Probe:
+    """Evaluates points under the solver's current request."""
+
+    def __init__(self, objective: Objective) -> None:
+        self.objective = objective
+        self.request = Request(exact=True)
+        self.is_stale = False
+
+    def __call__(self, x: Array) -> Point:
+        found = self.objective(x, self.request)
+        self.request = replace(self.request, renew=False)
+        self.is_stale = found.is_stale
+        return Point(x, found.value, found.gradient, found.is_exact)
 
 
 def check_start(value: float, gradient: Array) -> None:
@@ -41,47 +48,79 @@ def check_start(value: float, gradient: Array) -> None:
 
 
 def minimize(
-    function: Function,
+    objective: Objective,
     x: Array,
-    method: Method,
+    solver: Solver,
     max_iter: int,
     tol: float,
     observe: Callable[[Point], bool] = lambda point: False,
-    expire: Expire = always_exact,
 ) -> Result:
-    """Take up to ``max_iter`` steps. ``observe`` sees the start and each step; True stops.
+    """Take up to ``max_iter`` steps from x, of shape (n_parameters,).
 
-    The function may give cheap underestimates. ``expire(final, trust)`` then says whether to
-    evaluate the point again, exactly: now and then between steps, and always before the end.
-    ``trust`` starts at 1 and shrinks when they mislead, or steps could circle on them for ever.
+    ``observe`` sees the start and each step; True stops. Steps are taken on estimates, if the
+    objective offers them, and the result is checked exactly.
     """
-    point = evaluate(function, x)
+    probe = _Probe(objective)
+    point = probe(x)
     check_start(point.value, point.gradient)
-    values, is_stopped = [point.value], observe(point)
-    last_exact, trust = point.value, 1.0
+    is_stopped = observe(point)
+    values = [point.value]
+    noise = ROUNDING * abs(point.value)
+    last_sure = point.value
+    trust = 1.0
     while True:
-        has_converged = has_settled(values, method.patience, tol)
-        status = _status(is_stopped, has_converged, len(values) > max_iter)
+        status = _status(is_stopped, values, solver.patience, max_iter, tol)
         if status is None:
-            if expire(False, trust):
-                shown, point = last_exact - point.value, evaluate(function, point.x)
-                trust /= 2 if last_exact - point.value < LEAST_REAL_FALL * shown else 1
-                last_exact = point.value
-            if (lower := method.step(function, point)) is not None:
-                point, is_stopped = lower, observe(lower)
+            probe.request = Request(exact=False, renew=True, trust=trust)
+            if probe.is_stale:
+                shown_fall = last_sure - point.value
+                point = probe(point.x)
+                if last_sure - point.value < LEAST_REAL_FALL * shown_fall:
+                    trust /= 2
+                last_sure = point.value
+            if (lower := solver.step(probe, point)) is not None:
+                point = lower
+                is_stopped = observe(point)
                 values.append(point.value)
                 continue
-        estimate, point = point.value, evaluate(function, point.x) if expire(True, trust) else point
+            status = "converged" if _is_stationary(point, values, tol, noise) else "stalled"
+        estimate = point.value
+        if not point.is_exact:
+            probe.request = Request(exact=True)
+            point = probe(point.x)
         if status in ("stopped", "max_iter") or point.value - estimate <= tol * abs(estimate):
-            return Result(point, status or "converged")
-        # It had only converged on the underestimate. Infinity keeps the stop rule from firing.
-        values[-method.patience - 1 :] = [np.inf] * len(values[-method.patience - 1 :])
-        values[-1], last_exact, trust = point.value, point.value, trust / 2
+            return Result(point, status)
+        # It had only come to rest on the estimate. Infinity keeps the stop rule from firing.
+        recent = slice(-solver.patience - 1, None)
+        values[recent] = [np.inf] * len(values[recent])
+        values[-1] = last_sure = point.value
+        trust /= 2
 
 
-def _status(is_stopped: bool, has_converged: bool, is_spent: bool) -> Status | None:
+def _status(
+    is_stopped: bool, values: list[float], patience: int, max_iter: int, tol: float
+) -> Status | None:
     if is_stopped:
         return "stopped"
-    if has_converged:
+    if _has_settled(values, patience, tol):
         return "converged"
-    return "max_iter" if is_spent else None
+    return "max_iter" if len(values) > max_iter else None
+
+
+def _has_settled(values: list[float], patience: int, tol: float) -> bool:
+    """Whether the last ``patience`` steps changed the value by less than ``tol`` of it, each."""
+    if len(values) <= patience:
+        return False
+    return abs(values[-1 - patience] - values[-1]) < patience * tol * abs(values[-1])
+
+
+def _is_stationary(point: Point, values: list[float], tol: float, noise: float) -> bool:
+    """Whether a point from which no step leads down is a minimum, as far as ``tol`` can tell.
+
+    At a smooth minimum the gradient promises nothing. At the kink of a hinge it never vanishes,
+    but the steps that led there have died away.
+    """
+    negligible = max(tol * abs(point.value), noise)
+    promised_fall = np.linalg.norm(point.gradient) * (np.linalg.norm(point.x) or 1)
+    last_fall = values[-2] - values[-1] if len(values) > 1 else np.inf
+    return bool(promised_fall <= negligible or last_fall <= negligible)

@@ -1,60 +1,32 @@
 """The shared-subspace framework: any loss of pair distances, made multi-task."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy import linalg
 
 from .._base.estimator import UNSEEN
-from .._base.metric import MultiTaskMetric
-from .._fit.layout import stack_tasks_by_class
-from .._fit.monitor import Iteration, Progress
-from .._fit.sampling import Sampling
-from .._fit.shard import Shard
-from .._fit.shards import ShardPerTask, Workload
+from .._base.sharing import SharedAndOwn
+from .._fit.backend import Backend
+from .._fit.fit import Fit, Parametrize
+from .._fit.monitor import Callback
+from .._fit.training import TrainingTask
 from .._io import checks
-from .._io.nodes import UNSAVED_LOSS
-from .._io.state import ITERATIONS, Field, saved
-from .._linalg.matrices import column_means, row_hashes
-from .._threads import serial_blas
+from .._io.state import Field, saved
 from .._types import Array
-from .._validation.labelled import read_task_weights, warn_if_labels_are_thin
-from .._validation.matrices import Columns, read_matrix, saved_columns
-from .._validation.memory import check_memory
-from .._validation.parameters import check_choice, check_integer, check_number, read_rank
-from .._validation.supervision import Supervision, read_supervision
-from .._validation.tasks import TaskRows, read_rows
-from .._validation.units import column_ranges, warn_if_ranges_differ
-from ..losses import Contrastive, Triplet
-from ..losses._lmca import LargeMargin
-from ..losses._nca import SoftNeighbours
-from ..losses._pairs import Custom, PairLoss
-from ..losses._protocol import Recipe
-from . import starts
-from .parametrization import Settings, fit_subspace
-
-# Like the other defaults, chosen with `python -m bench.accuracy --tune`.
-AUTO_RANK = 48
-NAMED_LOSSES: dict[str, Recipe] = {
-    "lmca": LargeMargin(0.5),
-    "nca": SoftNeighbours(),
-    "contrastive": Custom(Contrastive()),
-    "triplet": Custom(Triplet()),
-}
+from .._validation.parameters import check_number
+from ..losses import Loss, PairLoss
+from .parametrization import Penalties, Subspace
+from .plan import WarmStart, plan_subspace
 
 
 @saved(
     "mtml.SharedSubspace",
-    columns=Field("_columns", checks.per_task(saved_columns("n_features"))),
     shared_components=Field("shared_components_", checks.floats("n_components", "n_features")),
     own_maps=Field("_own", checks.floats("n_tasks", "n_components", "n_components")),
-    prior=Field("_anchor", checks.floats("n_components", "n_features")),
-    centre=Field("_mean", checks.floats("n_features")),
-    **ITERATIONS,
+    prior=Field("_prior", checks.floats("n_components", "n_features")),
 )
-class SharedSubspace(MultiTaskMetric):
+class SharedSubspace(SharedAndOwn):
     """Learn one metric per task, under any loss, inside a subspace that all tasks share.
 
     Task ``t`` measures distance as ``|R_t L0 (x - x')|``. Every task helps to fit ``L0``, so one
@@ -122,6 +94,9 @@ class SharedSubspace(MultiTaskMetric):
     n_iter_ : int
     history_ : dict of ndarray
         "objective" and "seconds", at the start and after each step.
+    status_ : {"converged", "stalled", "stopped", "max_iter"}
+        How the solver ended. "stalled" means that no step led down, though the gradient promised
+        one; like "max_iter", it gives a ``ConvergenceWarning``. "stopped" is by the callback.
 
     Examples
     --------
@@ -132,15 +107,13 @@ class SharedSubspace(MultiTaskMetric):
     """
 
     shared_components_: Array
-    _own: Array  # each task's R
-    _anchor: Array
-    _mean: Array
+    _prior: Array
 
     def __init__(
         self,
         n_components: int | str | None = "auto",
         *,
-        loss: str | PairLoss = "lmca",
+        loss: str | Loss | PairLoss = "lmca",
         n_neighbors: int = 2,
         n_refreshes: int = 0,
         alpha: float = 2.0,
@@ -155,7 +128,7 @@ class SharedSubspace(MultiTaskMetric):
         warm_start: bool = False,
         checkpoint: Any = None,
         checkpoint_seconds: float = 60.0,
-        callback: Callable[[Iteration], Any] | None = None,
+        callback: Callback | None = None,
         verbose: bool = False,
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -181,228 +154,41 @@ class SharedSubspace(MultiTaskMetric):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(
-        self,
-        X: Any,
-        y: Any = None,
-        *,
-        task: Any = None,
-        pairs: Any = None,
-        pair_labels: Any = None,
-        triplets: Any = None,
-    ) -> Self:
-        """Learn the metrics.
+    def _penalties(self) -> Penalties:
+        return Penalties(check_number("alpha", self.alpha), check_number("coupling", self.coupling))
 
-        Parameters
-        ----------
-        X : matrix of shape (n_samples, n_features), or dict of them keyed by task
-        y : class labels, or dict of them. Each task has its own label set.
-        task : one id for each row. None means a single task.
-        pairs, pair_labels : arrays of shape (n_pairs, 2) and (n_pairs,), or dicts of them
-            Row indices into X, and 1 for similar or -1 for dissimilar.
-        triplets : array of shape (n_triplets, 3), or dict of them
-            Row indices; the first row should be nearer to the second than to the third.
-            Cross-validation cannot renumber pairs or triplets: split them yourself.
-        """
-        return self._fit(type(self).__name__, X, task, y, pairs, pair_labels, triplets)
-
-    def _fit(self, name: str, X: Any, task: Any, *given: Any) -> Self:
-        settings, progress = self._settings(), Progress(name, self.get_params())
-        data = read_rows(X, task)
-        data.check_same_columns()
-        supervision, shape = (
-            read_supervision(data, *given),
-            (data.n_samples, data.columns[0].count),
-        )
-        usable, weights = self._plan(data.ids, supervision, data.positions)
-        init, R = self._start([data.ids[i] for i in usable], shape)
-        self._check_memory(shape, len(data.ids), R.shape[1])
-        progress.check_data(
-            a for i in usable for a in (row_hashes(data.matrix(i), 1), *supervision[i].arrays())
-        )
-        if not data.must_stay_apart:
-            data = replace(data, sources=[data.as_one_matrix()])
-        warn_if_ranges_differ(list(map(column_ranges, data.sources)), data.columns[0])
-        with progress, serial_blas():
-            mean = column_means(*data.sources)
-            work = self._workload(data, supervision, usable, weights, mean, progress)
-            factors = self._solve(work, init, R, settings, progress)
-        return self._store(data.ids, data.columns, usable, mean, factors, progress)
-
-    def add_task(
-        self,
-        X: Any,
-        y: Any = None,
-        *,
-        task: Any,
-        pairs: Any = None,
-        pair_labels: Any = None,
-        triplets: Any = None,
-    ) -> Self:
-        """Fit one more task inside the subspace, in place. The other tasks' outputs do not change.
-
-        X is one matrix and ``task`` one new id; the rest are as for `fit`.
-        """
-        new, settings, name = self._new_id(task), self._settings(), type(self).__name__
-        progress, data = Progress(name, self.get_params() | {"checkpoint": None}), read_rows(X, new)
-        self._columns[0].check(data.columns[0], "X", name)
-        supervision = read_supervision(data, y, pairs, pair_labels, triplets)
-        L0, R = self.shared_components_, np.eye(self.n_components_)[None]
-        if self._usable([new], supervision, adding=True):
-            with progress, serial_blas():
-                work = self._workload(data, supervision, [0], np.ones(1), self._mean, progress)
-                _, R = fit_subspace(
-                    work, self._anchor, L0, R, settings, progress, free_shared=False
-                )
-        self._own = np.concatenate([self._own, R])
-        self._remember([*self.tasks_.tolist(), new], [*self._columns, self._columns[0]])
-        return self
-
-    def _serves_unseen_tasks(self) -> bool:
-        return self.unseen_tasks == "shared"
-
-    def _recipe(self) -> Recipe:
-        if isinstance(self.loss, PairLoss):
-            return Custom(self.loss)
-        if self.loss == UNSAVED_LOSS:
-            raise ValueError(
-                "This model was saved without its custom loss. Call set_params(loss=...)."
-            )
-        check_choice("loss (unless it has the methods of a PairLoss)", self.loss, NAMED_LOSSES)
-        return NAMED_LOSSES[self.loss]
-
-    def _workload(
-        self,
-        data: TaskRows,
-        supervision: list[Supervision],
-        usable: list[int],
-        weights: Array,
-        mean: Array,
-        progress: Progress,
-    ) -> Workload:
-        options = *self._shard_settings(progress), self._n_threads()
-
-        def shard(tasks: list[int], weights: Array) -> Shard:
-            stack = stack_tasks_by_class(
-                [data.part(i)[1] for i in tasks], [supervision[i] for i in tasks]
-            )
-            return Shard.build(data.part(tasks[0])[0], mean, stack, weights, *options)
-
-        if len(data.sources) == 1:
-            return shard(usable, weights)
-        return ShardPerTask([shard([i], weights[[at]]) for at, i in enumerate(usable)])
-
-    def _shard_settings(self, progress: Progress) -> tuple[Recipe, Sampling | None, int]:
-        """The arguments of `Shard.build` that do not depend on the rows."""
-        recipe, sampling = self._recipe(), None
-        if self.solver == "stochastic":
-            if isinstance(recipe, Custom):
-                raise ValueError("solver='stochastic' needs the 'lmca' or 'nca' loss.")
-            size = check_integer("batch_size", self.batch_size, 8)
-            sampling = Sampling(size, progress.random_state.randint(2**31))
-        return recipe, sampling, self.n_neighbors
-
-    def _settings(self) -> Settings:
-        check_integer("n_neighbors", self.n_neighbors, 1)
-        check_choice("solver", self.solver, ("lbfgs", "gd", "stochastic"))
-        check_choice("unseen_tasks", self.unseen_tasks, ("raise", "shared"))
-        return Settings(
-            check_number("alpha", self.alpha),
-            check_number("coupling", self.coupling),
-            self.solver,
-            check_number("tol", self.tol),
-            check_integer("n_refreshes", self.n_refreshes, 0),
-            self._n_threads(),
+    def _parametrize(self, backend: Backend, tasks: list[TrainingTask]) -> Parametrize[Subspace]:
+        warm = None
+        if self.warm_start and hasattr(self, "tasks_"):
+            warm = WarmStart(self.shared_components_, self._last_own(backend.data, tasks))
+        return plan_subspace(
+            backend, self.n_components, self.init, warm, self._penalties(), self.n_neighbors
         )
 
-    def _plan(
-        self, ids: list[Any], supervision: list[Supervision], rows: list[Array]
-    ) -> tuple[list[int], Array]:
-        """Which tasks have something to teach, and their weights."""
-        usable = self._usable(ids, supervision)
-        sizes = np.array([len(rows[i]) for i in usable])
-        return usable, read_task_weights(self.task_weights, [ids[i] for i in usable], sizes)
-
-    def _usable(
-        self, ids: list[Any], supervision: list[Supervision], adding: bool = False
-    ) -> list[int]:
-        recipe = self._recipe()
-        if not isinstance(recipe, Custom) and any(given.has_tuples for given in supervision):
-            raise ValueError(
-                "This loss learns from labels only. For pairs or triplets, use "
-                "SharedSubspace(loss='contrastive') or SharedSubspace(loss='triplet')."
-            )
-        usable = [i for i, given in enumerate(supervision) if recipe.learns_from(given)]
-        warn_if_labels_are_thin(ids, supervision, usable, adding=adding)
-        return usable
-
-    def _check_memory(self, shape: tuple[int, int], n_tasks: int, rank: int) -> None:
-        n_samples, n_features = shape
-        per_row = 4 * rank + 8 * min(self.n_neighbors, n_samples)
-        check_memory(
-            n_samples * per_row + 30 * rank * (n_features + n_tasks * rank),
-            f"A fit of rank {rank}",
-            "Lower n_components or n_neighbors, or fit fewer rows.",
+    def _parametrize_new_task(self) -> Parametrize[Subspace]:
+        penalties = self._penalties()
+        L0 = self.shared_components_
+        return lambda shards, random_state: Subspace(
+            shards, penalties, self._prior, L0, self._neutral()[None], free_shared=False
         )
 
-    def _solve(
-        self, work: Workload, init: Any, R: Array, settings: Settings, progress: Progress
-    ) -> tuple[Array, Array, Array]:
-        """The anchor, L0 and R."""
-        random_state = progress.random_state
-        anchor = L0 = starts.starting_map(init, R.shape[1], work, random_state)
-        if settings.alpha and not (isinstance(init, str) and init == "auto"):
-            anchor = starts.starting_map("auto", R.shape[1], work, random_state)
-        return anchor, *fit_subspace(work, anchor, L0, R, settings, progress)
+    def _keep_shared(self, fit: Fit[Subspace]) -> Array:
+        self.shared_components_, R = fit.parametrization.factors(fit.x)
+        self.n_components_ = len(self.shared_components_)
+        self._prior = fit.parametrization.prior
+        return R
 
-    def _store(
-        self,
-        ids: list[Any],
-        columns: list[Columns],
-        usable: list[int],
-        mean: Array,
-        factors: tuple[Array, Array, Array],
-        progress: Progress,
-    ) -> Self:
-        anchor, L0, R = factors
-        self._own = np.tile(np.eye(len(L0)), (len(ids), 1, 1))
-        self._own[usable] = R
-        self.shared_components_, self._anchor, self._mean = L0.copy(), anchor, mean
-        self.n_components_, self.n_iter_ = len(L0), progress.n_iter
-        self.history_ = progress.history()
-        self._remember(ids, columns)
-        return self
-
-    def _start(self, ids: list[Any], shape: tuple[int, int]) -> tuple[Any, Array]:
-        """The start of L0, as a name or an array, and of each R_t."""
-        n_samples, n_features = shape
-        warm = self.warm_start and hasattr(self, "tasks_")
-        init = self.shared_components_ if warm else self.init
-        if isinstance(init, str):
-            check_choice("init (unless an array)", init, starts.NAMES)
-            rank = read_rank(self.n_components, n_features, min(AUTO_RANK, n_samples - 1))
-        else:
-            init = np.array(read_matrix(init, "init")[0], dtype=float)
-            given = "auto" if self.n_components is None else self.n_components
-            rank = read_rank(given, n_features, len(init))
-        if not isinstance(init, str) and (init.shape != (rank, n_features) or not init.any()):
-            raise ValueError(
-                f"{'With warm_start, the last fit' if warm else 'init'} must be a non-zero map of "
-                f"shape (n_components, n_features) = {(rank, n_features)}; "
-                f"it has shape {init.shape}."
-            )
-        check_memory(len(ids) * rank**2, f"A fit of rank {rank}", "Lower n_components.")
-        last = dict(zip(self.tasks_.tolist(), self._own, strict=True)) if warm else {}
-        return init, np.stack([last.get(task, np.eye(rank)) for task in ids])
+    def _neutral(self) -> Array:
+        return np.eye(self.n_components_)
 
     @property
     def shared_basis_(self) -> Array:
-        """Orthonormal rows that span the shared subspace, the most stretched first."""
+        """Orthonormal rows that span the shared subspace, the most stretched first.
+
+        Of shape (n_components, n_features).
+        """
         return linalg.svd(self.shared_components_, full_matrices=False)[2]
 
     def _linear(self, index: int) -> Array:
         L0 = self.shared_components_
         return L0 if index == UNSEEN else self._own[index] @ L0
-
-    def _centre(self, index: int) -> Array:
-        return self._mean

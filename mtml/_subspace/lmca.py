@@ -1,13 +1,12 @@
 """Multi-task large margin component analysis."""
 
-from collections.abc import Callable
 from typing import Any, Self
 
-from .._fit.monitor import Iteration
+from .._fit.monitor import Callback
 from .._io.state import saved
 from .._validation.parameters import check_number
 from ..losses._lmca import LargeMargin
-from ..losses._protocol import Recipe
+from ..losses._protocol import Loss
 from .estimator import SharedSubspace
 
 
@@ -53,7 +52,7 @@ class MultiTaskLMCA(SharedSubspace):
         warm_start: bool = False,
         checkpoint: Any = None,
         checkpoint_seconds: float = 60.0,
-        callback: Callable[[Iteration], Any] | None = None,
+        callback: Callback | None = None,
         verbose: bool = False,
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -92,5 +91,5 @@ class MultiTaskLMCA(SharedSubspace):
         }  # fmt: skip
         return cls(**(settings | overrides))
 
-    def _recipe(self) -> Recipe:
+    def _loss(self) -> Loss:
         return LargeMargin(check_number("push_weight", self.push_weight, high=1, positive=True))

@@ -1,12 +1,12 @@
 """Large margin nearest neighbour for one task."""
 
-from collections.abc import Callable
 from typing import Any
 
-from .._fit.monitor import Iteration
+from .._fit.fit import Method
+from .._fit.monitor import Callback
 from .._io.state import saved
 from .._validation.parameters import check_number
-from .lmca import MultiTaskLMCA
+from ..losses._lmca import LargeMargin
 from .single import SingleTaskMetric
 
 
@@ -73,7 +73,7 @@ class LMNN(SingleTaskMetric):
         warm_start: bool = False,
         checkpoint: Any = None,
         checkpoint_seconds: float = 60.0,
-        callback: Callable[[Iteration], Any] | None = None,
+        callback: Callback | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.init = init
@@ -95,13 +95,8 @@ class LMNN(SingleTaskMetric):
         self.callback = callback
         self.n_jobs = n_jobs
 
-    def _as_multi_task(self) -> MultiTaskLMCA:
+    def _method(self) -> Method:
         if check_number("regularization", self.regularization, high=1) == 1:
             raise ValueError("regularization=1 leaves only the pull term. Pass a value below 1.")
-        return MultiTaskLMCA(
-            n_neighbors=self.n_neighbors if self.k is None else self.k,
-            push_weight=1 - self.regularization,
-            tol=self.tol,
-            callback=self.callback,
-            **self._common_parameters(),
-        )
+        n_neighbors = self.n_neighbors if self.k is None else self.k
+        return Method(LargeMargin(1 - self.regularization), n_neighbors, self._n_threads())

@@ -1,10 +1,12 @@
 """Neighbourhood components analysis, for several tasks or one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from .._fit.monitor import Iteration
+from .._fit.fit import Method
+from .._fit.monitor import Callback, Iteration
 from .._io.state import saved
+from ..losses._nca import NeighbourhoodComponents
 from .estimator import SharedSubspace
 from .single import SingleTaskMetric
 
@@ -47,7 +49,7 @@ class MultiTaskNCA(SharedSubspace):
         warm_start: bool = False,
         checkpoint: Any = None,
         checkpoint_seconds: float = 60.0,
-        callback: Callable[[Iteration], Any] | None = None,
+        callback: Callback | None = None,
         verbose: bool = False,
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -130,12 +132,15 @@ class NCA(SingleTaskMetric):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _as_multi_task(self) -> MultiTaskNCA:
-        def relay(step: Iteration) -> Any:
+    def _method(self) -> Method:
+        return Method(NeighbourhoodComponents(), MultiTaskNCA.n_neighbors, self._n_threads())
+
+    def _run_params(self) -> Mapping[str, Any]:
+        def relay(step: Iteration) -> object:
             return self.callback and self.callback(step.parameters, step.n_iter)
 
-        return MultiTaskNCA(
-            tol=1e-5 if self.tol is None else self.tol,
-            callback=relay if callable(self.callback) else self.callback,
-            **self._common_parameters(),
-        )
+        return {
+            **super()._run_params(),
+            "tol": 1e-5 if self.tol is None else self.tol,
+            "callback": relay if callable(self.callback) else self.callback,
+        }

@@ -1,101 +1,139 @@
-"""Fits the shared-subspace model to one loss."""
+"""The shared subspace (Yang, Huang and Liu 2012), with two penalties of our own.
+
+Task t maps x to L_t x with L_t = R_t L0, and the objective is
+
+    Σ_t [ w_t ε_t(L_t) + ridge_t |L_t - A|² + tie_t |R_t - I|² ]
+
+where the prior A is a fixed map.
+"""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
 
-from .._fit.monitor import Progress
-from .._fit.shard import Shard
-from .._fit.shards import Workload, summed
+from .._fit import statistics
+from .._fit.backend import Shards
+from .._fit.parametrization import MapGradients
 from .._linalg.principal import WIDEST_EXACT
-from .._solvers.descent import GradientDescent
-from .._solvers.lbfgs import LBFGS
 from .._types import Array
-from .maps import SubspaceObjective
+from .maps import SubspaceMaps, as_rows
 
-SCATTER_ROWS_PER_COLUMN = 16
 # Added to the preconditioner's scatter, as a share of its mean eigenvalue, so that directions
 # which few close pairs span are not stretched without limit.
 SCATTER_FLOOR = 1e-3
 
 
 @dataclass(frozen=True)
-class Settings:
+class Penalties:
     alpha: float
     coupling: float
-    solver: str
-    tol: float
-    n_refreshes: int
-    n_threads: int
 
 
-def fit_subspace(
-    work: Workload,
-    anchor: Array,
-    L0: Array,
-    R: Array,
-    settings: Settings,
-    progress: Progress,
-    free_shared: bool = True,
-) -> tuple[Array, Array]:
-    """Minimise from the start (L0, R), and return the factors. L0 moves only if it is free."""
-    traces = work.weights * np.concatenate(list(work.each(Shard.close_traces)))
-    ridge = settings.alpha * traces / (2 * work.n_features)
-    tie = settings.coupling * work.weights * work.sizes / len(L0)
-    # A lone task's R would only repeat L0.
-    free_own = len(R) > 1 or not free_shared
-    if not free_own:
-        L0, R = R[0] @ L0, np.eye(len(L0))[None]
-    objective = SubspaceObjective(work, ridge, tie, anchor, L0, R, free_shared, free_own)
-    precondition = None if settings.solver == "gd" else _preconditioner(objective, work, traces)
-    first_stage, x = progress.first_stage(objective.pack(L0, R))
-    for stage in range(first_stage, 1 + settings.n_refreshes):
-        if stage:
-            work = work.retargeted(*objective.unpack(x))
-            objective = replace(objective, data_term=work)
-        method = LBFGS(precondition, settings.n_threads) if precondition else GradientDescent()
-        x, converged = progress.minimize(objective, x, method, settings.tol, work.expire, stage)
-        if not converged:
-            break
-    L0, R = objective.unpack(x)
-    return _pin(L0, R) if free_shared and free_own and not settings.coupling else (L0, R)
+class Subspace:
+    """The vector x holds those of L0 and R that are free.
 
-
-def _preconditioner(
-    objective: SubspaceObjective, work: Workload, traces: Array
-) -> Callable[[Array], Array]:
-    """The inverse Hessian of the pull term and the penalties: L0 as a block, each R_t as a number.
-
-    For L0 that is the inverse scatter of the close pairs, or of its diagonal if the data is wide.
+    ``prior`` and the start ``L0`` are (rank, n_features), and the start ``R`` is
+    (n_tasks, rank, rank). A factor that is not free stays at its start.
     """
-    L0, (rank, n_features) = objective.L0, objective.L0.shape
-    is_wide = n_features > WIDEST_EXACT
-    sampled = min(1, SCATTER_ROWS_PER_COLUMN * max(n_features, 64) / work.sizes.sum())
-    scatter = summed(work, Shard.close_scatter, sampled, is_wide)
-    mean_scatter = traces.sum() / n_features
-    shift = 2 * objective.ridge.sum() + SCATTER_FLOOR * mean_scatter or 1
-    if is_wide:
-        inverse, along_rows = 1 / (scatter + shift + mean_scatter), np.vdot(L0 * scatter, L0)
-    else:
-        inverse = linalg.cho_solve(
-            linalg.cho_factor(scatter + shift * np.eye(n_features)), np.eye(n_features)
-        )
-        along_rows = np.vdot(L0 @ scatter, L0)
-    # Each task is taken to see, in the subspace, the same share of its scatter as all tasks do.
-    own = along_rows * traces / (traces.sum() or 1) + 2 * objective.ridge * np.vdot(L0, L0)
-    own = own / rank + 2 * objective.tie + SCATTER_FLOOR * work.weights
 
-    def precondition(gradient: Array) -> Array:
-        dL0, dR = objective.unpack(gradient)
-        return objective.pack(dL0 * inverse if is_wide else dL0 @ inverse, dR / own[:, None, None])
+    def __init__(
+        self,
+        shards: Shards,
+        penalties: Penalties,
+        prior: Array,
+        L0: Array,
+        R: Array,
+        free_shared: bool = True,
+    ) -> None:
+        extent = shards.extent
+        self.shards = shards
+        self.prior = prior
+        self.traces = statistics.close_traces(shards)
+        self.ridge = penalties.alpha * self.traces / (2 * extent.n_features)
+        self.tie = penalties.coupling * extent.task_weights * extent.sizes / len(L0)
+        self.free_shared = free_shared
+        # A lone task's R would only repeat L0.
+        self.free_own = len(R) > 1 or not free_shared
+        self.L0 = L0 if self.free_own else R[0] @ L0
+        self.R = R if self.free_own else np.eye(len(L0))[None]
 
-    return precondition
+    def _pack(self, L0: Array, R: Array) -> Array:
+        return np.concatenate([L0.ravel()] * self.free_shared + [R.ravel()] * self.free_own)
 
+    def _unpack(self, x: Array) -> tuple[Array, Array]:
+        L0 = x[: self.L0.size].reshape(self.L0.shape) if self.free_shared else self.L0
+        R = x[-self.R.size :].reshape(self.R.shape) if self.free_own else self.R
+        return L0, R
 
-def _pin(L0: Array, R: Array) -> tuple[Array, Array]:
-    """The same maps R_t L0, with the mean of R_t'R_t equal to I, so that L0 means something."""
-    scales, axes = linalg.eigh(np.mean(R.mT @ R, axis=0))
-    root = (axes * np.sqrt(np.maximum(scales, 0))) @ axes.T
-    return root @ L0, R @ linalg.pinvh(root)
+    def start(self) -> Array:
+        return self._pack(self.L0, self.R)
+
+    def maps(self, x: Array) -> SubspaceMaps:
+        return SubspaceMaps(*self._unpack(x))
+
+    def objective(self, x: Array, loss: float, gradients: MapGradients) -> tuple[float, Array]:
+        L0, R = self._unpack(x)
+        dL0, dR = gradients
+        value = loss
+        if self.ridge.any():
+            # Expanded so that no L_t is formed: together they may be gigabytes.
+            A = self.prior
+            gram = L0 @ L0.T
+            overlap = A @ L0.T
+            weighted = self.ridge[:, None, None] * R
+            total = weighted.sum(axis=0)
+            squares = as_rows(weighted).T @ as_rows(R)
+            value += np.vdot(squares, gram) - 2 * np.vdot(total, overlap)
+            value += self.ridge.sum() * np.vdot(A, A)
+            dL0 += 2 * (squares @ L0 - total.T @ A)
+            dR += (as_rows(weighted) @ (2 * gram)).reshape(R.shape)
+            dR -= np.multiply(self.ridge[:, None, None], 2 * overlap, out=weighted)
+        if self.tie.any():
+            departure = R - np.eye(len(L0))
+            pull = 2 * self.tie[:, None, None] * departure
+            value += np.vdot(pull, departure) / 2
+            dR += pull
+        return float(value), self._pack(dL0, dR)
+
+    def preconditioner(self) -> Callable[[Array], Array]:
+        """The inverse Hessian of the pull term and the penalties: L0's block, and a number for R_t.
+
+        For L0 that is the inverse scatter of the close pairs, or of its diagonal for wide data.
+        """
+        L0 = self.L0
+        rank, n_features = L0.shape
+        is_wide = n_features > WIDEST_EXACT
+        scatter = statistics.close_scatter(self.shards, diagonal=is_wide)
+        mean_scatter = self.traces.sum() / n_features
+        shift = 2 * self.ridge.sum() + SCATTER_FLOOR * mean_scatter or 1
+        if is_wide:
+            inverse = 1 / (scatter + shift + mean_scatter)
+            along_rows = np.vdot(L0 * scatter, L0)
+        else:
+            identity = np.eye(n_features)
+            inverse = linalg.cho_solve(linalg.cho_factor(scatter + shift * identity), identity)
+            along_rows = np.vdot(L0 @ scatter, L0)
+        # Each task is taken to see, in the subspace, the same share of its scatter as all do.
+        own = along_rows * self.traces / (self.traces.sum() or 1)
+        own = (own + 2 * self.ridge * np.vdot(L0, L0)) / rank
+        own = own + 2 * self.tie + SCATTER_FLOOR * self.shards.extent.task_weights
+
+        def precondition(gradient: Array) -> Array:
+            dL0, dR = self._unpack(gradient)
+            return self._pack(dL0 * inverse if is_wide else dL0 @ inverse, dR / own[:, None, None])
+
+        return precondition
+
+    def factors(self, x: Array) -> tuple[Array, Array]:
+        """L0, of shape (rank, n_features), and R, of shape (n_tasks, rank, rank), to be reported.
+
+        Without a tie only their products are defined, so the mean of R_t'R_t is made I.
+        """
+        L0, R = self._unpack(x)
+        if self.tie.any() or not (self.free_shared and self.free_own):
+            return L0.copy(), R
+        scales, axes = linalg.eigh(np.mean(R.mT @ R, axis=0))
+        root = (axes * np.sqrt(np.maximum(scales, 0))) @ axes.T
+        return root @ L0, R @ linalg.pinvh(root)

@@ -3,50 +3,64 @@
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from .._base.learner import MetricLearner
 from .._base.metric import TaskMetric
+from .._fit.backend import Backend
+from .._fit.fit import Fit, Parametrize
+from .._fit.training import TrainingTask
 from .._io import checks
-from .._io.state import ITERATIONS, Field, saved
-from .._types import Array
+from .._io.state import Field, saved
+from .._types import Array, MatrixLike
+from .._validation.supervision import SideInformation
 from .._validation.tasks import TaskRows
-from .estimator import SharedSubspace
+from .parametrization import Penalties, Subspace
+from .plan import WarmStart, plan_subspace
 
 
-@saved(components=Field("components_", checks.floats("n_components", "n_features")), **ITERATIONS)
-class SingleTaskMetric(TaskMetric):
-    """One linear map, ``components_``, fitted as a multi-task model with a single task."""
+@saved(components=Field("components_", checks.floats("n_components", "n_features")))
+class SingleTaskMetric(MetricLearner, TaskMetric):
+    """One linear map, ``components_``: a shared subspace with a single task."""
 
     components_: Array
+    n_components: int | None
+    init: str | ArrayLike
     preprocessor: Any
     warm_start: bool
 
-    def _as_multi_task(self) -> SharedSubspace:
-        raise NotImplementedError
+    def fit(self, X: MatrixLike, y: ArrayLike | None = None) -> Self:
+        """Learn the metric.
 
-    def _common_parameters(self) -> dict[str, Any]:
-        names = ["n_components", "init", "max_iter", "verbose", "n_jobs", "random_state"]
-        names += ["checkpoint", "checkpoint_seconds"]
-        return {name: getattr(self, name) for name in names} | {"alpha": 0.0}
-
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the metric from rows X and their class labels y."""
+        Parameters
+        ----------
+        X : matrix of shape (n_samples, n_features)
+        y : array of shape (n_samples,)
+            Class labels.
+        """
         if type(X) is dict:
             raise ValueError(
                 f"{type(self).__name__} learns one metric from one matrix. For several tasks use "
                 "a multi-task estimator, or wrap this one in mtml.baselines.PerTask or Pooled."
             )
-        model = self._delegate()
-        return self._adopt(model._fit(type(self).__name__, self._look_up(X, 1), None, y))
+        return self._fit(self._threads(self._look_up(X, 1), None), SideInformation(y))
 
-    def _delegate(self) -> SharedSubspace:
-        model, is_warm = self._as_multi_task(), self.warm_start and hasattr(self, "components_")
-        return model.set_params(init=self.components_) if is_warm else model
+    def _parametrize(self, backend: Backend, tasks: list[TrainingTask]) -> Parametrize[Subspace]:
+        if len(backend.data.ids) > 1:
+            raise ValueError(
+                f"{type(self).__name__} learns one metric, but X holds several tasks. Wrap it in "
+                "mtml.baselines.PerTask or Pooled."
+            )
+        warm = None
+        if self.warm_start and hasattr(self, "components_"):
+            warm = WarmStart(self.components_, np.eye(len(self.components_))[None])
+        penalties = Penalties(alpha=0, coupling=0)
+        n_neighbors = self._method().n_neighbors
+        return plan_subspace(backend, self.n_components, self.init, warm, penalties, n_neighbors)
 
-    def _adopt(self, model: SharedSubspace) -> Self:
-        self.components_, self.n_components_ = model.shared_components_, model.n_components_
-        self.n_iter_, self.history_ = model.n_iter_, model.history_
-        self._remember([None], model._columns)
-        return self
+    def _keep(self, fit: Fit[Subspace], data: TaskRows, tasks: list[TrainingTask]) -> None:
+        self.components_, _ = fit.parametrization.factors(fit.x)
+        self.n_components_ = len(self.components_)
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:  # type: ignore[override]
         """Fit, then transform the same rows."""

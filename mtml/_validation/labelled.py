@@ -1,7 +1,7 @@
 """Checks on what labelled tasks can teach, and on how much each one counts."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from .parameters import check_choice, check_number
 from .supervision import Supervision
 from .tasks import listed
 
+TaskWeights: TypeAlias = str | Mapping[Any, float] | None
+
 
 def warn_if_labels_are_thin(
     ids: list[Any],
@@ -18,9 +20,22 @@ def warn_if_labels_are_thin(
     usable: list[int],
     fallback: str = "the shared metric",
     adding: bool = False,
+    needs: str = "",
 ) -> None:
-    """Refuse a fit in which no task can teach anything; otherwise warn once about what is thin."""
+    """Refuse a fit in which no task can teach anything; otherwise warn once about what is thin.
+
+    ``needs`` is the least that a task must have, if it has anything but class labels.
+    """
+    idle = sorted(set(range(len(ids))) - set(usable))
+    only_labels = not any(
+        supervision[i].has_tuples or supervision[i].values is not None for i in idle
+    )
     if not (usable or adding):
+        if not only_labels:
+            raise ValueError(
+                f"There is nothing to learn from: no task has {needs}. Give more than 1 sample, "
+                "and at least one task that much."
+            )
         raise ValueError(
             "There is nothing to learn from: every task has only one class, or only 1 sample of "
             "each. At least one task needs two classes, one of them with two rows."
@@ -28,11 +43,9 @@ def warn_if_labels_are_thin(
     labelled = (labels for i in usable if (labels := supervision[i].labels) is not None)
     n_lone = sum(np.count_nonzero(np.bincount(labels) == 1) for labels in labelled)
     notes = []
-    idle = [ids[i] for i in sorted(set(range(len(ids))) - set(usable))]
     if idle:
-        notes.append(
-            f"Task {listed(idle)} has only one class, or one row of each, and gets {fallback}."
-        )
+        lack = "has only one class, or one row of each," if only_labels else f"lacks {needs},"
+        notes.append(f"Task {listed([ids[i] for i in idle])} {lack} and gets {fallback}.")
     if n_lone:
         notes.append(
             f"{n_lone} {'class has' if n_lone == 1 else 'classes have'} a single row, which is "
@@ -42,7 +55,7 @@ def warn_if_labels_are_thin(
         warn(" ".join([*notes, "Label more rows to learn from them."]))
 
 
-def read_task_weights(task_weights: Any, ids: list[Any], sizes: Array) -> Array:
+def read_task_weights(task_weights: TaskWeights, ids: list[Any], sizes: Array) -> Array:
     """The weight of each of ``ids``, whose tasks have ``sizes`` rows."""
     if not isinstance(task_weights, Mapping):
         check_choice("task_weights (unless a dict)", task_weights, (None, "balanced"))

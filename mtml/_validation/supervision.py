@@ -8,60 +8,91 @@ import numpy as np
 
 from .._types import Array
 from .ids import encode, read_ids
-from .tasks import TaskRows, group_positions, listed
+from .numbers import read_numbers
+from .tasks import TaskRows, group_positions, listed, missing_target
+
+
+@dataclass(frozen=True)
+class SideInformation:
+    """What was passed beside X, unchecked: arrays for all rows, or dicts of them keyed by task."""
+
+    y: Any = None
+    pairs: Any = None
+    pair_labels: Any = None
+    triplets: Any = None
 
 
 @dataclass(frozen=True)
 class Supervision:
-    """The side information of one task. Indices count its own rows, and labels run from 0."""
+    """The side information of one task. Indices count its own rows."""
 
-    labels: Array | None
-    similar: Array
-    dissimilar: Array
-    triplets: Array
-
-    def arrays(self) -> list[Array | None]:
-        return [self.labels, self.similar, self.dissimilar, self.triplets]
+    labels: Array | None  # (n_samples,) classes, from 0
+    similar: Array  # (n_similar, 2)
+    dissimilar: Array  # (n_dissimilar, 2)
+    triplets: Array  # (n_triplets, 3)
+    values: Array | None = None  # (n_samples,) a y of numbers, in place of labels
 
     @property
     def has_targets(self) -> bool:
-        """Whether there are two classes, and a row with a neighbour of its own class."""
-        return self.labels is not None and 0 < self.labels.max() < len(self.labels) - 1
+        return has_targets(self.labels)
 
     @property
     def has_tuples(self) -> bool:
         return len(self.similar) + len(self.dissimilar) + len(self.triplets) > 0
 
+    def arrays(self) -> list[Array | None]:
+        return list(vars(self).values())
+
+    def take(self, rows: Array) -> "Supervision":
+        """For the distinct ``rows``, in their order. Tuples that name any other row are dropped."""
+        tuples = [self.similar, self.dissimilar, self.triplets]
+        if self.has_tuples:
+            n_named = 1 + max(indices.max(initial=0) for indices in (rows, *tuples))
+            position = np.full(n_named, -1)
+            position[rows] = np.arange(len(rows))
+            tuples = [position[own][(position[own] >= 0).all(axis=1)] for own in tuples]
+        labels = None if self.labels is None else self.labels[rows]
+        if labels is not None and not np.bincount(labels).all():
+            labels = encode(labels)[1]
+        similar, dissimilar, triplets = tuples
+        values = None if self.values is None else self.values[rows]
+        return Supervision(labels, similar, dissimilar, triplets, values)
+
+
+def has_targets(labels: Array | None) -> bool:
+    """Whether there are two classes, and a row with a neighbour of its own class."""
+    return labels is not None and 0 < labels.max(initial=0) < len(labels) - 1
+
 
 def read_supervision(
-    data: TaskRows, y: Any, pairs: Any = None, pair_labels: Any = None, triplets: Any = None
+    data: TaskRows, side: SideInformation, target: str = "classes"
 ) -> list[Supervision]:
-    """One record for each task. In a dict, None or a missing key means none of that kind."""
-    given = {"y": y, "pairs": pairs, "pair_labels": pair_labels, "triplets": triplets}
-    if y is None and pairs is None and triplets is None:
-        data.labels(y)
-    if not data.keyed:
-        return _from_arrays(data, **given)
-    given = {name: value for name, value in given.items() if value is not None}
+    """One record for each task. In a dict, None or a missing key means none of that kind.
+
+    ``target`` says whether y holds "classes" or "numbers".
+    """
+    if side.y is None and side.pairs is None and side.triplets is None:
+        raise missing_target("class label" if target == "classes" else "number")
+    given = {name: value for name, value in vars(side).items() if value is not None}
     for name, value in given.items():
-        if not isinstance(value, Mapping):
+        if isinstance(value, Mapping) != data.keyed:
             raise ValueError(f"X and {name} must both be dicts keyed by task, or neither.")
+    if not data.keyed:
+        return _split_by_task(data, _read_one(data.n_samples, "", side, target))
     if (named := {task for value in given.values() for task in value}) != set(data.ids):
         raise ValueError(
             f"The keys of {' and '.join(given)} ({listed(list(named))}) do not match those of X "
             f"({listed(data.ids)}). Give both the same tasks, with None for a task without labels."
         )
-    return [
-        _read_one(len(rows), f"[{task!r}]", **{name: v.get(task) for name, v in given.items()})
-        for task, rows in zip(data.ids, data.positions, strict=True)
-    ]
+    result = []
+    for task, rows in zip(data.ids, data.positions, strict=True):
+        own = SideInformation(**{name: value.get(task) for name, value in given.items()})
+        result.append(_read_one(len(rows), f"[{task!r}]", own, target))
+    return result
 
 
-def _from_arrays(data: TaskRows, **given: Any) -> list[Supervision]:
-    for name, value in given.items():
-        if isinstance(value, Mapping):
-            raise ValueError(f"X and {name} must both be dicts keyed by task, or neither.")
-    whole, codes = _read_one(data.n_samples, "", **given), data.codes()
+def _split_by_task(data: TaskRows, whole: Supervision) -> list[Supervision]:
+    codes = data.codes()
     local = data.in_row_order([np.arange(len(rows)) for rows in data.positions])
     parts = []
     for tuples in (whole.similar, whole.dissimilar, whole.triplets):
@@ -72,28 +103,30 @@ def _from_arrays(data: TaskRows, **given: Any) -> list[Supervision]:
                 "Pairs and triplets must stay inside one task."
             )
         parts.append([local[tuples[at]] for at in group_positions(owners[:, 0], len(data.ids))])
-    labels = whole.labels
     return [
-        Supervision(None if labels is None else encode(labels[rows])[1], *tuples)
-        for rows, *tuples in zip(data.positions, *parts, strict=True)
+        Supervision(
+            None if whole.labels is None else encode(whole.labels[rows])[1],
+            similar,
+            dissimilar,
+            triplets,
+            None if whole.values is None else whole.values[rows],
+        )
+        for rows, similar, dissimilar, triplets in zip(data.positions, *parts, strict=True)
     ]
 
 
-def _read_one(
-    n_samples: int,
-    key: str,
-    y: Any = None,
-    pairs: Any = None,
-    pair_labels: Any = None,
-    triplets: Any = None,
-) -> Supervision:
-    labels = None if y is None else encode(read_ids(y, f"y{key}", n_samples))[1]
-    if (pairs is None) != (pair_labels is None):
+def _read_one(n_samples: int, key: str, side: SideInformation, target: str) -> Supervision:
+    labels = values = None
+    if side.y is not None and target == "numbers":
+        values = read_numbers(side.y, f"y{key}", n_samples)
+    elif side.y is not None:
+        labels = encode(read_ids(side.y, f"y{key}", n_samples))[1]
+    if (side.pairs is None) != (side.pair_labels is None):
         raise ValueError(
             f"Pass pairs{key} and pair_labels{key} together: 1 similar, -1 dissimilar."
         )
-    pairs = _read_tuples(pairs, f"pairs{key}", 2, n_samples)
-    signs = np.asarray([] if pair_labels is None else pair_labels)
+    pairs = _read_tuples(side.pairs, f"pairs{key}", 2, n_samples)
+    signs = np.asarray([] if side.pair_labels is None else side.pair_labels)
     is_signed = signs.dtype.kind in "biuf" and (
         np.isin(signs, (1, -1)).all() or np.isin(signs, (1, 0)).all()
     )
@@ -102,8 +135,8 @@ def _read_one(
             f"pair_labels{key} needs one value for each of the {len(pairs)} pairs: 1 or True for "
             "similar, and -1 or False for dissimilar."
         )
-    triplets = _read_tuples(triplets, f"triplets{key}", 3, n_samples)
-    return Supervision(labels, pairs[signs == 1], pairs[signs != 1], triplets)
+    triplets = _read_tuples(side.triplets, f"triplets{key}", 3, n_samples)
+    return Supervision(labels, pairs[signs == 1], pairs[signs != 1], triplets, values)
 
 
 def _read_tuples(tuples: Any, name: str, size: int, n_samples: int) -> Array:

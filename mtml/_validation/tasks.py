@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from scipy import sparse
 
 from .._linalg.matrices import join_rows
-from .._types import Array, Matrix
+from .._types import Array, Matrix, MatrixByTask
 from .ids import encode, id_array, read_ids
 from .matrices import Columns, is_memory_mapped, read_matrix
 from .task_stack import TaskStack
@@ -82,6 +82,10 @@ class TaskRows:
         joined = join_rows(parts)
         return joined if np.all(order[1:] > order[:-1]) else joined[np.argsort(order)]
 
+    def by_task(self, parts: list[Array]) -> list[Array]:
+        """One array for each task, from one for each of ``sources`` with an entry for each row."""
+        return parts if len(parts) > 1 else [parts[0][rows] for rows in self.positions]
+
     def assemble(self, parts: Sequence[Array]) -> Any:
         """Results for each task, in the form in which the rows came."""
         return dict(zip(self.ids, parts, strict=True)) if self.keyed else self.in_row_order(parts)
@@ -89,10 +93,7 @@ class TaskRows:
     def labels(self, y: Any, name: str = "y") -> Array:
         """The checked label, or other id, of each row."""
         if y is None:
-            raise ValueError(
-                "This estimator requires y to be passed, but the target y is None. "
-                "Pass a class label for each row."
-            )
+            raise missing_target("class label")
         if not self.keyed and not isinstance(y, Mapping):
             return read_ids(y, name, self.n_samples)
         check_keys(y, name, self)
@@ -103,6 +104,13 @@ class TaskRows:
         if len({part.dtype for part in parts}) > 1:
             parts = [part.astype(object) for part in parts]
         return read_ids(np.concatenate(parts), name, self.n_samples)
+
+
+def missing_target(kind: str) -> ValueError:
+    return ValueError(
+        "This estimator requires y to be passed, but the target y is None. "
+        f"Pass a {kind} for each row."
+    )
 
 
 def check_keys(mapping: Any, name: str, rows: TaskRows) -> None:
@@ -137,7 +145,7 @@ def read_task(task: Any, n_samples: int) -> tuple[list[Any], list[Array]]:
     return ids.tolist(), group_positions(codes, len(ids))
 
 
-def is_keyed(X: Any) -> bool:
+def is_keyed(X: object) -> TypeGuard[MatrixByTask]:
     """Whether X is a dict of tasks. SciPy's dictionary-of-keys matrices are mappings too."""
     return isinstance(X, Mapping) and not sparse.issparse(X)
 

@@ -9,7 +9,7 @@ from .._linalg.matrices import dense
 from .._types import Array
 from .._validation.labelled import warn_if_labels_are_thin
 from .._validation.memory import check_memory
-from .._validation.supervision import read_supervision
+from .._validation.supervision import SideInformation, read_supervision
 from .._validation.tasks import TaskRows, read_rows
 from .._validation.units import warn_if_units_differ
 
@@ -26,7 +26,7 @@ def read_dense(X: Any, y: Any, task: Any, fallback: str) -> tuple[TaskRows, list
     """``fallback`` names the metric of a task that has nothing to teach."""
     data = read_rows(X, task)
     data.labels(y)
-    supervision = read_supervision(data, y)
+    supervision = read_supervision(data, SideInformation(y))
     warn_if_labels_are_thin(
         data.ids, supervision, [i for i, t in enumerate(supervision) if t.has_targets], fallback
     )

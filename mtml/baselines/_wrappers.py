@@ -12,7 +12,7 @@ from .._io.foreign import check_input_width, output_width
 from .._io.state import Field, saved
 from .._linalg.matrices import dense
 from .._types import Array, Matrix
-from .._validation.supervision import read_supervision
+from .._validation.supervision import SideInformation, read_supervision
 from .._validation.tasks import listed, read_rows
 from .._warnings import gathered_warnings, warn
 
@@ -69,7 +69,7 @@ class PerTask(_Wrapper):
         if needs_labels and len(usable) > 1:
             usable = {
                 i
-                for i, supervision in enumerate(read_supervision(data, y))
+                for i, supervision in enumerate(read_supervision(data, SideInformation(y)))
                 if supervision.has_targets
             } or usable
         with gathered_warnings():

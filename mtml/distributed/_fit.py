@@ -3,13 +3,15 @@
 from typing import Any
 
 from distributed import Client, get_client
+from sklearn.utils.validation import has_fit_parameter
 
+from .._base.learner import MetricLearner
 from .._hmtml.estimator import HMTML
-from .._subspace.estimator import SharedSubspace
-from .._subspace.single import SingleTaskMetric
+from .._validation.supervision import SideInformation
+from .._validation.tasks import is_keyed
+from ._backend import DaskBackend
 from ._cluster import Cluster
-from ._hmtml import fit_hmtml
-from ._subspace import fit_subspace
+from ._hmtml import read_remote_views
 
 
 def fit(
@@ -33,7 +35,7 @@ def fit(
 
     Parameters
     ----------
-    estimator : SharedSubspace, MultiTaskLMCA, MultiTaskNCA, LMNN, NCA or HMTML
+    estimator : any of mtml's metrics but HMTMLCV and the baselines
         Its ``n_jobs`` is the threads of each shard. None leaves that to the worker, which by
         default says 1.
     X, y, task, unlabeled, pairs, pair_labels, triplets
@@ -44,18 +46,18 @@ def fit(
         None is one for each worker thread.
     """
     cluster = Cluster(client or get_client(), n_shards)
-    name, is_single = type(estimator).__name__, isinstance(estimator, SingleTaskMetric)
-    if isinstance(estimator, HMTML) and triplets is None:
-        fit_hmtml(estimator, cluster, X, y, task, unlabeled, pairs, pair_labels)
-    elif isinstance(estimator, SharedSubspace) and unlabeled is None:
-        fit_subspace(estimator, name, cluster, X, task, y, pairs, pair_labels, triplets)
-    elif is_single and task is None and unlabeled is None and not isinstance(X, dict):
-        model = estimator._delegate()
-        fit_subspace(model, name, cluster, X, None, y, pairs, pair_labels, triplets)
-        estimator._adopt(model)
-    else:
+    given = {"y": y, "pairs": pairs, "pair_labels": pair_labels, "triplets": triplets}
+    passed = [name for name, value in given.items() if value is not None]
+    passed += ["task"] * (task is not None or is_keyed(X)) + ["unlabeled"] * (unlabeled is not None)
+    is_known = isinstance(estimator, MetricLearner | HMTML)
+    if not (is_known and all(has_fit_parameter(estimator, name) for name in passed)):
         raise ValueError(
-            f"{name} cannot be fitted on Dask with these arguments. Use a shared-subspace "
-            "estimator, LMNN, NCA or HMTML, with the arguments that its own fit takes."
+            f"{type(estimator).__name__} cannot be fitted on Dask with these arguments. Use any of "
+            "mtml's metrics but HMTMLCV and the baselines, with the arguments of its own fit."
         )
-    return estimator
+    side = SideInformation(**cluster.fetch(given))
+    if isinstance(estimator, HMTML):
+        return estimator._fit(
+            read_remote_views(cluster, X, task, side, unlabeled, estimator.n_jobs)
+        )
+    return estimator._fit(DaskBackend(cluster, X, task, estimator.n_jobs), side)

@@ -11,14 +11,14 @@ import numpy as np
 from distributed import Future
 
 from .._hmtml.coupling import Group
-from .._hmtml.data import read_views
-from .._hmtml.estimator import HMTML
+from .._hmtml.data import ViewData, read_views
 from .._hmtml.moments import Moment
 from .._hmtml.view import SAMPLE_ROWS, View
 from .._linalg.matrices import evenly_spaced
 from .._threads import thread_count
 from .._types import Array, Matrix
 from .._validation.aligned import aligned_groups, check_lengths
+from .._validation.supervision import SideInformation
 from ._cluster import Cluster, as_dask
 
 
@@ -69,9 +69,10 @@ class RemoteGroup(Group):
         return RemoteMoment(self.cluster, moments, self.sizes)
 
 
-def fit_hmtml(
-    model: HMTML, cluster: Cluster, X: Any, y: Any, task: Any, unlabeled: Any, *pairs: Any
-) -> None:
+def read_remote_views(
+    cluster: Cluster, X: Any, task: Any, side: SideInformation, unlabeled: Any, n_jobs: int | None
+) -> ViewData:
+    """HMTML's input, of which the client holds the labelled rows and a sample of the others."""
     groups: list[Mapping[Any, Any]] = [
         {t: as_dask(U, f"unlabeled[{t!r}]")[0] for t, U in group.items()}
         for group in aligned_groups(unlabeled)
@@ -85,8 +86,8 @@ def fit_hmtml(
         }
         for g in groups
     ]
-    X, y, task = map(cluster.fetch, (X, y, task))
-    data = read_views(X, y, task, samples, pairs[0], pairs[1], known={})
+    X, task = map(cluster.fetch, (X, task))
+    data = read_views(X, task, side, samples, known={})
 
     def remote(g: int, sample: dict[int, Matrix], views: dict[int, View]) -> Group:
         n_samples = next(iter(groups[g].values())).shape[0]
@@ -99,8 +100,8 @@ def fit_hmtml(
                 )
                 for t, U in groups[g].items()
             }
-            parts.append(cluster.submit(s, _group, dict(sorted(rows.items())), views, model.n_jobs))
+            parts.append(cluster.submit(s, _group, dict(sorted(rows.items())), views, n_jobs))
         return RemoteGroup(dict(sorted(sample.items())), 1, cluster, parts, np.diff(bounds))
 
     hashes = (cluster.row_hashes(group[t]) for group in groups for t in sorted(group))
-    model._fit(replace(data, remote=remote, remote_hashes=hashes))
+    return replace(data, remote=remote, remote_hashes=hashes)

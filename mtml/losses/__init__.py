@@ -1,6 +1,17 @@
-"""Losses for `~mtml.SharedSubspace`, and the protocol for writing one."""
+"""Losses for `~mtml.SharedSubspace`, and the two ways to write one."""
 
+from .._solvers.evaluation import Evaluation, Request
 from ._classic import Contrastive, Triplet
-from ._pairs import PairLoss, Task
+from ._pairs import PairLoss
+from ._protocol import Loss, LossData, Task
 
-__all__ = ["Contrastive", "PairLoss", "Task", "Triplet"]
+__all__ = [
+    "Contrastive",
+    "Evaluation",
+    "Loss",
+    "LossData",
+    "PairLoss",
+    "Request",
+    "Task",
+    "Triplet",
+]

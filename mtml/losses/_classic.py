@@ -10,7 +10,7 @@ from .._io.state import saved
 from .._kernels.batches import batches
 from .._types import Array
 from .._validation.parameters import check_number
-from ._pairs import Task
+from ._protocol import Task
 
 BLOCK_PAIRS = 1 << 18
 

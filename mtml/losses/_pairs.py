@@ -7,33 +7,10 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from .._fit.layout import Stack
-from .._fit.sampling import Sampling
 from .._kernels.pairs import add_pair_gradient, pair_distances
+from .._solvers.evaluation import Evaluation, Request
 from .._types import Array
-from .._validation.supervision import Supervision
-from ._protocol import Loss, target_pairs
-
-
-@dataclass(frozen=True)
-class Task(Supervision):
-    """What a loss is told about one task. Indices count the task's rows, in the fit's own order.
-
-    Attributes
-    ----------
-    labels : ndarray of shape (n_rows,) or None
-        Each row's class, as 0, 1, 2, ...
-    similar, dissimilar : ndarray of shape (n_pairs, 2)
-        The pairs that the user gave; empty if none.
-    triplets : ndarray of shape (n_triplets, 3)
-        The first row should be nearer to the second than to the third; empty if none.
-    neighbors : ndarray of shape (n_pairs, 2)
-        Each labelled row, paired with each of its ``n_neighbors`` nearest rows of its class.
-    n_rows : int
-    """
-
-    neighbors: Array
-    n_rows: int
+from ._protocol import BoundLoss, Loss, LossData, Task
 
 
 @runtime_checkable
@@ -60,34 +37,44 @@ class PairLoss(Protocol):
         ...
 
 
-class CustomLoss(Loss):
-    def __init__(self, loss: PairLoss, stack: Stack, targets: Array, n_threads: int) -> None:
-        self.loss, self.n_threads = loss, n_threads
-        self.tasks = []
-        for (first, stop), supervision in zip(
-            pairwise(stack.starts), stack.supervision, strict=True
-        ):
-            neighbors = target_pairs(targets[first:stop]) - [0, first]
-            task = Task(**vars(supervision), neighbors=neighbors, n_rows=int(stop - first))
-            self.tasks.append((slice(first, stop), task))
+@dataclass(frozen=True)
+class FromPairs(Loss):
+    """A `PairLoss` as a `Loss`."""
 
-    def __call__(self, Z: Array) -> tuple[Array, Array]:
-        values, gradient = np.zeros(len(self.tasks)), np.zeros_like(Z)
-        for t, (rows, task) in enumerate(self.tasks):
-            for pairs, shape, extra in self._blocks(task):
-                distances = pair_distances(Z[rows], pairs, self.n_threads)
-                value, slopes = self.loss.evaluate(distances.reshape(shape), extra)
-                if np.shape(slopes) != shape or np.ndim(value) != 0:
-                    raise ValueError(
-                        f"{type(self.loss).__name__}.evaluate must return a number, and an array "
-                        f"of shape {shape}; got shapes {np.shape(value)} and {np.shape(slopes)}."
-                    )
-                values[t] += value
-                weights = np.ascontiguousarray(slopes, dtype=float).ravel()
-                add_pair_gradient(Z[rows], pairs, weights, gradient[rows], self.n_threads)
-        return values, gradient
+    loss: PairLoss
+    takes_tuples = True
 
-    def _blocks(self, task: Task) -> Iterator[tuple[Array, tuple[int, ...], Any]]:
+    def bind(self, data: LossData) -> BoundLoss:
+        def evaluate(Z: Array, request: Request) -> Evaluation[Array, Array]:
+            gradient = np.zeros_like(Z)
+            values = [
+                self._add_task(task, Z[first:stop], gradient[first:stop], data.n_threads)
+                for task, (first, stop) in zip(data.tasks, pairwise(data.starts), strict=True)
+            ]
+            return Evaluation(np.array(values), gradient)
+
+        return evaluate
+
+    def _add_task(self, task: Task, Z: Array, gradient: Array, n_threads: int) -> float:
+        """The task's loss. Its gradient is added to ``gradient``, which is shaped like Z."""
+        total = 0.0
+        for block, extra in self._blocks(task):
+            pairs = block.reshape(-1, 2)
+            shape = block.shape[:-1]
+            distances = pair_distances(Z, pairs, n_threads).reshape(shape)
+            value, slopes = self.loss.evaluate(distances, extra)
+            if np.shape(slopes) != shape or np.ndim(value) != 0:
+                raise ValueError(
+                    f"{type(self.loss).__name__}.evaluate must return a number, and an array "
+                    f"of shape {shape}; got shapes {np.shape(value)} and {np.shape(slopes)}."
+                )
+            total += value
+            slopes = np.ascontiguousarray(slopes, dtype=float).ravel()
+            add_pair_gradient(Z, pairs, slopes, gradient, n_threads)
+        return total
+
+    def _blocks(self, task: Task) -> Iterator[tuple[Array, Any]]:
+        """The loss's blocks that hold any pairs, checked."""
         for block, extra in self.loss.blocks(task):
             pairs = np.asarray(block)
             if pairs.size == 0:
@@ -98,17 +85,4 @@ class CustomLoss(Loss):
                     f"{type(self.loss).__name__}.blocks must yield integer pairs of shape "
                     f"(..., 2), from 0 to {task.n_rows - 1}; got {pairs.dtype}{list(pairs.shape)}."
                 )
-            yield np.ascontiguousarray(pairs, np.int64).reshape(-1, 2), pairs.shape[:-1], extra
-
-
-@dataclass(frozen=True)
-class Custom:
-    loss: PairLoss
-
-    def learns_from(self, supervision: Supervision) -> bool:
-        return supervision.has_targets or supervision.has_tuples
-
-    def build(
-        self, stack: Stack, targets: Array, sampling: Sampling | None, n_threads: int
-    ) -> CustomLoss:
-        return CustomLoss(self.loss, stack, targets, n_threads)
+            yield np.ascontiguousarray(pairs, np.int64), extra

@@ -1,43 +1,168 @@
-"""The private protocol between a loss and the objectives that use it."""
+"""What a loss is, and what it is shown."""
 
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Literal, TypeAlias
 
 import numpy as np
 
-from .._fit.layout import Stack
-from .._fit.sampling import Sampling
+from .._linalg.segments import task_of_rows
+from .._solvers.evaluation import Evaluation, Request
 from .._types import Array
-from .._validation.supervision import Supervision
+from .._validation.supervision import Supervision, has_targets
+from ._sampling import Sampling
 
 
-class Loss(Protocol):
-    # Whether the next call may be given float32 rows, since it is to be an estimate anyway.
-    accepts_single: bool = False
+@dataclass(frozen=True)
+class Task:
+    """What is known of one task. Indices count the task's rows, in the fit's own order.
 
-    def __call__(self, Z: Array) -> tuple[Array, Array]:
-        """Each task's value, and the gradient of their sum, for stacked and projected rows Z.
+    Attributes
+    ----------
+    labels : ndarray of shape (n_rows,) or None
+        Each row's class, as 0, 1, 2, ...
+    similar, dissimilar : ndarray of shape (n_pairs, 2)
+        The pairs that the user gave; empty if none.
+    triplets : ndarray of shape (n_triplets, 3)
+        The first row should be nearer to the second than to the third; empty if none.
+    neighbors : ndarray of shape (n_pairs, 2)
+        Each labelled row, paired with each of its ``n_neighbors`` nearest rows of its class.
+    n_rows : int
+    values : ndarray of shape (n_rows,) or None
+        Each row's y, if the loss asks for numbers.
+    row_numbers : ndarray of shape (n_rows,)
+        Where each row stands in the X that was passed or, for a dict, in its task's matrix.
+    """
 
-        The next call may overwrite the gradient.
-        """
-        ...
+    labels: Array | None
+    similar: Array
+    dissimilar: Array
+    triplets: Array
+    neighbors: Array
+    n_rows: int
+    values: Array | None = None
+    row_numbers: Array | None = None
 
-    def expire(self, final: bool, trust: float) -> bool:
-        """Whether the last value was an estimate that the next call should make exact."""
-        return False
+    @property
+    def has_targets(self) -> bool:
+        """Whether there are two classes, and a row with a neighbour of its own class."""
+        return has_targets(self.labels)
+
+    @property
+    def has_tuples(self) -> bool:
+        """Whether there are any pairs or triplets."""
+        return len(self.similar) + len(self.dissimilar) + len(self.triplets) > 0
 
 
-class Recipe(Protocol):
-    """A loss before it has met any data."""
-
-    def learns_from(self, supervision: Supervision) -> bool: ...
-
-    def build(
-        self, stack: Stack, targets: Array, sampling: Sampling | None, n_threads: int
-    ) -> Loss:
-        """``targets`` holds each row's nearest rows of its class, padded with -1."""
-        ...
+def describe_task(supervision: Supervision, neighbors: Array, row_numbers: Array) -> Task:
+    return Task(
+        **vars(supervision), neighbors=neighbors, n_rows=len(row_numbers), row_numbers=row_numbers
+    )
 
 
 def target_pairs(targets: Array) -> Array:
-    """The pairs (i, j) in a table of each row's targets."""
-    return np.column_stack([np.nonzero(targets >= 0)[0], targets[targets >= 0]])
+    """The pairs (i, j), of shape (n_pairs, 2), in a table of each row's target neighbours."""
+    is_target = targets >= 0
+    return np.column_stack([np.nonzero(is_target)[0], targets[is_target]])
+
+
+@dataclass(frozen=True)
+class LossData:
+    """The rows that one process holds, task by task and, inside a task, class by class.
+
+    Attributes
+    ----------
+    starts : ndarray of shape (n_tasks + 1,)
+        Task t has the rows ``starts[t]:starts[t + 1]``.
+    y : ndarray of shape (n_samples,)
+        Each row's number or, for classes, a code that no other task uses.
+    targets : ndarray of shape (n_samples, n_neighbors)
+        Each row's nearest rows of its class (for numbers, of its task), padded with -1.
+    row_numbers : ndarray of shape (n_samples,)
+        As in `Task`.
+    n_threads : int
+    """
+
+    starts: Array
+    y: Array
+    targets: Array
+    row_numbers: Array
+    n_threads: int
+    _supervision: list[Supervision]
+    _sampling: Sampling | None
+
+    @cached_property
+    def tasks(self) -> list[Task]:
+        """Each task apart, with its pairs and triplets."""
+        return [
+            describe_task(
+                supervision,
+                target_pairs(self.targets[first:stop]) - [0, first],
+                self.row_numbers[first:stop],
+            )
+            for (first, stop), supervision in zip(
+                pairwise(self.starts), self._supervision, strict=True
+            )
+        ]
+
+    def batches(self) -> tuple[Array, Array]:
+        """Which rows meet, as two arrays of shape (n_samples,).
+
+        The first is each row's batch: its task, unless the solver samples. The second says how many
+        pairs of the task each pair in that batch stands for.
+        """
+        if self._sampling is None:
+            return task_of_rows(self.starts), np.ones(len(self.y))
+        return self._sampling.batches(self.starts)
+
+
+BoundLoss: TypeAlias = Callable[[Array, Request], Evaluation[Array, Array]]
+
+
+class Loss(ABC):
+    """Any loss of the embedded rows. Subclass it, and pass an instance as ``loss``.
+
+    `PairLoss` is simpler, where it is enough. Sum over rows rather than average, to suit the
+    default penalties. Under Dask the loss is pickled, and bound once for each shard.
+
+    Attributes
+    ----------
+    target : {"classes", "numbers"}, default="classes"
+        How y is read.
+    takes_tuples : bool, default=False
+        Whether it learns from ``pairs`` and ``triplets``.
+    takes_batches : bool, default=False
+        Whether it honours `LossData.batches`, as ``solver="stochastic"`` needs.
+    sums_over_anchors : bool, default=False
+        Whether it is a sum over the rows that have targets. Dask can then share out one task.
+    needs : str
+        The least that a task must have, for the message about one that has less.
+    """
+
+    target: Literal["classes", "numbers"] = "classes"
+    takes_tuples: bool = False
+    takes_batches: bool = False
+    sums_over_anchors: bool = False
+    needs: str = "two classes, one of them with two rows"
+
+    def learns_from(self, task: Task) -> bool:
+        """Whether a task has what it `needs`. It is asked before ``neighbors`` are found."""
+        if task.values is not None:
+            return task.n_rows > 2 and bool(np.ptp(task.values) > 0)
+        return task.has_targets or task.has_tuples
+
+    def allows_float32(self, data: LossData) -> bool:
+        """Whether Z may be float32 when an estimate will do."""
+        return False
+
+    @abstractmethod
+    def bind(self, data: LossData) -> BoundLoss:
+        """The loss of these rows, as a function ``(Z, request) -> Evaluation``.
+
+        Z holds the embedded rows, of shape (n_samples, n_components). The value has an entry for
+        each task, and the gradient of their sum has the shape and dtype of Z. Both Z and the
+        gradient may be overwritten after the call.
+        """

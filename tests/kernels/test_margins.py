@@ -12,10 +12,10 @@ from tests.twins import lmca as twin
 MU = 0.25
 
 
-def evaluate(Z, V, y, targets, n_batches, n_threads):
+def evaluate(Z, y, targets, n_batches, n_threads):
     pairs = np.argwhere(np.triu(y[:, None] != y)).astype(np.int32, order="C")
     sums = MarginSums(targets, 1 - MU, np.full(len(Z), MU), n_threads)
-    sums.begin(Z, V)
+    sums.begin(Z)
     for batch in np.array_split(pairs, n_batches):
         sums.add(Links(np.array_split(batch, 2), len(Z), n_threads))
     return sums.finish()
@@ -26,7 +26,7 @@ def evaluate(Z, V, y, targets, n_batches, n_threads):
 def test_sums_equal_the_triplets_one_by_one(dtype, simd_level, n_threads, n_rows, rank, k):
     rng = np.random.default_rng(rank)
     # Whole numbers make float32 exact, and ties with the margin really occur.
-    Z, V = rng.integers(-2, 3, size=(n_rows, rank)), rng.integers(-2, 3, size=(n_rows, 73 - rank))
+    Z = rng.integers(-2, 3, size=(n_rows, rank))
     y = np.append([3, 0], np.arange(n_rows - 2) % 3)
     targets, f = twin.targets(Z, y, k), cdist(Z, Z, "sqeuclidean")
     values, weights = np.zeros(n_rows), np.zeros_like(f)
@@ -38,10 +38,10 @@ def test_sums_equal_the_triplets_one_by_one(dtype, simd_level, n_threads, n_rows
         weights[i] -= MU * (hinges > 0)
     weights += weights.T
 
-    found = evaluate(Z.astype(dtype), V.astype(dtype), y, targets, 2, n_threads)
+    found = evaluate(Z.astype(dtype), y, targets, 2, n_threads)
 
     assert_allclose(found[0], values)
-    assert_allclose(found[1], 2 * (np.diag(weights.sum(axis=1)) - weights) @ V)
+    assert_allclose(found[1], 2 * (np.diag(weights.sum(axis=1)) - weights) @ Z)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -49,14 +49,14 @@ def test_sums_equal_the_triplets_one_by_one(dtype, simd_level, n_threads, n_rows
 def test_batches_and_threads_change_no_bit(dtype, rank, simd_level, rng):
     Z, y = rng.standard_normal((500, rank)).astype(dtype), rng.integers(3, size=500)
     targets = twin.targets(Z, y, 3)
-    whole, cut = evaluate(Z, Z, y, targets, 1, 3), evaluate(Z, Z, y, targets, 37, 1)
+    whole, cut = evaluate(Z, y, targets, 1, 3), evaluate(Z, y, targets, 37, 1)
     assert_array_equal(whole[0], cut[0])
     assert_array_equal(whole[1], cut[1])
 
 
 def test_rows_out_of_range_are_refused():
     pairs, sums = np.array([[0, 2]], np.int32), MarginSums(np.array([[1], [0]]), 1, np.ones(2), 1)
-    sums.begin(np.eye(2), np.eye(2))
+    sums.begin(np.eye(2))
     for n_rows in (2, 3):
         with pytest.raises(ValueError, match="A kernel needs"):
             sums.add(Links([pairs], n_rows, 1))

@@ -74,8 +74,8 @@ static void check_margins(const TypedTiles<T>& tiles) {
         n_within += n_active > 0;
         for (int k = 0; k < RANK; ++k) wanted_gradient[k] += 2 * n_active * (Z[k] - Z[l * RANK + k]);
     }
-    const MarginView view = {Z.data(), Z.data(), margins.data(), reach.data(), gradient.data(),
-                             &hinge, counts.data(), RANK, RANK, K, STRIDE};
+    const MarginView view = {Z.data(), margins.data(), reach.data(), gradient.data(),
+                             &hinge, counts.data(), RANK, K, STRIDE};
     expect(tiles.push_row(&view, 0, others.data(), N - 1, 2), n_within, 0, "push_row");
     expect(hinge, wanted_hinge, 0, "push_row hinge");
     expect(hinge > 0 && n_within < N - 1 && counts == wanted_counts, 1, 0, "push_row counts");

@@ -3,9 +3,14 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize
 
+from mtml._solvers import minimize as loop
 from mtml._solvers.descent import GradientDescent
+from mtml._solvers.evaluation import always_exact
 from mtml._solvers.lbfgs import LBFGS
-from mtml._solvers.minimize import minimize
+
+
+def minimize(function, *arguments):
+    return loop.minimize(always_exact(function), *arguments)
 
 
 def rosenbrock(x):

@@ -1,0 +1,52 @@
+"""The base of every estimator that is fitted by `fit_maps`."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from .._fit.backend import Backend
+from .._fit.fit import Fit, Method, Parametrize, fit_maps
+from .._fit.run import read_run
+from .._fit.threads import ThreadBackend
+from .._fit.training import TrainingTask, read_training_tasks
+from .._io.state import ITERATIONS, saved
+from .._types import TaskIds, TaskMatrices
+from .._validation.supervision import SideInformation
+from .._validation.tasks import TaskRows, read_rows
+from .estimator import TaskEstimator
+
+
+@saved(**ITERATIONS)
+class MetricLearner(TaskEstimator):
+    """A subclass names its method and its parametrization, and keeps the result."""
+
+    def _method(self) -> Method:
+        raise NotImplementedError
+
+    def _parametrize(self, backend: Backend, tasks: list[TrainingTask]) -> Parametrize[Any]:
+        """Check the parameters and the memory against the data, before any long work."""
+        raise NotImplementedError
+
+    def _keep(self, fit: Fit[Any], data: TaskRows, tasks: list[TrainingTask]) -> None:
+        """Store the maps of all of ``data``'s tasks, of which ``tasks`` were learned from."""
+        raise NotImplementedError
+
+    def _run_params(self) -> Mapping[str, Any]:
+        return self.get_params(deep=False)
+
+    def _threads(self, X: TaskMatrices, task: TaskIds | None) -> ThreadBackend:
+        return ThreadBackend(read_rows(X, task), self._n_threads())
+
+    def _fit(self, backend: Backend, given: SideInformation) -> Self:
+        method = self._method().checked()
+        run = read_run(type(self).__name__, self._run_params())
+        data = backend.data
+        data.check_same_columns()
+        task_weights = getattr(self, "task_weights", None)
+        tasks = read_training_tasks(data, given, method.loss, task_weights, adding=False)
+        fit = fit_maps(backend, tasks, method, self._parametrize(backend, tasks), run)
+        self._keep(fit, data, tasks)
+        self.n_iter_ = run.monitor.n_iter
+        self.history_ = run.monitor.history()
+        self.status_ = fit.status
+        self._remember(data.ids, data.columns)
+        return self

@@ -1,0 +1,139 @@
+"""The base of the estimators in which each task refines a shared map, under any loss."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._fit.fit import Fit, Method, Parametrize, fit_maps
+from .._fit.run import read_run
+from .._fit.training import TrainingTask, read_training_tasks
+from .._io import checks
+from .._io.state import Field, saved
+from .._types import Array, Id, MatrixLike, TaskIds, TaskMatrices, TaskValues
+from .._validation.matrices import saved_columns
+from .._validation.parameters import check_choice
+from .._validation.supervision import SideInformation
+from .._validation.tasks import TaskRows
+from ..losses._named import read_loss
+from ..losses._protocol import Loss
+from .learner import MetricLearner
+from .metric import MultiTaskMetric
+
+
+@saved(
+    columns=Field("_columns", checks.per_task(saved_columns("n_features"))),
+    centre=Field("_mean", checks.floats("n_features")),
+)
+class SharedAndOwn(MetricLearner, MultiTaskMetric):
+    """A subclass keeps the shared part. Each task's own part is kept here, in ``_own``."""
+
+    loss: Any
+    n_neighbors: int
+    n_refreshes: int
+    solver: str
+    batch_size: int
+    unseen_tasks: str
+    _own: Array  # (n_tasks, ...)
+    _mean: Array  # (n_features,)
+
+    def _keep_shared(self, fit: Fit[Any]) -> Array:
+        """Store the shared part and ``n_components_``, and return the own parts."""
+        raise NotImplementedError
+
+    def _neutral(self) -> Array:
+        """The own part that leaves the stored shared part as it is."""
+        raise NotImplementedError
+
+    def _parametrize_new_task(self) -> Parametrize[Any]:
+        """A parametrization of one task's own part, with the stored shared part fixed."""
+        raise NotImplementedError
+
+    def fit(
+        self,
+        X: TaskMatrices,
+        y: TaskValues | None = None,
+        *,
+        task: TaskIds | None = None,
+        pairs: TaskValues | None = None,
+        pair_labels: TaskValues | None = None,
+        triplets: TaskValues | None = None,
+    ) -> Self:
+        """Learn the metrics.
+
+        Parameters
+        ----------
+        X : matrix of shape (n_samples, n_features), or dict of them keyed by task
+        y : array of shape (n_samples,), or dict of them
+            Class labels, of which each task has its own set; or numbers, if the loss is for them.
+        task : array of shape (n_samples,)
+            Each row's task. None means a single task.
+        pairs, pair_labels : arrays of shape (n_pairs, 2) and (n_pairs,), or dicts of them
+            Row indices into X, and 1 for similar or -1 for dissimilar.
+        triplets : array of shape (n_triplets, 3), or dict of them
+            Row indices; the first row should be nearer to the second than to the third.
+            Cross-validation cannot renumber pairs or triplets: split them yourself.
+        """
+        given = SideInformation(y, pairs, pair_labels, triplets)
+        return self._fit(self._threads(X, task), given)
+
+    def add_task(
+        self,
+        X: MatrixLike,
+        y: ArrayLike | None = None,
+        *,
+        task: Id,
+        pairs: ArrayLike | None = None,
+        pair_labels: ArrayLike | None = None,
+        triplets: ArrayLike | None = None,
+    ) -> Self:
+        """Fit one more task under the shared map, in place. The others' outputs do not change.
+
+        X is one matrix of shape (n_samples, n_features), and ``task`` one new id. The rest are as
+        for `fit`.
+        """
+        new = self._new_id(task)
+        name = type(self).__name__
+        method = self._method().checked()
+        run = read_run(name, {**self._run_params(), "checkpoint": None})
+        backend = self._threads(X, new)
+        self._columns[0].check(backend.data.columns[0], "X", name)
+        given = SideInformation(y, pairs, pair_labels, triplets)
+        own = self._neutral()[None]
+        if tasks := read_training_tasks(backend.data, given, method.loss, None, adding=True):
+            fit = fit_maps(backend, tasks, method, self._parametrize_new_task(), run, self._mean)
+            own = fit.parametrization.maps(fit.x).own
+        self._own = np.concatenate([self._own, own])
+        self._remember([*self.tasks_.tolist(), new], [*self._columns, self._columns[0]])
+        return self
+
+    def _loss(self) -> Loss:
+        return read_loss(self.loss)
+
+    def _method(self) -> Method:
+        check_choice("unseen_tasks", self.unseen_tasks, ("raise", "shared"))
+        return Method(
+            self._loss(),
+            self.n_neighbors,
+            self._n_threads(),
+            self.n_refreshes,
+            self.solver,
+            self.batch_size,
+        )
+
+    def _keep(self, fit: Fit[Any], data: TaskRows, tasks: list[TrainingTask]) -> None:
+        learned = self._keep_shared(fit)
+        self._own = np.array([self._neutral()] * len(data.ids))
+        self._own[[task.index for task in tasks]] = learned
+        self._mean = fit.centre
+
+    def _last_own(self, data: TaskRows, tasks: list[TrainingTask]) -> Array:
+        """For a warm start: the tasks' own parts in the last fit, of shape (n_tasks, ...)."""
+        last = dict(zip(self.tasks_.tolist(), self._own, strict=True))
+        return np.array([last.get(data.ids[task.index], self._neutral()) for task in tasks])
+
+    def _serves_unseen_tasks(self) -> bool:
+        return self.unseen_tasks == "shared"
+
+    def _centre(self, index: int) -> Array:
+        return self._mean

@@ -1,0 +1,102 @@
+"""The sums over rows from which a parametrization takes its start, its priors and its scaling.
+
+The close pairs are those that the loss holds together: target neighbours, and similar pairs.
+"""
+
+import numpy as np
+from sklearn.utils.extmath import row_norms
+
+from .._kernels.batches import batches
+from .._kernels.pairs import pair_distances
+from .._linalg.matrices import dense, evenly_spaced
+from .._linalg.scatter import segment_scatter
+from .._types import Array
+from .backend import Shards, summed
+from .shard import Shard
+
+# A scatter matrix is estimated from about this many rows in all, or for each column.
+PRINCIPAL_ROWS = 20_000
+CLOSE_ROWS_PER_COLUMN = 16
+
+
+def scatter(shards: Shards, basis: Array | None, by_class: bool = False) -> Array:
+    """The rows' scatter about each task's mean, or each class's: (n_features, n_features).
+
+    Given a ``basis`` of shape (n_axes, n_features), the basis times that scatter.
+    """
+    share = min(1, PRINCIPAL_ROWS / shards.extent.sizes.sum())
+    return summed(shards, _scatter, share, basis, by_class)
+
+
+def _scatter(shard: Shard, share: float, basis: Array | None, by_class: bool) -> Array:
+    starts = shard.layout.group_starts if by_class else shard.layout.starts
+    return segment_scatter(shard.rows, starts, share, basis)
+
+
+def unit_length(shards: Shards, L: Array | None) -> float:
+    """The root-mean-square distance of the close pairs under L, of shape (rank, n_features).
+
+    None stands for the identity.
+    """
+    close, n_close, total = summed(shards, _lengths, L)
+    if close > 1e-20 * total:
+        return np.sqrt(close / n_close)
+    # The close pairs are all duplicates, so the size of the rows has to set the unit.
+    return np.sqrt(total / shards.extent.sizes.sum() or 1)
+
+
+def _lengths(shard: Shard, L: Array | None) -> Array:
+    """Under L: the close pairs' summed squared distance, their number, and Σ|z|²."""
+    rows = shard.rows
+    Z = rows.take(np.arange(rows.shape[0])) if L is None else rows.project(L)
+    close = pair_distances(Z, shard.close_pairs, rows.n_threads)
+    return np.array([close.sum(), len(close), np.vdot(Z, Z)])
+
+
+def close_traces(shards: Shards) -> Array:
+    """Each task's weighted Σ|δ|² over its close pairs, of shape (n_tasks,)."""
+    return shards.extent.task_weights * np.concatenate(list(shards.each(_close_traces)))
+
+
+def _close_traces(shard: Shard) -> Array:
+    rows = shard.rows
+    pairs = shard.close_pairs
+    squares = np.empty(len(pairs))
+    for first, stop in batches(len(pairs), 1 << 15):
+        block = pairs[first:stop]
+        if rows.is_sparse:
+            squares[first:stop] = row_norms(rows.differences(block), squared=True)
+        else:
+            squares[first:stop] = pair_distances(rows.X, rows.index[block], rows.n_threads)
+    return np.bincount(_tasks_of(shard, pairs), squares, len(shard.layout.task_weights))
+
+
+def close_scatter(shards: Shards, diagonal: bool) -> Array:
+    """An estimate of the weighted Σδδ' of the close pairs: (n_features, n_features).
+
+    With ``diagonal``, only that: (n_features,).
+    """
+    extent = shards.extent
+    share = min(1, CLOSE_ROWS_PER_COLUMN * max(extent.n_features, 64) / extent.sizes.sum())
+    return summed(shards, _close_scatter, share, diagonal)
+
+
+def _close_scatter(shard: Shard, share: float, diagonal: bool) -> Array:
+    n_pairs = len(shard.close_pairs)
+    n_features = shard.rows.shape[1]
+    pairs = shard.close_pairs[evenly_spaced(n_pairs, int(np.ceil(share * n_pairs)))]
+    weights = shard.layout.task_weights[_tasks_of(shard, pairs)] * n_pairs / max(len(pairs), 1)
+    total = np.zeros(n_features if diagonal else (n_features, n_features))
+    step = 1 << 14 if shard.rows.is_sparse and diagonal else 256
+    for first, stop in batches(len(pairs), step):
+        deltas = shard.rows.differences(pairs[first:stop])
+        if diagonal:
+            total += (deltas**2).T @ weights[first:stop]
+        else:
+            deltas = dense(deltas) * np.sqrt(weights[first:stop, None])
+            total += deltas.T @ deltas
+    return total
+
+
+def _tasks_of(shard: Shard, pairs: Array) -> Array:
+    return np.searchsorted(shard.layout.starts, pairs[:, 0], side="right") - 1

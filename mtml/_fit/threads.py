@@ -1,0 +1,68 @@
+"""The back end that keeps the rows in this process, and shares the work among threads."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from .._linalg.matrices import column_means, row_hashes
+from .._solvers.evaluation import Evaluation, Request
+from .._types import Array
+from .._validation.tasks import TaskRows
+from .._validation.units import column_ranges, warn_if_ranges_differ
+from .backend import Extent, add_evaluations
+from .layout import Layout
+from .parametrization import MapGradients, TaskMaps
+from .shard import Shard, ShardSettings
+from .training import TrainingTask
+
+
+@dataclass(frozen=True)
+class ThreadBackend:
+    data: TaskRows
+    n_threads: int
+
+    @property
+    def n_samples_here(self) -> int:
+        return self.data.n_samples
+
+    def row_hashes(self) -> list[Array]:
+        return self.data.by_task([row_hashes(X, self.n_threads) for X in self.data.sources])
+
+    def shards(
+        self, tasks: list[TrainingTask], settings: ShardSettings, centre: Array | None
+    ) -> "ThreadShards":
+        data = self.data
+        if not data.must_stay_apart:
+            data = replace(data, sources=[data.as_one_matrix()])
+        if centre is None:
+            warn_if_ranges_differ(list(map(column_ranges, data.sources)), data.columns[0])
+            centre = column_means(*data.sources)
+        runs = [slice(t, t + 1) for t in range(len(tasks))]
+        if len(data.sources) == 1:
+            runs = [slice(0, len(tasks))]
+        parts = []
+        for run in runs:
+            X, _ = data.part(tasks[run.start].index)
+            rows = [data.part(task.index)[1][task.rows] for task in tasks[run]]
+            layout = Layout.of(tasks[run], rows)
+            parts.append((run, Shard.build(X, centre, layout, settings, self.n_threads)))
+        return ThreadShards(Extent.of(tasks, centre), parts)
+
+
+@dataclass(frozen=True)
+class ThreadShards:
+    """One shard or, where the tasks' matrices must not be joined, one for each task."""
+
+    extent: Extent
+    parts: list[tuple[slice, Shard]]  # each shard, after the tasks that it holds
+
+    def each(self, statistic: Callable[..., Array], *arguments: Any) -> Iterable[Array]:
+        return (statistic(shard, *arguments) for _, shard in self.parts)
+
+    def evaluate(self, maps: TaskMaps, request: Request) -> Evaluation[float, MapGradients]:
+        found = ((run, shard.evaluate(maps.of_tasks(run), request)) for run, shard in self.parts)
+        return next(found)[1] if len(self.parts) == 1 else add_evaluations(maps, found)
+
+    def retargeted(self, maps: TaskMaps) -> Self:
+        parts = [(run, shard.retargeted(maps.of_tasks(run))) for run, shard in self.parts]
+        return replace(self, parts=parts)

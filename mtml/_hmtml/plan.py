@@ -1,0 +1,70 @@
+"""Checks an HMTML fit's rank, start and memory, and then sets it up."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .._types import Array
+from .._validation.matrices import read_matrix
+from .._validation.memory import check_memory
+from .data import ViewData
+from .problem import Problem
+from .settings import Settings
+from .view import View
+
+AUTO_RANK = 32
+
+
+def choose_rank(data: ViewData, settings: Settings) -> int:
+    if isinstance(settings.n_components, int):
+        return settings.n_components
+    widest = max(columns.count for columns in data.columns)
+    widest = min(widest, settings.max_features or widest)
+    return widest if settings.n_components is None else min(widest, AUTO_RANK)
+
+
+def prepare(
+    data: ViewData,
+    fitted: list[View],
+    rank: int,
+    settings: Settings,
+    random_state: np.random.RandomState,
+    n_threads: int,
+) -> Problem:
+    """The problem of ``data``'s tasks, beside those that are ``fitted`` already."""
+    n_values = 0
+    for t, task in data.tasks.items():
+        n_features = data.columns[t].count
+        n_labelled = 0 if task.X is None else task.X.shape[0]
+        n_samples = n_labelled + sum(group[t].shape[0] for group in data.unlabeled if t in group)
+        kept = min(n_features, settings.max_features or n_features)
+        n_values += 30 * rank * (kept + rank)
+        if settings.hinge.per_pair_width:
+            n_values += 3 * n_labelled * kept
+        if settings.needs_square_matrices:
+            n_values += kept * (4 * n_features + n_samples * settings.changes_features)
+    check_memory(n_values, f"A fit of rank {rank}", "Lower max_features or n_components.")
+    return Problem(
+        data.tasks, dict(enumerate(fitted)), data.unlabeled, rank, settings, random_state,
+        n_threads, data.remote,
+    )  # fmt: skip
+
+
+def starting_factors(
+    problem: Problem, ids: list[Any], init: str | Mapping[Any, Any]
+) -> list[Array]:
+    """Each task's factor, of shape (n_features, rank)."""
+    factors = list(problem.priors)
+    for t in problem.tasks:
+        shape = factors[t].shape
+        if isinstance(init, Mapping):
+            if np.shape(init.get(ids[t], ())) != shape:
+                raise ValueError(
+                    f"init (or, with warm_start, the last fit) needs a factor of shape {shape} "
+                    f"for task {ids[t]!r}."
+                )
+            factors[t] = read_matrix(init[ids[t]], "init")[0].astype(float)
+        elif init == "random":
+            factors[t] = problem.random_state.uniform(size=shape)
+    return factors

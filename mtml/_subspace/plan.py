@@ -1,0 +1,70 @@
+"""Checks a shared-subspace fit's rank, start and memory, and then sets it up."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._fit.backend import Backend, Shards
+from .._fit.fit import Parametrize
+from .._types import Array
+from .._validation.matrices import read_matrix
+from .._validation.memory import check_memory
+from .._validation.parameters import check_choice, read_rank
+from . import starts
+from .parametrization import Penalties, Subspace
+
+# Like the other defaults, chosen with `python -m bench.accuracy --tune`.
+AUTO_RANK = 48
+
+
+@dataclass(frozen=True)
+class WarmStart:
+    L0: Array  # (rank, n_features)
+    R: Array  # (n_tasks, rank, rank)
+
+
+def plan_subspace(
+    backend: Backend,
+    n_components: int | str | None,
+    init: str | ArrayLike,
+    warm: WarmStart | None,
+    penalties: Penalties,
+    n_neighbors: int,
+) -> Parametrize[Subspace]:
+    """``init`` is a name, or the start of L0, of shape (rank, n_features)."""
+    data = backend.data
+    n_features = data.columns[0].count
+    start = _read_start(init) if warm is None else warm.L0
+    if isinstance(start, str):
+        rank = read_rank(n_components, n_features, min(AUTO_RANK, data.n_samples - 1))
+    else:
+        rank = read_rank("auto" if n_components is None else n_components, n_features, len(start))
+        if start.shape != (rank, n_features) or not start.any():
+            raise ValueError(
+                f"{'init' if warm is None else 'With warm_start, the last fit'} must be a non-zero "
+                f"map of shape (n_components, n_features) = {(rank, n_features)}; it has shape "
+                f"{start.shape}."
+            )
+    per_row = 4 * rank + 8 * min(n_neighbors, data.n_samples)
+    check_memory(
+        backend.n_samples_here * per_row + 30 * rank * (n_features + len(data.ids) * rank),
+        f"A fit of rank {rank}",
+        "Lower n_components or n_neighbors, or fit fewer rows.",
+    )
+
+    def parametrize(shards: Shards, random_state: np.random.RandomState) -> Subspace:
+        prior = L0 = starts.starting_map(start, rank, shards, random_state)
+        if penalties.alpha and not (isinstance(start, str) and start == "auto"):
+            prior = starts.starting_map("auto", rank, shards, random_state)
+        R = np.tile(np.eye(rank), (len(shards.extent.sizes), 1, 1)) if warm is None else warm.R
+        return Subspace(shards, penalties, prior, L0, R)
+
+    return parametrize
+
+
+def _read_start(init: str | ArrayLike) -> str | Array:
+    if isinstance(init, str):
+        check_choice("init (unless an array)", init, starts.NAMES)
+        return init
+    return np.array(read_matrix(init, "init")[0], dtype=float)

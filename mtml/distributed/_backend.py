@@ -1,0 +1,138 @@
+"""The back end that holds the rows on Dask workers: by task and, in a large task, by anchor."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Self
+
+import dask.array as da
+import numpy as np
+from distributed import Future
+
+from .._fit.backend import Extent, add_evaluations
+from .._fit.layout import Layout
+from .._fit.parametrization import MapGradients, TaskMaps
+from .._fit.shard import Shard, ShardSettings
+from .._fit.training import TrainingTask
+from .._solvers.evaluation import Evaluation, Request
+from .._threads import thread_count
+from .._types import Array, Matrix, TaskIds, TaskMatrices
+from .._validation.tasks import is_keyed, read_rows
+from .._validation.units import column_ranges, warn_if_ranges_differ
+from ._cluster import Cluster, as_dask
+
+# Projecting a row costs about as much as this many pairs.
+PAIRS_PER_PROJECTION = 4096.0
+
+
+def _build(
+    X: Matrix, centre: Array, layout: Layout, settings: ShardSettings, n_jobs: int | None
+) -> Shard:
+    return Shard.build(X, centre, layout, settings, thread_count(n_jobs))
+
+
+def _column_sums(X: Matrix) -> Array:
+    return X.sum(axis=0, dtype=float)
+
+
+class DaskBackend:
+    n_samples_here = 0
+
+    def __init__(
+        self, cluster: Cluster, X: TaskMatrices, task: TaskIds | None, n_jobs: int | None
+    ) -> None:
+        self.cluster = cluster
+        self.n_jobs = n_jobs
+        if is_keyed(X):
+            read = {id_: as_dask(matrix, f"X[{id_!r}]") for id_, matrix in X.items()}
+        else:
+            read = {None: as_dask(X, "X")}
+        # Rows are grouped by task on a stand-in with one column.
+        stand_ins = {id_: np.zeros((matrix.shape[0], 1)) for id_, (matrix, _) in read.items()}
+        data = read_rows(stand_ins if is_keyed(X) else stand_ins[None], cluster.fetch(task))
+        columns = [read[id_ if data.keyed else None][1] for id_ in data.ids]
+        sources = [read[id_][0] for id_ in (data.ids if data.keyed else [None])]
+        self.data = replace(data, columns=columns, sources=sources)
+
+    def row_hashes(self) -> list[Array]:
+        return self.data.by_task([self.cluster.row_hashes(X) for X in self.data.sources])
+
+    def shards(
+        self, tasks: list[TrainingTask], settings: ShardSettings, centre: Array | None
+    ) -> "DaskShards":
+        cluster = self.cluster
+        sizes = np.array([len(task.rows) for task in tasks])
+        runs, n_parts = _divide(sizes, cluster.n_shards, settings.loss.sums_over_anchors)
+        held = [self._hold(s, tasks[run]) for s, run in enumerate(runs)]
+        if centre is None:
+            warn_if_ranges_differ(cluster.map(column_ranges, held), self.data.columns[0])
+            is_single = all(X.dtype == np.float32 for X in self.data.sources)
+            mean = np.sum(cluster.map(_column_sums, held), axis=0) / sizes.sum()
+            centre = mean.astype(np.float32 if is_single else np.float64)
+        shards = []
+        for s, run in enumerate(runs):
+            ends = np.cumsum(sizes[run])
+            layout = Layout.of(tasks[run], np.split(np.arange(ends[-1]), ends[:-1]))
+            shards.append(cluster.submit(s, _build, held[s], centre, layout, settings, self.n_jobs))
+        return DaskShards(cluster, Extent.of(tasks, centre), shards, runs, n_parts)
+
+    def _hold(self, shard: int, tasks: list[TrainingTask]) -> Future:
+        """Gather the tasks' rows on the shard's worker, one task below another."""
+        data = self.data
+        if len(data.sources) == 1:
+            rows = np.concatenate([data.positions[task.index][task.rows] for task in tasks])
+            part = data.sources[0][rows]
+        else:
+            part = da.concatenate([data.sources[task.index][task.rows] for task in tasks])
+        name = f"The part of X that starts with task {data.ids[tasks[0].index]!r}"
+        return self.cluster.hold(shard, part, name)
+
+
+@dataclass(frozen=True)
+class DaskShards:
+    """Shard s holds the tasks ``runs[s]``, and is evaluated in ``n_parts[s]`` blocks of anchors."""
+
+    cluster: Cluster
+    extent: Extent
+    shards: list[Future]
+    runs: list[slice]
+    n_parts: list[int]
+
+    @cached_property
+    def _pieces(self) -> list[tuple[slice, Future]]:
+        pieces: list[tuple[slice, Future]] = []
+        for shard, run, count in zip(self.shards, self.runs, self.n_parts, strict=True):
+            for part in range(count):
+                piece = self.cluster.submit(len(pieces), Shard.with_anchors, shard, part, count)
+                pieces.append((run, piece))
+        return pieces
+
+    def each(self, statistic: Callable[..., Array], *arguments: Any) -> list[Array]:
+        return self.cluster.map(statistic, self.shards, *arguments)
+
+    def evaluate(self, maps: TaskMaps, request: Request) -> Evaluation[float, MapGradients]:
+        client = self.cluster.client
+        running = [
+            client.submit(Shard.evaluate, piece, maps.of_tasks(run), request, pure=False)
+            for run, piece in self._pieces
+        ]
+        runs = [run for run, _ in self._pieces]
+        return add_evaluations(maps, zip(runs, client.gather(running), strict=True))
+
+    def retargeted(self, maps: TaskMaps) -> Self:
+        shards = [
+            self.cluster.submit(s, Shard.retargeted, self.shards[s], maps.of_tasks(run))
+            for s, run in enumerate(self.runs)
+        ]
+        return replace(self, shards=shards)
+
+
+def _divide(sizes: Array, n_shards: int, by_anchors: bool) -> tuple[list[slice], list[int]]:
+    """Runs of tasks with about equal work, and how many blocks of anchors each run is worth."""
+    work = sizes * (sizes + PAIRS_PER_PROJECTION)
+    work *= n_shards / work.sum()
+    slots = np.floor(np.cumsum(work) - work / 2)
+    bounds = [0, *(1 + np.flatnonzero(np.diff(slots))).tolist(), len(sizes)]
+    runs = [slice(first, stop) for first, stop in pairwise(bounds)]
+    return runs, [max(1, round(work[run].sum())) if by_anchors else 1 for run in runs]
