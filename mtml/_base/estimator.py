@@ -74,6 +74,21 @@ class TaskEstimator(BaseEstimator):
             is_known = task in known and known[task].count == columns.count
             checks.require(is_known, f"holds an estimator that does not fit task {task!r}")
 
+    def _starts_warm(self, ids: list[Any], columns: list[Columns]) -> bool:
+        """Whether to start from the last fit. If so, the tasks must have their columns of then."""
+        if not (getattr(self, "warm_start", False) and hasattr(self, "tasks_")):
+            return False
+        last = dict(zip(self.tasks_.tolist(), self._columns, strict=True))
+        for task, now in zip(ids, columns, strict=True):
+            if (then := last.get(task, self._columns_of_any_task(task))) is not None:
+                what = "X" if task is None else f"X, in task {task!r},"
+                then.check(now, what, "the last fit, kept by warm_start,")
+        return True
+
+    def _columns_of_any_task(self, task: Any) -> Columns | None:
+        """The columns that a task which was not fitted must have, if there are such."""
+        return self._columns[0]
+
     def _new_id(self, task: Any) -> Any:
         """The id of a task to add."""
         check_is_fitted(self, "tasks_")

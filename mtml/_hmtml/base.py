@@ -11,6 +11,7 @@ from .._io.state import ITERATIONS, Field, saved
 from .._linalg.rows import Rows
 from .._search.neighbors import nearest_rows
 from .._types import Array
+from .._validation.matrices import Columns
 from .._validation.memory import check_memory
 from .._validation.parameters import check_integer
 from .view import View
@@ -27,6 +28,9 @@ class ViewMetric(MultiTaskMetric):
         for view, columns in zip(self._views, self._columns, strict=True):
             checks.require(len(view.centre) == columns.count, "has a view of other columns")
             checks.require(view.factor.shape[1] == self.n_components_, "has a view of another rank")
+
+    def _columns_of_any_task(self, task: Any) -> Columns | None:
+        return self._columns[0] if task is None else None
 
     def _linear(self, index: int) -> Array:
         return self._views[index].on_columns(self._views[index].factor)

@@ -10,7 +10,7 @@ from .._solvers.minimize import Status
 from .._validation.supervision import SideInformation
 from .base import ViewMetric
 from .data import ViewData, read_views
-from .plan import choose_rank, prepare, starting_factors
+from .plan import choose_rank, prepare, starting_factors, warm_factors
 from .settings import Settings
 from .solve import solve
 from .view import View
@@ -73,7 +73,9 @@ class HMTML(ViewMetric):
     inner_tol : float, default=1e-3
         For ``solver="projected"``: leave a task when a step gains less than this share of its
         gain in this cycle.
-    warm_start, checkpoint, checkpoint_seconds, callback, verbose, n_jobs
+    warm_start : bool, default=False
+        Start from the last fit's metrics, if they suit the data better than ``init`` does.
+    checkpoint, checkpoint_seconds, callback, verbose, n_jobs
         As in `SharedSubspace`.
     random_state : int, RandomState or None, default=None
         Seeds the random start, the sample of pairs, and the reduction of over 1,024 features.
@@ -250,13 +252,16 @@ class HMTML(ViewMetric):
     def _fit_views(
         self, data: ViewData, fitted: list[View], rank: int, settings: Settings, run: Run
     ) -> tuple[list[View], Status]:
-        init = settings.init
-        if self.warm_start and hasattr(self, "tasks_") and not fitted:
-            last = [None] if data.ids == [None] else self.tasks_.tolist()
-            init = {task: view.factor for task, view in zip(last, self._views, strict=False)}
+        last = {}
+        if not fitted and self._starts_warm(data.ids, data.columns):
+            last_ids = [None] if data.ids == [None] else self.tasks_.tolist()
+            views = dict(zip(last_ids, self._views, strict=False))
+            last = {t: views[task] for t, task in enumerate(data.ids) if task in views}
         with running(run):
             problem = prepare(data, fitted, rank, settings, run.random_state, self._n_threads())
             objective = problem.objective(settings.gamma, settings.gamma_m)
-            start = starting_factors(problem, data.ids, init)
+            start = starting_factors(problem, data.ids, settings.init)
+            if last:
+                start = warm_factors(problem, objective, start, last)
             factors, status = solve(objective, start, settings, run)
             return problem.finished_views(factors), status

@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy import linalg
 
 from .._types import Array
 from .._validation.matrices import read_matrix
 from .._validation.memory import check_memory
 from .data import ViewData
+from .objective import HMTMLObjective
 from .problem import Problem
 from .settings import Settings
 from .view import View
@@ -60,11 +62,37 @@ def starting_factors(
         shape = factors[t].shape
         if isinstance(init, Mapping):
             if np.shape(init.get(ids[t], ())) != shape:
-                raise ValueError(
-                    f"init (or, with warm_start, the last fit) needs a factor of shape {shape} "
-                    f"for task {ids[t]!r}."
-                )
+                raise ValueError(f"init needs a factor of shape {shape} for task {ids[t]!r}.")
             factors[t] = read_matrix(init[ids[t]], "init")[0].astype(float)
         elif init == "random":
             factors[t] = problem.random_state.uniform(size=shape)
     return factors
+
+
+def warm_factors(
+    problem: Problem, objective: HMTMLObjective, cold: list[Array], last: dict[int, View]
+) -> list[Array]:
+    """The lowest of a cold start and the ``last`` fit's metrics, carried over to today's features.
+
+    Features are made afresh from the data, so an old factor means nothing in them as it stands.
+    """
+    if next(iter(last.values())).factor.shape[1] != problem.rank:
+        if isinstance(problem.settings.n_components, int):
+            raise ValueError(
+                f"With warm_start, the last fit must have n_components={problem.rank} too. "
+                "Set warm_start=False to change it."
+            )
+        return cold
+    carried = list(cold)
+    for t, view in last.items():
+        basis = problem.views[t].basis
+        on_columns = view.on_columns(view.factor).T
+        carried[t] = on_columns if basis is None else linalg.lstsq(basis.T, on_columns)[0]
+    starts = [carried, cold]
+    if problem.settings.alpha and not problem.settings.nonnegative:
+        # A rotation leaves a metric alone, but not its distance from the prior.
+        pairs = zip(carried, problem.priors, strict=True)
+        starts.append([U @ linalg.orthogonal_procrustes(U, prior)[0] for U, prior in pairs])
+    with np.errstate(over="ignore", invalid="ignore"):
+        values = [objective(objective.pack(start))[0] for start in starts]
+    return starts[np.argmin(np.where(np.isfinite(values), values, np.inf))]

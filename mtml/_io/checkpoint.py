@@ -8,10 +8,11 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
+from pathlib import Path
 
 from sklearn.utils import check_random_state
 
-from .._types import Array, Seed
+from .._types import Array, FilePath, Seed
 from .._warnings import warn
 from .archive import check_target, read_archive, write_archive
 from .checks import Sizes, floats, history, require
@@ -26,6 +27,10 @@ class State:
     stage_start: Array  # (n_parameters,) the point at which they last were
     history: dict[str, Array]  # each (n_iter + 1,)
     solver: dict[str, Array]  # what the solver has learned from its steps
+
+
+class KeptPath(str):
+    """A checkpoint that is left with its fit's last state, as that is part of a longer job."""
 
 
 class Checkpoint:
@@ -44,6 +49,9 @@ class Checkpoint:
             self.seed = int(check_random_state(random_state).randint(2**31))
         self.saved: State | None = None
         self._settings = settings
+        self._is_kept = isinstance(path, KeptPath)
+        self._latest: Callable[[], State] | None = None
+        self._has_failed = False
         self._fingerprint: str | None = None
         self._written = time.monotonic()
         if self.path.exists():
@@ -106,11 +114,27 @@ class Checkpoint:
 
     def offer(self, state: Callable[[], State]) -> None:
         """Write the state if a write is due."""
+        self._latest = state
         if time.monotonic() - self._written >= self.seconds:
-            self._write(state())
+            self._try_to_write(state())
 
     def finish(self) -> None:
-        self.path.unlink(missing_ok=True)
+        if not self._is_kept:
+            discard(self.path)
+        elif self._latest is not None:
+            self._try_to_write(self._latest())
+
+    def _try_to_write(self, state: State) -> None:
+        try:
+            self._write(state)
+        except (OSError, ValueError) as error:  # the latter if its directory has gone
+            if not self._has_failed:
+                warn(
+                    f"Could not write the checkpoint {self.path} ({error}). The fit goes on and "
+                    "tries again, but if it is killed, its latest steps are lost."
+                )
+            self._has_failed = True
+        self._written = time.monotonic()
 
     def _write(self, state: State) -> None:
         content = {
@@ -123,7 +147,14 @@ class Checkpoint:
         arrays |= {f"history.{name}": values for name, values in state.history.items()}
         arrays |= {f"method.{name}": values for name, values in state.solver.items()}
         write_archive(self.path, "checkpoint", content, arrays)
-        self._written = time.monotonic()
+
+
+def discard(path: FilePath) -> None:
+    """Remove the checkpoint of a fit that has ended. That fit must not be lost over it."""
+    try:
+        Path(path).unlink(missing_ok=True)
+    except OSError as error:
+        warn(f"Could not remove the checkpoint {path} ({error}). Delete it before the next fit.")
 
 
 def _with_prefix(arrays: dict[str, Array], prefix: str) -> dict[str, Array]:

@@ -159,7 +159,7 @@ class SharedSubspace(SharedAndOwn):
 
     def _parametrize(self, backend: Backend, tasks: list[TrainingTask]) -> Parametrize[Subspace]:
         warm = None
-        if self.warm_start and hasattr(self, "tasks_"):
+        if self._starts_warm(backend.data.ids, backend.data.columns):
             warm = WarmStart(self.shared_components_, self._last_own(backend.data, tasks))
         return plan_subspace(
             backend, self.n_components, self.init, warm, self._penalties(), self.n_neighbors

@@ -52,7 +52,7 @@ class SingleTaskMetric(MetricLearner, TaskMetric):
                 "mtml.baselines.PerTask or Pooled."
             )
         warm = None
-        if self.warm_start and hasattr(self, "components_"):
+        if self._starts_warm(backend.data.ids, backend.data.columns):
             warm = WarmStart(self.components_, np.eye(len(self.components_))[None])
         penalties = Penalties(alpha=0, coupling=0)
         n_neighbors = self._method().n_neighbors

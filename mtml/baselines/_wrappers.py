@@ -1,5 +1,6 @@
 """The two ways to use a single-task learner on several tasks: share nothing, or everything."""
 
+import os
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +9,7 @@ from sklearn.utils import get_tags
 
 from .._base.transformer import TaskTransformer
 from .._io import checks
+from .._io.checkpoint import KeptPath, discard
 from .._io.foreign import check_input_width, output_width
 from .._io.state import Field, saved
 from .._linalg.matrices import dense
@@ -48,7 +50,8 @@ class PerTask(_Wrapper):
 
     Tasks may have different columns. Narrower outputs are padded with zeros, which leaves their
     distances as they are. If the estimator needs labels, a task with one class, or one row of
-    each, keeps the Euclidean metric.
+    each, keeps the Euclidean metric. If it has a ``checkpoint``, later tasks add a number to that
+    path, and all the files are kept until the last task ends.
 
     Parameters
     ----------
@@ -73,10 +76,12 @@ class PerTask(_Wrapper):
                 if supervision.has_targets
             } or usable
         with gathered_warnings():
-            estimators = [
-                self._fresh().fit(data.matrix(i), labels[rows]) if i in usable else None
-                for i, rows in enumerate(data.positions)
-            ]
+            estimators: list[Any] = [None] * len(data.ids)
+            for number, i in enumerate(sorted(usable)):
+                estimators[i] = self._fit_part(number, data.matrix(i), labels[data.positions[i]])
+            for number in range(len(usable)):
+                for path in self._checkpoints(number).values():
+                    discard(path)
             if idle := [task for i, task in enumerate(data.ids) if i not in usable]:
                 warn(
                     f"Task {listed(idle)} has only one class, or one row of each, and keeps the "
@@ -86,6 +91,22 @@ class PerTask(_Wrapper):
         self.estimators_, self.n_components_ = estimators, max(widths)
         self._remember(data.ids, data.columns)
         return self
+
+    def _checkpoints(self, number: int) -> dict[str, KeptPath]:
+        """The files of the fit with that number, by the parameters that name them."""
+        return {
+            name: KeptPath(f"{os.fspath(path)}.{number}" if number else os.fspath(path))
+            for name, path in self.estimator.get_params().items()
+            if name.split("__")[-1] == "checkpoint" and isinstance(path, str | os.PathLike)
+        }
+
+    def _fit_part(self, number: int, X: Matrix, y: Array) -> Any:
+        files = self._checkpoints(number)
+        estimator = self._fresh()
+        if not files:
+            return estimator.fit(X, y)
+        estimator.set_params(**files).fit(X, y)
+        return estimator.set_params(**{name: self.estimator.get_params()[name] for name in files})
 
     def _verify_saved(self) -> None:
         super()._verify_saved()

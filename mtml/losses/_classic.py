@@ -13,6 +13,7 @@ from .._validation.parameters import check_number
 from ._protocol import Task
 
 BLOCK_PAIRS = 1 << 18
+RIVAL_PAIRS = 4
 
 
 def _in_blocks(tuples: Array) -> Iterator[Array]:
@@ -65,12 +66,15 @@ class Triplet(BaseEstimator):
     """The triplet loss: ``max(margin + f_ij - f_ik, 0)`` in squared distances f.
 
     From labels, each target neighbour makes a triplet with every row of another class. A similar
-    and a dissimilar pair make one when they share a row.
+    and a dissimilar pair make one when they share a row. A pair that makes none is set against
+    four random pairs of the other kind.
 
     Parameters
     ----------
     margin : float, default=1.0
     """
+
+    needs = "two classes, triplets, or both similar and dissimilar pairs"
 
     def __init__(self, margin: float = 1.0) -> None:
         self.margin = margin
@@ -79,6 +83,8 @@ class Triplet(BaseEstimator):
         for source in _in_blocks(task.triplets), _with_rivals(task, task.neighbors), _joined(task):
             for triplets in source:
                 yield triplets[:, [[0, 1], [0, 2]]], None
+        for quadruplets in _in_blocks(_unjoined(task)):
+            yield quadruplets, None
 
     def evaluate(self, distances: Array, extra: Any) -> tuple[float, Array]:
         excess = check_number("margin", self.margin, positive=True) + distances @ [1, -1]
@@ -94,3 +100,18 @@ def _joined(task: Task) -> Iterator[Array]:
         which = np.repeat(np.arange(first, stop), counts)
         within = np.arange(len(which)) - np.repeat(np.cumsum(counts) - counts, counts)
         yield np.column_stack([near[which], far[firsts[which] + within, 1]])
+
+
+def _unjoined(task: Task) -> Array:
+    """Similar beside dissimilar pairs, of shape (n, 2, 2), for those that `_joined` leaves out."""
+    kinds = (task.similar, task.dissimilar)
+    if not (len(task.similar) and len(task.dissimilar)):
+        return np.empty((0, 2, 2), dtype=np.int64)
+    rng = np.random.default_rng(0)  # the blocks must be the same at every evaluation
+    parts = []
+    for order in (1, -1):
+        own, other = kinds[::order]
+        lone = np.repeat(own[~np.isin(own, other).any(axis=1)], RIVAL_PAIRS, axis=0)
+        rivals = other[rng.integers(len(other), size=len(lone))]
+        parts.append(np.stack([lone, rivals][::order], axis=1))
+    return np.concatenate(parts)

@@ -44,6 +44,13 @@ class FromPairs(Loss):
     loss: PairLoss
     takes_tuples = True
 
+    @property
+    def needs(self) -> str:  # type: ignore[override]
+        return getattr(self.loss, "needs", "labels, pairs or triplets that give the loss a term")
+
+    def learns_from(self, task: Task) -> bool:
+        return task.has_targets or (task.has_tuples and any(True for _ in self._blocks(task)))
+
     def bind(self, data: LossData) -> BoundLoss:
         def evaluate(Z: Array, request: Request) -> Evaluation[Array, Array]:
             gradient = np.zeros_like(Z)

@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.decomposition import PCA
+from sklearn.pipeline import make_pipeline
 
 from mtml import HMTML, LMNN, MultiTaskLMCA, SharedSubspace
+from mtml.baselines import PerTask
 from mtml.losses import Contrastive
 from tests.samples import aligned_views, related_tasks
 
@@ -64,6 +68,43 @@ def test_a_fit_resumes_and_ends_at_the_same_loss(job, end, tmp_path):
     assert_array_equal(model.history_["objective"][: last + 1], whole[: last + 1])
     assert_allclose(model.history_["objective"][-1], whole[-1], rtol=5e-3)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_checkpoint_that_cannot_be_written_warns_once_and_the_fit_goes_on(tmp_path):
+    folder = tmp_path / "lost"
+    folder.mkdir()
+    model = MultiTaskLMCA(3, checkpoint=folder / "fit.npz", checkpoint_seconds=0)
+    model.set_params(callback=lambda step: shutil.rmtree(folder, ignore_errors=True))
+    with pytest.warns(UserWarning, match="Could not write the checkpoint") as caught:
+        Z = model.fit_transform(X, Y, task=TASK)
+    assert len(caught) == 1
+    assert_array_equal(Z, MultiTaskLMCA(3).fit_transform(X, Y, task=TASK))
+
+
+@pytest.mark.parametrize("wrap", [lambda model: model, lambda model: make_pipeline(PCA(), model)])
+def test_per_task_resumes_the_task_that_was_cut_short_and_repeats_no_earlier_one(wrap, tmp_path):
+    steps = []
+
+    def watch(step):
+        steps.append(step.n_iter)
+        if steps.count(5) == 2 and is_doomed:
+            raise KeyboardInterrupt
+
+    inner = MultiTaskLMCA(3, checkpoint=tmp_path / "fit.npz", checkpoint_seconds=0, callback=watch)
+    model = PerTask(wrap(inner))
+    is_doomed = True
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, Y, task=TASK)
+    first_task_steps = max(steps)
+    steps.clear()
+    is_doomed = False
+
+    model.fit(X, Y, task=TASK)
+
+    firsts = [now for last, now in pairwise([np.inf, *steps]) if now != last + 1]
+    assert firsts == [first_task_steps, 5, 1]
+    assert not list(tmp_path.iterdir())
+    assert repr(model.estimators_[2]) == repr(model.estimator)
 
 
 def one_cell_changed(rows):
