@@ -123,7 +123,7 @@ class MultiTaskLMNN(MetricLearner, StoredMaps):
 
         def parametrize(shards: Shards, random_state: np.random.RandomState) -> SumOfMetrics:
             unit = unit_length(shards, None) if self.normalize else 1.0
-            return SumOfMetrics(len(tasks), n_features, unit, gamma_shared, gamma_task, is_strict)
+            return SumOfMetrics(shards, unit, gamma_shared, gamma_task, is_strict)
 
         return parametrize
 

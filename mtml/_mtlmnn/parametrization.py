@@ -11,6 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._fit import statistics
+from .._fit.backend import Shards
 from .._fit.parametrization import Backward, MapGradients, TaskMaps, Workspace
 from .._types import Array
 
@@ -33,12 +35,19 @@ class WholeMaps(TaskMaps):
 class SumOfMetrics:
     """The vector x holds A_0 and every A_t, or every B_t. They act on the rows over ``unit``."""
 
-    n_tasks: int
-    n_features: int
+    shards: Shards
     unit: float
     gamma_shared: float
     gamma_task: float
     strict: bool
+
+    @property
+    def n_tasks(self) -> int:
+        return len(self.shards.extent.sizes)
+
+    @property
+    def n_features(self) -> int:
+        return self.shards.extent.n_features
 
     def start(self) -> Array:
         # A factor of zero would never move.
@@ -83,4 +92,19 @@ class SumOfMetrics:
         return float(value), (gradient + self._factors(x) @ slopes).ravel()
 
     def preconditioner(self) -> Callable[[Array], Array]:
-        return np.copy
+        """For each factor, the inverse Hessian of the pull term and its penalty near the identity.
+
+        Every task is taken to have a share of one scatter of close pairs.
+        """
+        traces = statistics.close_traces(self.shards)
+        shares = traces / (traces.sum() or 1)
+        gammas = np.full(self.n_tasks, self.gamma_task)
+        if self.strict:
+            shares = np.append(1, shares)
+            gammas = np.append(self.gamma_shared, gammas)
+        scatter = statistics.close_scatter(self.shards, diagonal=False) / self.unit**2
+        variances, axes = np.linalg.eigh(scatter)
+        curvatures = np.outer(shares, np.maximum(variances, 0)) + 8 * gammas[:, None]
+        return lambda gradient: (
+            self._factors(gradient) @ axes / curvatures[:, None] @ axes.T
+        ).ravel()

@@ -38,8 +38,8 @@ def test_large_gammas_give_one_metric_or_independent_tasks(constraint):
         metrics(rows, gamma_shared=1e5, constraint=constraint)[1][0]
         for rows in (slice(None), TASK == 0)
     )
-    # So stiff a problem ends on a kink that rounding chooses: the gap ranges from 0.001 to 0.06.
-    assert_allclose(together, alone, atol=0.1)
+    # The fits end on kinks that rounding chooses, up to 0.003 apart. The entries reach 1 or 2.
+    assert_allclose(together, alone, atol=0.01)
     assert np.abs(metrics(constraint=constraint)[1][0] - alone).max() > 0.5
     assert (np.linalg.eigvalsh(together).min() > -1e-9) == (constraint == "strict")
 

@@ -91,8 +91,9 @@ def test_multi_task_lmnn_equals_its_formula_and_finite_differences(
     strict, form, simd_level, n_threads, rng
 ):
     X, y, task = related_tasks(2, 15, 4)
-    metrics = SumOfMetrics(2, 4, unit=1.5, gamma_shared=2, gamma_task=3, strict=strict)
-    objective = as_function(partial(evaluate, shards_of(form(X), y, task, n_threads), metrics))
+    shards = shards_of(form(X), y, task, n_threads)
+    metrics = SumOfMetrics(shards, unit=1.5, gamma_shared=2, gamma_task=3, strict=strict)
+    objective = as_function(partial(evaluate, shards, metrics))
     x = 0.4 * rng.standard_normal(metrics.start().shape)
     M0, N = metrics.metrics(x)
     value = 2 * np.sum((M0 - np.eye(4)) ** 2) + 3 * np.sum((N - M0) ** 2)
