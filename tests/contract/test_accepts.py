@@ -9,6 +9,8 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import pdist
 
+import mtml
+
 from .roster import TASK, X, Y, assert_same_geometry, each, embed, fit, takes_tasks
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -30,12 +32,13 @@ def test_classes_of_three_rows_need_no_fewer_neighbours(estimator):
 
 
 @each()
-def test_classes_with_one_row_give_at_most_one_warning(estimator):
+def test_classes_with_one_row_give_one_warning_that_counts_them(estimator):
     y = Y.copy()
-    y[[0, 1, 30]] = 7, 8, 9
+    y[[0, 1, 2]] = 7, 8, 9
     _, messages = user_warnings(lambda: embed(estimator, y=y))
-    assert len(messages) <= 1
-    assert all("single row" in message for message in messages)
+    # HMTML's loss has no targets, so such a row is no exception there.
+    assert len(messages) == (0 if isinstance(estimator, mtml.HMTML | mtml.HMTMLCV) else 1)
+    assert all("3 classes have a single row" in message for message in messages)
 
 
 @each(takes_tasks, but=TASK_BLIND)

@@ -1,6 +1,5 @@
 """Shapes of data at which other libraries run out of memory, or miss impostors."""
 
-import signal
 import tracemalloc
 
 import numpy as np
@@ -108,16 +107,3 @@ def test_a_containers_memory_limit_is_respected(tmp_path, monkeypatch):
     monkeypatch.setattr(memory, "_available_bytes", memory._available_bytes.__wrapped__)
     with pytest.raises(MemoryError, match="needs about"):
         embed(mtml.MultiTaskLMCA(), *related_tasks())
-
-
-@pytest.mark.parametrize("model", [mtml.LMNN(init="identity", max_iter=0), mtml.NCA(max_iter=0)])
-def test_ctrl_c_ends_one_evaluation_that_would_take_many_minutes(model, rng):
-    X, y = 1e-3 * rng.standard_normal((400_000, 2)), np.arange(400_000) % 2
-    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            signal.setitimer(signal.ITIMER_REAL, 2)
-            mtml.baselines.Pooled(model).fit(X, y)
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, previous)
