@@ -7,7 +7,7 @@ from mtml._kernels.hinge import PairHinge
 from mtml._kernels.links import Links
 from mtml._kernels.margins import MarginSums
 from mtml._kernels.pairs import add_pair_gradient, pair_distances
-from mtml._kernels.softmax import neighbour_shares
+from mtml._kernels.softmax import NeighbourMeans
 from mtml._kernels.tensor import mode_products, moment
 from mtml._kernels.vectors import add_and_dot
 from mtml._linalg.rows import Rows
@@ -56,7 +56,7 @@ def test_links(benchmark):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_margin_sums(benchmark, dtype):
-    sums = MarginSums(RNG.integers(N, size=(N, 3)), 0.5, np.full(N, 0.5), THREADS)
+    sums = MarginSums(RNG.integers(N, size=(N, 3)), 0.5, np.full(N, 0.5), None, THREADS)
     links, rows = Links([PAIRS.astype(np.int32)], N, THREADS), Z.astype(dtype)
     benchmark(lambda: (sums.begin(rows), sums.add(links), sums.finish()))
 
@@ -93,4 +93,5 @@ def test_explicit_moment(benchmark):
 
 
 def test_softmax(benchmark):
-    benchmark(neighbour_shares, Z[::5].copy(), LABELS[::5], np.array([0, N // 5]), THREADS)
+    rows, ones, starts = Z[::5].copy(), np.ones(N // 5), np.array([0, N // 5])
+    benchmark(lambda: NeighbourMeans(rows, LABELS[::5], ones, starts, THREADS).gradient(ones))

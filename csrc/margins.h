@@ -63,22 +63,25 @@ MTML_INLINE int count_active(const MarginView& m, int64_t row, T distance) {
         return -((masks[0] + masks[2]) + (masks[1] + masks[3]));
 }
 
-template <class T>
+template <bool WEIGHTED, class T>
 MTML_INLINE int push_stretch(const MarginView& m, int64_t row, const int32_t* others, int count,
                              T weight) {
     using V = Vector<T>;
     T measured[STRETCH], distances[STRETCH + LANES<T>], weights[STRETCH + LANES<T>], hinges[STRETCH];
+    T masses[STRETCH + LANES<T>];  // the impostors' own weights
     const T *rows[STRETCH], *margins = (const T*)m.margins + row * m.stride;
     int n_found = 0;
     for (uint64_t left = recheck(m, row, others, count, measured); left; left &= left - 1) {
         const int p = __builtin_ctzll(left);
         // Triplets anchored at the other end count towards the gradient, but not this row's loss.
         weights[n_found] = count_active(m, others[p], measured[p]);
+        if constexpr (WEIGHTED) masses[n_found] = m.weights[others[p]];
         distances[n_found] = measured[p], rows[n_found++] = (const T*)m.Z + others[p] * m.rank;
     }
     if (n_found == 0) return 0;
     store(distances + n_found, splat<V>(T(__builtin_inff())));
     store(weights + n_found, V{});
+    if constexpr (WEIGHTED) store(masses + n_found, V{});
     for (int64_t j = 0; j < m.n_targets; ++j) {
         V n_active = {};
         for (int p = 0; p < n_found; p += LANES<T>) {
@@ -86,12 +89,15 @@ MTML_INLINE int push_stretch(const MarginView& m, int64_t row, const int32_t* ot
             const V is_active = excess > 0 ? splat<V>(T(1)) : V{};
             store(hinges + p, (j ? load<V>(hinges + p) : V{}) + larger(excess, V{}));
             store(weights + p, load<V>(weights + p) + is_active);
-            n_active += is_active;
+            n_active += WEIGHTED ? is_active * load<V>(masses + p) : is_active;
         }
         m.counts[row * m.n_targets + j] += lane_sum<T>(n_active);
     }
     double hinge = m.hinges[row];
-    for (int p = 0; p < n_found; ++p) hinge += hinges[p], weights[p] *= weight;
+    for (int p = 0; p < n_found; ++p) {
+        const T mass = WEIGHTED ? masses[p] : T(1);
+        hinge += mass * hinges[p], weights[p] *= mass * weight;
+    }
     m.hinges[row] = hinge;
     add_differences((T*)m.gradient + row * m.rank, (const T*)m.Z + row * m.rank, rows, weights,
                     n_found, m.rank);
@@ -102,7 +108,10 @@ template <class T>
 int64_t push_row(const MarginView* view, int64_t row, const int32_t* others, int64_t count, T weight) {
     const MarginView m = *view;  // a copy, which no store can be feared to change
     int64_t n_found = 0;
-    for (int64_t p = 0; p < count; p += STRETCH)
-        n_found += push_stretch(m, row, others + p, smaller<int64_t>(count - p, STRETCH), weight);
+    for (int64_t p = 0; p < count; p += STRETCH) {
+        const int size = smaller<int64_t>(count - p, STRETCH);
+        n_found += m.weights ? push_stretch<true>(m, row, others + p, size, weight)
+                             : push_stretch<false>(m, row, others + p, size, weight);
+    }
     return n_found;
 }

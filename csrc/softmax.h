@@ -57,10 +57,12 @@ void softmax_sums(double* dots, int64_t n, double norm, const double* norms, dou
     sums->same += same.value();
 }
 
-bool softmax_weights(double* dots, int64_t i, int64_t first, int64_t n, const double* norms,
-                     const double* labels, const double* offsets, const double* shares,
+bool softmax_weights(double* dots, int64_t i, int64_t first, int64_t n, const SoftmaxRows* rows,
                      double* weight_sum) {
-    const double norm = norms[i], label = labels[i], offset = offsets[i], share = shares[i];
+    const double *norms = rows->norms, *labels = rows->labels, *offsets = rows->offsets;
+    const double *means = rows->means, *slopes = rows->slopes;
+    const double norm = norms[i], label = labels[i], offset = offsets[i];
+    const double mean = means[i], slope = slopes[i];
     const double peak = largest(n, [&](int64_t j, auto zero) __attribute__((always_inline)) {
         using V = decltype(zero);
         const V logit = 2 * load<V>(dots + j) - (norm + load<V>(norms + first + j));
@@ -79,7 +81,9 @@ bool softmax_weights(double* dots, int64_t i, int64_t first, int64_t n, const do
         // The pair counts once for each of its rows as the anchor.
         const V there = exponential(smaller(logit + offset, zero));
         const V back = exponential(smaller(logit + load<V>(offsets + first + j), zero));
-        const V weight = there * (same - share) + back * (same - load<V>(shares + first + j));
+        const V own = slope * (mean - same);
+        const V other = load<V>(slopes + first + j) * (load<V>(means + first + j) - same);
+        const V weight = there * own + back * other;
         weights.add(weight);
         store(dots + j, weight);
     });

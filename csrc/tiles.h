@@ -42,6 +42,7 @@ struct MarginView {
     void* gradient;  // [row][rank]
     double* hinges;  // [row]          their sum over targets and impostors
     double* counts;  // [row][target]  of active triplets
+    const double* weights;  // [row]    of each row as an impostor; null if all are 1
     int64_t rank, n_targets;
     int64_t stride;  // n_targets, rounded up to a multiple of 4
 };
@@ -53,6 +54,15 @@ struct Hinge {
 // Running sums of exp(logit - peak), over all columns and over those of the row's class.
 struct Softmax {
     double peak, all, same;
+};
+
+// What the softmax's second pass reads of each row.
+struct SoftmaxRows {
+    const double* norms;
+    const double* labels;
+    const double* offsets;  // minus the log of its normaliser
+    const double* means;    // the share of its softmax that goes to its own class
+    const double* slopes;   // of the loss, in that mean
 };
 
 template <class T>
@@ -93,11 +103,10 @@ struct Tiles {
     // Adds n more columns, given as one row's dot products with them, to that row's sums.
     void (*softmax_sums)(double* dots, int64_t n, double norm, const double* norms, double label,
                          const double* labels, Softmax* sums);
-    // Turns row i's dot products with the n rows from `first` into NCA's slopes, given each row's
-    // log-normaliser and same-class share. False means that all are negligible, and set to zero.
-    bool (*softmax_weights)(double* dots, int64_t i, int64_t first, int64_t n, const double* norms,
-                            const double* labels, const double* offsets, const double* shares,
-                            double* weight_sum);
+    // Turns row i's dot products with the n rows from `first` into the slopes of a loss in their
+    // squared distances. False means that all are negligible, and set to zero.
+    bool (*softmax_weights)(double* dots, int64_t i, int64_t first, int64_t n,
+                            const SoftmaxRows* rows, double* weight_sum);
 };
 
 // The levels that this CPU runs, narrowest first; null past the last.

@@ -15,7 +15,7 @@ from ._fit.monitor import Iteration
 from ._hmtml.cv import HMTMLCV
 from ._hmtml.estimator import HMTML
 from ._io.models import load, save
-from ._knn import MultiTaskKNN
+from ._knn.estimator import MultiTaskKNN
 from ._mtlmnn.estimator import MultiTaskLMNN
 from ._subspace.estimator import SharedSubspace
 from ._subspace.lmca import MultiTaskLMCA

@@ -25,7 +25,7 @@ def shards_of(X, y, task, n_threads, k=2, mu=MU, loss=None, sampling=None, **sid
     loss = loss or LargeMargin(mu)
     weights = dict(zip(backend.data.ids, TASK_WEIGHTS, strict=False))
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        tasks = read_training_tasks(backend.data, SideInformation(y, **side), loss, weights, False)
+        tasks = read_training_tasks(backend.data, SideInformation(y, **side), loss, weights)
         return backend.shards(tasks, ShardSettings(loss, k, sampling), None)
 
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from .._fit.backend import Backend
-from .._fit.fit import Fit, Method, Parametrize, fit_maps
+from .._fit.fit import Fit, Method, Parametrize, fit_maps, read_tasks
 from .._fit.run import read_run
 from .._fit.threads import ThreadBackend
-from .._fit.training import TrainingTask, read_training_tasks
+from .._fit.training import TrainingTask
 from .._io.state import ITERATIONS, saved
 from .._types import TaskIds, TaskMatrices
 from .._validation.supervision import SideInformation
@@ -42,7 +42,7 @@ class MetricLearner(TaskEstimator):
         data = backend.data
         data.check_same_columns()
         task_weights = getattr(self, "task_weights", None)
-        tasks = read_training_tasks(data, given, method.loss, task_weights, adding=False)
+        tasks = read_tasks(backend, given, method, task_weights)
         fit = fit_maps(backend, tasks, method, self._parametrize(backend, tasks), run)
         self._keep(fit, data, tasks)
         self.n_iter_ = run.monitor.n_iter

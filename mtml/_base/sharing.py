@@ -5,14 +5,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._fit.fit import Fit, Method, Parametrize, fit_maps
+from .._fit.fit import Fit, Method, Parametrize, fit_maps, read_tasks
+from .._fit.parametrization import Penalties
 from .._fit.run import read_run
-from .._fit.training import TrainingTask, read_training_tasks
+from .._fit.training import TrainingTask
 from .._io import checks
 from .._io.state import Field, saved
 from .._types import Array, Id, MatrixLike, TaskIds, TaskMatrices, TaskValues
 from .._validation.matrices import saved_columns
-from .._validation.parameters import check_choice
+from .._validation.parameters import check_choice, check_number
 from .._validation.supervision import SideInformation
 from .._validation.tasks import TaskRows
 from ..losses._named import read_loss
@@ -29,6 +30,8 @@ class SharedAndOwn(MetricLearner, MultiTaskMetric):
     """A subclass keeps the shared part. Each task's own part is kept here, in ``_own``."""
 
     loss: Any
+    alpha: float
+    coupling: float
     n_neighbors: int
     n_refreshes: int
     solver: str
@@ -58,6 +61,7 @@ class SharedAndOwn(MetricLearner, MultiTaskMetric):
         pairs: TaskValues | None = None,
         pair_labels: TaskValues | None = None,
         triplets: TaskValues | None = None,
+        sample_weight: TaskValues | None = None,
     ) -> Self:
         """Learn the metrics.
 
@@ -73,8 +77,12 @@ class SharedAndOwn(MetricLearner, MultiTaskMetric):
         triplets : array of shape (n_triplets, 3), or dict of them
             Row indices; the first row should be nearer to the second than to the third.
             Cross-validation cannot renumber pairs or triplets: split them yourself.
+        sample_weight : array of shape (n_samples,), or dict of them
+            A weight of k equals k copies of the row, and 0 drops it. Only their ratios matter.
+            Without any penalty the objective is the published one, in which copies are each
+            other's neighbours; a weight then only multiplies its row's terms.
         """
-        given = SideInformation(y, pairs, pair_labels, triplets)
+        given = SideInformation(y, pairs, pair_labels, triplets, sample_weight)
         return self._fit(self._threads(X, task), given)
 
     def add_task(
@@ -86,6 +94,7 @@ class SharedAndOwn(MetricLearner, MultiTaskMetric):
         pairs: ArrayLike | None = None,
         pair_labels: ArrayLike | None = None,
         triplets: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> Self:
         """Fit one more task under the shared map, in place. The others' outputs do not change.
 
@@ -98,9 +107,9 @@ class SharedAndOwn(MetricLearner, MultiTaskMetric):
         run = read_run(name, {**self._run_params(), "checkpoint": None})
         backend = self._threads(X, new)
         self._columns[0].check(backend.data.columns[0], "X", name)
-        given = SideInformation(y, pairs, pair_labels, triplets)
+        given = SideInformation(y, pairs, pair_labels, triplets, sample_weight)
         own = self._neutral()[None]
-        if tasks := read_training_tasks(backend.data, given, method.loss, None, adding=True):
+        if tasks := read_tasks(backend, given, method, adding=True):
             fit = fit_maps(backend, tasks, method, self._parametrize_new_task(), run, self._mean)
             own = fit.parametrization.maps(fit.x).own
         self._own = np.concatenate([self._own, own])
@@ -110,12 +119,16 @@ class SharedAndOwn(MetricLearner, MultiTaskMetric):
     def _loss(self) -> Loss:
         return read_loss(self.loss)
 
+    def _penalties(self) -> Penalties:
+        return Penalties(check_number("alpha", self.alpha), check_number("coupling", self.coupling))
+
     def _method(self) -> Method:
         check_choice("unseen_tasks", self.unseen_tasks, ("raise", "shared"))
         return Method(
             self._loss(),
             self.n_neighbors,
             self._n_threads(),
+            self._penalties().are_any,
             self.n_refreshes,
             self.solver,
             self.batch_size,

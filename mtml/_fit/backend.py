@@ -28,6 +28,7 @@ class Backend(Protocol):
         """How many of them take up this machine's memory."""
         ...
 
+    @property
     def row_hashes(self) -> list[Array]:
         """For each task, a hash of each of its rows."""
         ...

@@ -14,6 +14,8 @@ from .._solvers.lbfgs import LBFGS
 from .._solvers.minimize import Status
 from .._types import Array
 from .._validation.parameters import check_choice, check_integer
+from .._validation.supervision import SideInformation
+from .._validation.weights import TaskWeights
 from ..losses._protocol import Loss
 from ..losses._sampling import Sampling
 from .backend import Backend, Shards
@@ -21,7 +23,7 @@ from .parametrization import Parametrization
 from .run import Run, running
 from .shard import ShardSettings
 from .solving import Stage, first_stage, solve, warn_if_unfinished
-from .training import TrainingTask, identifying_arrays
+from .training import TrainingTask, identifying_arrays, read_training_tasks
 
 P = TypeVar("P", bound=Parametrization)
 # Makes a parametrization, once the shards are there to take its start and its priors from.
@@ -35,6 +37,7 @@ class Method:
     loss: Loss
     n_neighbors: int
     n_threads: int  # for the solver's own arithmetic
+    merges_copies: bool  # a published objective counts each copy of a row as a row
     n_refreshes: int = 0
     solver: str = "lbfgs"
     batch_size: int = 0
@@ -60,6 +63,18 @@ class Fit(Generic[P]):
     centre: Array  # (n_features,)
 
 
+def read_tasks(
+    backend: Backend,
+    given: SideInformation,
+    method: Method,
+    task_weights: TaskWeights = None,
+    adding: bool = False,
+) -> list[TrainingTask]:
+    """The tasks that ``method`` can learn from. Unless ``adding`` to a model, there must be one."""
+    hashes = backend.row_hashes if method.merges_copies and method.loss.takes_weights else None
+    return read_training_tasks(backend.data, given, method.loss, task_weights, hashes, adding)
+
+
 def fit_maps(
     backend: Backend,
     tasks: list[TrainingTask],
@@ -73,7 +88,7 @@ def fit_maps(
     ``centre``, of shape (n_features,), is subtracted from the rows. None means their mean.
     """
     if run.checkpoint is not None:
-        run.checkpoint.check_data(digest(identifying_arrays(tasks, backend.row_hashes())))
+        run.checkpoint.check_data(digest(identifying_arrays(tasks, backend.row_hashes)))
     sampling = None
     if method.solver == "stochastic":
         sampling = Sampling(method.batch_size, run.random_state.randint(2**31))

@@ -57,6 +57,15 @@ class Layout:
         sizes = np.diff(self.group_starts)
         return np.repeat(np.arange(len(sizes)), sizes)
 
+    def weights(self) -> Array | None:
+        """Each row's weight in its task, of shape (n_samples,); None if there is no difference."""
+        if all(own.weights is None for own in self.supervision):
+            return None
+        parts = zip(self.supervision, np.diff(self.starts), strict=True)
+        return np.concatenate(
+            [np.ones(n) if own.weights is None else own.weights for own, n in parts]
+        )
+
 
 def _groups(task: TrainingTask) -> Array:
     if task.supervision.labels is not None:

@@ -111,6 +111,13 @@ class Shard:
         ]
         return np.vstack([target_pairs(self.targets), *given])
 
+    def close_weights(self) -> Array:
+        """The weight of each close pair in its task, which is that of its first row: (n_pairs,)."""
+        weights = self.layout.weights()
+        if weights is None:
+            return np.broadcast_to(1.0, len(self.close_pairs))
+        return weights[self.close_pairs[:, 0]]
+
     @cached_property
     def _caches(self) -> _Caches:
         layout = self.layout
@@ -119,6 +126,7 @@ class Shard:
             layout.starts,
             layout.y(),
             self.targets,
+            layout.weights(),
             layout.row_numbers,
             self.rows.n_threads,
             layout.supervision,

@@ -30,7 +30,7 @@ def scatter(shards: Shards, basis: Array | None, by_class: bool = False) -> Arra
 
 def _scatter(shard: Shard, share: float, basis: Array | None, by_class: bool) -> Array:
     starts = shard.layout.group_starts if by_class else shard.layout.starts
-    return segment_scatter(shard.rows, starts, share, basis)
+    return segment_scatter(shard.rows, starts, share, basis, shard.layout.weights())
 
 
 def unit_length(shards: Shards, L: Array | None) -> float:
@@ -46,11 +46,12 @@ def unit_length(shards: Shards, L: Array | None) -> float:
 
 
 def _lengths(shard: Shard, L: Array | None) -> Array:
-    """Under L: the close pairs' summed squared distance, their number, and Σ|z|²."""
+    """Under L: the close pairs' weighted sum of squared distances, their weight, and Σ|z|²."""
     rows = shard.rows
     Z = rows.take(np.arange(rows.shape[0])) if L is None else rows.project(L)
     close = pair_distances(Z, shard.close_pairs, rows.n_threads)
-    return np.array([close.sum(), len(close), np.vdot(Z, Z)])
+    weights = shard.close_weights()
+    return np.array([(weights * close).sum(), weights.sum(), np.vdot(Z, Z)])
 
 
 def close_traces(shards: Shards) -> Array:
@@ -68,6 +69,7 @@ def _close_traces(shard: Shard) -> Array:
             squares[first:stop] = row_norms(rows.differences(block), squared=True)
         else:
             squares[first:stop] = pair_distances(rows.X, rows.index[block], rows.n_threads)
+    squares *= shard.close_weights()
     return np.bincount(_tasks_of(shard, pairs), squares, len(shard.layout.task_weights))
 
 
@@ -84,8 +86,10 @@ def close_scatter(shards: Shards, diagonal: bool) -> Array:
 def _close_scatter(shard: Shard, share: float, diagonal: bool) -> Array:
     n_pairs = len(shard.close_pairs)
     n_features = shard.rows.shape[1]
-    pairs = shard.close_pairs[evenly_spaced(n_pairs, int(np.ceil(share * n_pairs)))]
+    chosen = evenly_spaced(n_pairs, int(np.ceil(share * n_pairs)))
+    pairs = shard.close_pairs[chosen]
     weights = shard.layout.task_weights[_tasks_of(shard, pairs)] * n_pairs / max(len(pairs), 1)
+    weights *= shard.close_weights()[chosen]
     total = np.zeros(n_features if diagonal else (n_features, n_features))
     step = 1 << 14 if shard.rows.is_sparse and diagonal else 256
     for first, stop in batches(len(pairs), step):

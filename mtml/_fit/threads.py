@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
-from .._linalg.matrices import column_means, row_hashes
+import numpy as np
+
+from .._linalg.matrices import column_sums, row_hashes
 from .._solvers.evaluation import Evaluation, Request
 from .._types import Array
 from .._validation.tasks import TaskRows
@@ -25,6 +28,7 @@ class ThreadBackend:
     def n_samples_here(self) -> int:
         return self.data.n_samples
 
+    @cached_property
     def row_hashes(self) -> list[Array]:
         return self.data.by_task([row_hashes(X, self.n_threads) for X in self.data.sources])
 
@@ -34,19 +38,31 @@ class ThreadBackend:
         data = self.data
         if not data.must_stay_apart:
             data = replace(data, sources=[data.as_one_matrix()])
-        if centre is None:
-            warn_if_ranges_differ(list(map(column_ranges, data.sources)), data.columns[0])
-            centre = column_means(*data.sources)
         runs = [slice(t, t + 1) for t in range(len(tasks))]
         if len(data.sources) == 1:
             runs = [slice(0, len(tasks))]
-        parts = []
-        for run in runs:
-            X, _ = data.part(tasks[run.start].index)
-            rows = [data.part(task.index)[1][task.rows] for task in tasks[run]]
-            layout = Layout.of(tasks[run], rows)
-            parts.append((run, Shard.build(X, centre, layout, settings, self.n_threads)))
+        matrices = [data.part(tasks[run.start].index)[0] for run in runs]
+        rows = [data.part(task.index)[1][task.rows] for task in tasks]
+        if centre is None:
+            indices = [_in_summing_order(tasks[run], rows[run]) for run in runs]
+            warn_if_ranges_differ(list(map(column_ranges, matrices, indices)), data.columns[0])
+            total = np.sum(list(map(column_sums, matrices, indices)), axis=0)
+            dtype = np.result_type(*(X.dtype for X in matrices))
+            centre = (total / sum(map(len, rows))).astype(dtype)
+        parts = [
+            (
+                run,
+                Shard.build(X, centre, Layout.of(tasks[run], rows[run]), settings, self.n_threads),
+            )
+            for X, run in zip(matrices, runs, strict=True)
+        ]
         return ThreadShards(Extent.of(tasks, centre), parts)
+
+
+def _in_summing_order(tasks: list[TrainingTask], rows: list[Array]) -> Array:
+    """The order of memory, unless weighted rows have been given one of their own."""
+    index = np.concatenate(rows)
+    return np.sort(index) if all(task.supervision.weights is None for task in tasks) else index
 
 
 @dataclass(frozen=True)

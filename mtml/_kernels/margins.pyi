@@ -6,7 +6,12 @@ class MarginSums:
     reach: Array
     n_impostors: int
     def __init__(
-        self, targets: Array, pull_weight: float, push_weights: Array, n_threads: int
+        self,
+        targets: Array,
+        pull_weight: float,
+        push_weights: Array,
+        weights: Array | None,
+        n_threads: int,
     ) -> None: ...
     def begin(self, Z: Array) -> None: ...
     def add(self, links: Links) -> None: ...

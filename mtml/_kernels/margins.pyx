@@ -1,4 +1,4 @@
-"""The large-margin loss, row by row: pull Σ_j f_ij + push_i Σ_jl [1 + f_ij - f_il]₊."""
+"""The large-margin loss, row by row: w_i (pull Σ_j f_ij + push_i Σ_jl w_l [1 + f_ij - f_il]₊)."""
 
 import numpy as np
 
@@ -27,6 +27,7 @@ cdef class MarginSums:
 
     ``targets`` holds each row's target neighbours, padded with -1. Each unordered pair of different
     classes may be added once; both rows act as anchor, and must have the same push weight.
+    ``weights`` holds each row's w; None stands for ones.
     Results depend on the order of the candidates, but not on how they are batched.
     Arrays that come out are written again by the next evaluation.
 
@@ -39,7 +40,7 @@ cdef class MarginSums:
 
     cdef const int64_t[:, ::1] targets
     cdef const int64_t[::1] pointers, pointer_starts  # the slots of `targets` that name each row
-    cdef const double[::1] push_weights
+    cdef const double[::1] push_weights, weights
     cdef double[:, ::1] distance_view, counts
     cdef double[::1] values
     cdef MarginView view
@@ -50,11 +51,12 @@ cdef class MarginSums:
     cdef object rows, margins, gradient
     cdef readonly object distances, reach
 
-    def __init__(self, targets, double pull_weight, push_weights, int n_threads):
-        self.targets, self.push_weights = targets, push_weights
+    def __init__(self, targets, double pull_weight, push_weights, weights, int n_threads):
+        self.targets, self.push_weights, self.weights = targets, push_weights, weights
         self.pull_weight, self.n_threads = pull_weight, n_threads
         cdef int64_t n_rows = len(targets), size = targets.size
         require(size and len(push_weights) == n_rows, "targets and a weight for each row")
+        require(weights is None or len(weights) == n_rows, "a weight for each row")
         check_indices(&self.targets[0, 0], size, -1, n_rows)
         self.pointers, self.pointer_starts = invert(self.targets)
         self.distance_view = self.distances = np.empty(targets.shape)
@@ -78,9 +80,12 @@ cdef class MarginSums:
             self.margins, self.reach = np.zeros((n_rows, (k + 3) // 4 * 4), dtype), np.empty(n_rows, dtype)
         cdef floating[:, ::1] gradient = self.gradient, margins = self.margins
         cdef floating[::1] reach = self.reach
+        cdef const double* weights = NULL
+        if self.weights is not None:
+            weights = &self.weights[0]
         self.view = MarginView(
             &Z[0, 0], &margins[0, 0], &reach[0], &gradient[0, 0], &self.values[0],
-            &self.counts[0, 0], Z.shape[1], k, margins.shape[1],
+            &self.counts[0, 0], weights, Z.shape[1], k, margins.shape[1],
         )
         self.rows, self.is_single, self.n_ends = Z, floating is float, 0
         for row in prange(n_rows, nogil=True, schedule="guided", num_threads=self.team()):
@@ -115,6 +120,10 @@ cdef class MarginSums:
         return threads_for(self.values.shape[0] * self.view.rank, self.n_threads)
 
 
+cdef inline double row_weight(const MarginView* m, int64_t row) noexcept nogil:
+    return 1 if m.weights == NULL else m.weights[row]
+
+
 cdef void begin_row(MarginSums sums, int64_t row, const floating* Z) noexcept nogil:
     cdef MarginView m = sums.view
     cdef floating* margins = <floating*>m.margins + row * m.stride
@@ -141,7 +150,7 @@ cdef int64_t push_piece(MarginSums sums, Links links, int64_t piece) noexcept no
     cdef double weight
     while at < n_rows and starts[at] < (piece + 1) * PIECE:
         row, count = links.first_row + at, starts[at + 1] - starts[at]
-        weight = -2 * sums.push_weights[row]
+        weight = -2 * sums.push_weights[row] * row_weight(&sums.view, row)
         if count and sums.is_single:
             n_ends += tiles.f32.push_row(&sums.view, row, &links.others[starts[at]], count, weight)
         elif count:
@@ -167,13 +176,15 @@ cdef void finish_row(MarginSums sums, int64_t row, const floating* Z) noexcept n
             anchor = other = slot // k
         if other >= 0:
             others[count] = Z + other * m.rank
-            weights[count] = 2 * (sums.pull_weight + sums.push_weights[anchor] * m.counts[slot])
+            weights[count] = 2 * row_weight(&m, anchor) * (
+                sums.pull_weight + sums.push_weights[anchor] * m.counts[slot])
             count += 1
         if count == PULLED or p == n_pairs - 1:
             add_differences(active_tiles(), <floating*>m.gradient + row * m.rank, Z + row * m.rank,
                             others, weights, count, m.rank)
             count = 0
-    sums.values[row] = sums.pull_weight * pull + sums.push_weights[row] * m.hinges[row]
+    sums.values[row] = row_weight(&m, row) * (
+        sums.pull_weight * pull + sums.push_weights[row] * m.hinges[row])
 
 
 cdef tuple invert(const int64_t[:, ::1] targets):

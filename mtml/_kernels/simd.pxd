@@ -31,6 +31,7 @@ cdef extern from "tiles.h" namespace "mtml" nogil:
         void* gradient
         double* hinges
         double* counts
+        const double* weights
         int64_t rank
         int64_t n_targets
         int64_t stride
@@ -45,6 +46,13 @@ cdef extern from "tiles.h" namespace "mtml" nogil:
         double peak
         double all
         double same
+
+    struct SoftmaxRows:
+        const double* norms
+        const double* labels
+        const double* offsets
+        const double* means
+        const double* slopes
 
     cppclass TypedTiles[T]:
         void multiply(int64_t, int64_t, int64_t, const T*, int64_t, int64_t, const T*, int64_t,
@@ -67,8 +75,7 @@ cdef extern from "tiles.h" namespace "mtml" nogil:
                                  double*) const
         void softmax_sums(double*, int64_t, double, const double*, double, const double*,
                           Softmax*) const
-        cbool softmax_weights(double*, int64_t, int64_t, int64_t, const double*, const double*,
-                              const double*, const double*, double*) const
+        cbool softmax_weights(double*, int64_t, int64_t, int64_t, const SoftmaxRows*, double*) const
 
     const Tiles* supported_tiles(int)
 

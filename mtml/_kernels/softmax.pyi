@@ -1,5 +1,8 @@
 from .._types import Array
 
-def neighbour_shares(
-    Z: Array, labels: Array, starts: Array, n_threads: int
-) -> tuple[Array, Array]: ...
+class NeighbourMeans:
+    means: Array
+    def __init__(
+        self, Z: Array, y: Array, weights: Array, starts: Array, n_threads: int
+    ) -> None: ...
+    def gradient(self, slopes: Array) -> Array: ...

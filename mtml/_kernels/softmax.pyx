@@ -1,7 +1,7 @@
-"""NCA's soft neighbours inside each segment, in memory linear in the rows.
+"""Soft neighbours inside each segment, in memory linear in the rows.
 
-Row i picks j with probability p_ij ∝ exp(-|z_i - z_j|²), and p_i is the share that goes to its
-own class. The first pass keeps a running peak for each row, so nothing overflows; the second
+Row i picks j with probability p_ij ∝ w_j exp(-|z_i - z_j|²), and its mean is the share that goes to
+its own class. The first pass keeps a running peak for each row, so nothing overflows; the second
 works the distances out again rather than store them.
 """
 
@@ -15,7 +15,7 @@ from .batches import batches
 
 from .checks cimport check_starts, require
 from .sharing cimport threads_for
-from .simd cimport Softmax, Tiles, active_tiles
+from .simd cimport Softmax, SoftmaxRows, Tiles, active_tiles
 from .tiling cimport (
     STRIP, TILE, Points, add_weighted_rows, dot_tile, finish_strip, list_strips,
 )
@@ -25,29 +25,57 @@ cdef enum:
     BAND = 6  # rows that skip a tile together: one register tile
 
 
-def neighbour_shares(Z, labels, const int64_t[::1] starts, int n_threads):
-    """Each row's p_i, and the gradient of -Σ p_i in Z. Segments need two rows or more."""
-    cdef const double[:, ::1] rows = Z, columns = Z.T.copy()
-    cdef const double[::1] norms = np.einsum("ij,ij->i", Z, Z), classes = labels.astype(float)
-    cdef int64_t n = rows.shape[0], rank = rows.shape[1], s, first, stop
-    require(n == classes.shape[0] and rank > 0, "a row of Z for each label")
-    check_starts(starts, n)
-    require(np.diff(starts).min() > 1, "two rows in each segment")
-    cdef Points points = Points(&rows[0, 0], &columns[0, 0], &norms[0], &classes[0], n, rank)
-    cdef const int64_t[:, ::1] strips = list_strips(starts)
-    found, result = np.empty(n), np.zeros((n, rank))
-    cdef double[::1] shares = found, offsets = np.empty(n)
-    cdef double[:, ::1] gradient = result
-    cdef int64_t row_work = np.diff(starts).max() * (rank + 32)
-    n_threads = threads_for(n * row_work // 16, n_threads)
-    cdef int64_t step = n_threads * (2 + (1 << 24) // row_work)
-    for first, stop in batches(strips.shape[0], step):
-        for s in prange(first, stop, nogil=True, schedule="dynamic", num_threads=n_threads):
-            normalise(&points, &strips[s, 0], &offsets[0], &shares[0])
-    for first, stop in batches(strips.shape[0], step):
-        for s in prange(first, stop, nogil=True, schedule="dynamic", num_threads=n_threads):
-            pull(&points, &strips[s, 0], &offsets[0], &shares[0], &gradient[0, 0])
-    return found, result
+cdef class NeighbourMeans:
+    """The first pass, over Z of shape (n, rank). Segments need two rows or more.
+
+    Attributes
+    ----------
+    means : (n,)
+    """
+
+    cdef const double[:, ::1] rows, columns
+    cdef const double[::1] norms, labels
+    cdef double[::1] offsets, mean_view
+    cdef const int64_t[:, ::1] strips
+    cdef Points points
+    cdef int64_t step
+    cdef int n_threads
+    cdef readonly object means
+
+    def __init__(self, Z, y, weights, const int64_t[::1] starts, int n_threads):
+        self.rows = Z
+        self.columns = Z.T.copy()
+        self.labels = y.astype(float)
+        cdef int64_t s, first, stop, n = self.rows.shape[0], rank = self.rows.shape[1]
+        require(n == self.labels.shape[0] == len(weights) and rank > 0, "a y and a w for each row")
+        check_starts(starts, n)
+        require(np.diff(starts).min() > 1, "two rows in each segment")
+        # Through the norms, a pair's logit gains log w_i + log w_j. The first cancels in row i.
+        self.norms = np.einsum("ij,ij->i", Z, Z) - np.log(weights)
+        self.points = Points(
+            &self.rows[0, 0], &self.columns[0, 0], &self.norms[0], &self.labels[0], n, rank)
+        self.strips = list_strips(starts)
+        self.mean_view = self.means = np.empty(n)
+        self.offsets = np.empty(n)
+        cdef int64_t row_work = np.diff(starts).max() * (rank + 32)
+        self.n_threads = threads_for(n * row_work // 16, n_threads)
+        self.step = self.n_threads * (2 + (1 << 24) // row_work)
+        for first, stop in batches(self.strips.shape[0], self.step):
+            for s in prange(first, stop, nogil=True, schedule="dynamic", num_threads=self.n_threads):
+                normalise(&self.points, &self.strips[s, 0], &self.offsets[0], &self.mean_view[0])
+
+    def gradient(self, const double[::1] slopes):
+        """The second pass: the gradient of ``slopes @ means`` in Z."""
+        require(slopes.shape[0] == self.points.n, "a slope for each row")
+        result = np.zeros((self.points.n, self.points.rank))
+        cdef double[:, ::1] gradient = result
+        cdef SoftmaxRows rows = SoftmaxRows(
+            &self.norms[0], &self.labels[0], &self.offsets[0], &self.mean_view[0], &slopes[0])
+        cdef int64_t s, first, stop
+        for first, stop in batches(self.strips.shape[0], self.step):
+            for s in prange(first, stop, nogil=True, schedule="dynamic", num_threads=self.n_threads):
+                pull(&self.points, &self.strips[s, 0], &rows, &gradient[0, 0])
+        return result
 
 
 cdef void dots_without_self(
@@ -60,7 +88,7 @@ cdef void dots_without_self(
 
 
 cdef void normalise(
-    const Points* Z, const int64_t* strip, double* offsets, double* shares
+    const Points* Z, const int64_t* strip, double* offsets, double* means
 ) noexcept nogil:
     cdef const Tiles* tiles = active_tiles()
     cdef double tile[STRIP * TILE]
@@ -80,12 +108,11 @@ cdef void normalise(
         j = j + n if j + n < strip[3] else strip[2]
     for row in range(m):
         offsets[i + row] = -sums[row].peak - log(sums[row].all)
-        shares[i + row] = sums[row].same / sums[row].all
+        means[i + row] = sums[row].same / sums[row].all
 
 
 cdef void pull(
-    const Points* Z, const int64_t* strip, const double* offsets, const double* shares,
-    double* gradient,
+    const Points* Z, const int64_t* strip, const SoftmaxRows* rows, double* gradient
 ) noexcept nogil:
     cdef const Tiles* tiles = active_tiles()
     cdef double tile[STRIP * TILE]
@@ -101,8 +128,8 @@ cdef void pull(
         while band < m:
             size, matters = min(<int64_t>BAND, m - band), False
             for row in range(band, band + size):
-                matters |= tiles.softmax_weights(tile + row * TILE, i + row, j, n, Z.norms, Z.labels,
-                                                 offsets, shares, weight_sums + row)
+                matters |= tiles.softmax_weights(tile + row * TILE, i + row, j, n, rows,
+                                                 weight_sums + row)
             if matters:
                 add_weighted_rows(tiles, Z, i + band, size, j, n, tile + band * TILE, gradient)
             band += BAND

@@ -7,14 +7,25 @@ import numpy as np
 from scipy import sparse
 
 from .._kernels import hashes
+from .._kernels.batches import batches
 from .._types import Array, Matrix
 
 
-def column_means(*parts: Matrix) -> Array:
-    """The mean row of all the parts, summed in float64 and rounded to their precision."""
-    total = np.sum([X.sum(axis=0, dtype=np.float64) for X in parts], axis=0)
-    dtype = np.result_type(*(X.dtype for X in parts))
-    return (total / sum(X.shape[0] for X in parts)).astype(dtype)
+def column_means(X: Matrix) -> Array:
+    """The mean row, of shape (n_features,), rounded to the precision of X."""
+    return (column_sums(X) / X.shape[0]).astype(X.dtype)
+
+
+def column_sums(X: Matrix, index: Array | None = None) -> Array:
+    """The sum of ``X[index]``, of shape (n_features,), taken row after row in float64."""
+    if index is None or np.array_equal(index, np.arange(X.shape[0])):
+        return X.sum(axis=0, dtype=np.float64)
+    if sparse.issparse(X):
+        return column_sums(X[index])
+    total = np.zeros(X.shape[1])
+    for first, stop in batches(len(index), 1 + (1 << 16) // X.shape[1]):
+        total = np.vstack([total, X[index[first:stop]]]).sum(axis=0)
+    return total
 
 
 def dense(X: Matrix, dtype: Any = float) -> Array:

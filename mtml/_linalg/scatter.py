@@ -19,25 +19,32 @@ def pair_scatter(rows: Rows, pairs: Array, weights: Array) -> Array:
     return Rows(X, np.arange(len(X)), np.zeros(X.shape[1]), rows.n_threads).back_project(half)
 
 
-def segment_scatter(rows: Rows, starts: Array, share: float, basis: Array | None) -> Array:
-    """The scatter S of rows about their segment's mean or, given a basis, ``basis @ S``.
+def segment_scatter(
+    rows: Rows, starts: Array, share: float, basis: Array | None, weights: Array | None = None
+) -> Array:
+    """The scatter S of rows about their segment's mean, of shape (n_features, n_features).
 
-    S is summed over a share of each segment's rows, evenly spaced; a basis takes all rows.
+    It is summed over a share of each segment's rows, evenly spaced. Given a ``basis`` of shape
+    (n_axes, n_features), it is ``basis @ S`` over all rows. ``weights`` is (n_samples,).
     """
     segments = task_of_rows(starts)
+    weights = np.ones(len(segments)) if weights is None else weights
     if basis is not None:
-        return rows.back_project(centre_segments(rows.project(basis), segments))
+        centred = centre_segments(rows.project(basis), segments, weights)
+        centred *= weights[:, None]
+        return rows.back_project(centred)
     within = np.arange(len(segments)) - starts[segments]
     chosen = np.flatnonzero(np.floor(within * share) > np.floor((within - 1) * share))
     scatter = np.zeros((rows.shape[1], rows.shape[1]))
     # Rows are taken relative to their segment's first, so that taking off the mean loses little.
     sums = np.zeros((len(starts) - 1, rows.shape[1]))
     for first, stop in batches(len(chosen), 2048):
-        owners = segments[chosen[first:stop]]
-        present, firsts, counts = np.unique(owners, return_index=True, return_counts=True)
-        block = rows.take(chosen[first:stop]) - np.repeat(
-            rows.take(starts[present]), counts, axis=0
-        )
+        taken = chosen[first:stop]
+        present, firsts, counts = np.unique(segments[taken], return_index=True, return_counts=True)
+        roots = np.sqrt(weights[taken, None])
+        block = rows.take(taken) - np.repeat(rows.take(starts[present]), counts, axis=0)
+        block *= roots
         scatter += block.T @ block
+        block *= roots
         sums[present] += np.add.reduceat(block, firsts)
-    return scatter - (sums.T / np.bincount(segments[chosen])) @ sums
+    return scatter - (sums.T / np.bincount(segments[chosen], weights[chosen])) @ sums

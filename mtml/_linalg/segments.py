@@ -11,10 +11,12 @@ def task_of_rows(starts: Array) -> Array:
     return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
 
 
-def centre_segments(Z: Array, segments: Array) -> Array:
-    """Z less the mean of each run of equal ``segments``."""
+def centre_segments(Z: Array, segments: Array, weights: Array | None = None) -> Array:
+    """Z, of shape (n_samples, rank), less the mean of each run of equal ``segments``."""
     _, firsts, counts = np.unique(segments, return_index=True, return_counts=True)
-    return Z - np.repeat(np.add.reduceat(Z, firsts) / counts[:, None], counts, axis=0)
+    sums = np.add.reduceat(Z if weights is None else Z * weights[:, None], firsts)
+    totals = counts if weights is None else np.add.reduceat(weights, firsts)
+    return Z - np.repeat(sums / totals[:, None], counts, axis=0)
 
 
 def multiply_segments(

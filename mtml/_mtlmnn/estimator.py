@@ -47,7 +47,8 @@ class MultiTaskLMNN(MetricLearner, StoredMaps):
         "strict" keeps each ``M_t`` positive semi-definite, so a task can only add to the shared
         metric. "relaxed", as in the authors' code, asks that only of ``M_0 + M_t``.
     normalize : bool, default=True
-        Measure in units of the typical distance between target neighbours, not in those of X.
+        Measure in units of the typical distance between target neighbours, not in those of X, and
+        merge exact copies of a row into a weight.
     max_iter : int, default=1000
     tol, callback, verbose, n_jobs
         As in `SharedSubspace`.
@@ -96,20 +97,30 @@ class MultiTaskLMNN(MetricLearner, StoredMaps):
         return cls(**(settings | overrides))
 
     def fit(
-        self, X: TaskMatrices, y: TaskValues | None = None, *, task: TaskIds | None = None
+        self,
+        X: TaskMatrices,
+        y: TaskValues | None = None,
+        *,
+        task: TaskIds | None = None,
+        sample_weight: TaskValues | None = None,
     ) -> Self:
         """Learn the metrics. Arguments are as for `SharedSubspace.fit`."""
-        return self._fit(self._threads(X, task), SideInformation(y))
+        return self._fit(self._threads(X, task), SideInformation(y, sample_weight=sample_weight))
 
     def _method(self) -> Method:
+        check_choice("normalize", self.normalize, (True, False))
         push_weight = check_number("push_weight", self.push_weight, high=1, positive=True)
-        return Method(LargeMargin(push_weight), self.n_neighbors, self._n_threads())
+        return Method(
+            LargeMargin(push_weight),
+            self.n_neighbors,
+            self._n_threads(),
+            merges_copies=self.normalize,
+        )
 
     def _parametrize(
         self, backend: Backend, tasks: list[TrainingTask]
     ) -> Parametrize[SumOfMetrics]:
         check_choice("constraint", self.constraint, ("relaxed", "strict"))
-        check_choice("normalize", self.normalize, (True, False))
         gamma_shared = check_number("gamma_shared", self.gamma_shared, positive=True)
         gamma_task = check_number("gamma_task", self.gamma_task, positive=True)
         n_features = backend.data.columns[0].count

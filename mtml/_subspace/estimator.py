@@ -14,9 +14,8 @@ from .._fit.training import TrainingTask
 from .._io import checks
 from .._io.state import Field, saved
 from .._types import Array
-from .._validation.parameters import check_number
 from ..losses import Loss, PairLoss
-from .parametrization import Penalties, Subspace
+from .parametrization import Subspace
 from .plan import WarmStart, plan_subspace
 
 
@@ -154,15 +153,12 @@ class SharedSubspace(SharedAndOwn):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _penalties(self) -> Penalties:
-        return Penalties(check_number("alpha", self.alpha), check_number("coupling", self.coupling))
-
     def _parametrize(self, backend: Backend, tasks: list[TrainingTask]) -> Parametrize[Subspace]:
         warm = None
         if self._starts_warm(backend.data.ids, backend.data.columns):
             warm = WarmStart(self.shared_components_, self._last_own(backend.data, tasks))
         return plan_subspace(
-            backend, self.n_components, self.init, warm, self._penalties(), self.n_neighbors
+            backend, tasks, self.n_components, self.init, warm, self._penalties(), self.n_neighbors
         )
 
     def _parametrize_new_task(self) -> Parametrize[Subspace]:

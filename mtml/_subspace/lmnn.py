@@ -99,4 +99,9 @@ class LMNN(SingleTaskMetric):
         if check_number("regularization", self.regularization, high=1) == 1:
             raise ValueError("regularization=1 leaves only the pull term. Pass a value below 1.")
         n_neighbors = self.n_neighbors if self.k is None else self.k
-        return Method(LargeMargin(1 - self.regularization), n_neighbors, self._n_threads())
+        return Method(
+            LargeMargin(1 - self.regularization),
+            n_neighbors,
+            self._n_threads(),
+            merges_copies=False,
+        )

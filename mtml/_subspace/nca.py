@@ -133,7 +133,12 @@ class NCA(SingleTaskMetric):
         self.random_state = random_state
 
     def _method(self) -> Method:
-        return Method(NeighbourhoodComponents(), MultiTaskNCA.n_neighbors, self._n_threads())
+        return Method(
+            NeighbourhoodComponents(),
+            MultiTaskNCA.n_neighbors,
+            self._n_threads(),
+            merges_copies=False,
+        )
 
     def _run_params(self) -> Mapping[str, Any]:
         def relay(step: Iteration) -> object:

@@ -8,14 +8,13 @@ where the prior A is a fixed map.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
 
 from .._fit import statistics
 from .._fit.backend import Shards
-from .._fit.parametrization import MapGradients
+from .._fit.parametrization import MapGradients, Penalties
 from .._linalg.principal import WIDEST_EXACT
 from .._types import Array
 from .maps import SubspaceMaps, as_rows
@@ -23,12 +22,6 @@ from .maps import SubspaceMaps, as_rows
 # Added to the preconditioner's scatter, as a share of its mean eigenvalue, so that directions
 # which few close pairs span are not stretched without limit.
 SCATTER_FLOOR = 1e-3
-
-
-@dataclass(frozen=True)
-class Penalties:
-    alpha: float
-    coupling: float
 
 
 class Subspace:

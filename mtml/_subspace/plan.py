@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from .._fit.backend import Backend, Shards
 from .._fit.fit import Parametrize
+from .._fit.training import TrainingTask
 from .._types import Array
 from .._validation.matrices import read_matrix
 from .._validation.memory import check_memory
@@ -26,6 +27,7 @@ class WarmStart:
 
 def plan_subspace(
     backend: Backend,
+    tasks: list[TrainingTask],
     n_components: int | str | None,
     init: str | ArrayLike,
     warm: WarmStart | None,
@@ -37,7 +39,8 @@ def plan_subspace(
     n_features = data.columns[0].count
     start = _read_start(init) if warm is None else warm.L0
     if isinstance(start, str):
-        rank = read_rank(n_components, n_features, min(AUTO_RANK, data.n_samples - 1))
+        n_samples = sum(len(task.rows) for task in tasks)
+        rank = read_rank(n_components, n_features, min(AUTO_RANK, n_samples - 1))
     else:
         rank = read_rank("auto" if n_components is None else n_components, n_features, len(start))
         if start.shape != (rank, n_features) or not start.any():

@@ -29,7 +29,9 @@ class SingleTaskMetric(MetricLearner, TaskMetric):
     preprocessor: Any
     warm_start: bool
 
-    def fit(self, X: MatrixLike, y: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: MatrixLike, y: ArrayLike | None = None, *, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Learn the metric.
 
         Parameters
@@ -37,13 +39,18 @@ class SingleTaskMetric(MetricLearner, TaskMetric):
         X : matrix of shape (n_samples, n_features)
         y : array of shape (n_samples,)
             Class labels.
+        sample_weight : array of shape (n_samples,)
+            As in `SharedSubspace.fit`.
         """
         if type(X) is dict:
             raise ValueError(
                 f"{type(self).__name__} learns one metric from one matrix. For several tasks use "
                 "a multi-task estimator, or wrap this one in mtml.baselines.PerTask or Pooled."
             )
-        return self._fit(self._threads(self._look_up(X, 1), None), SideInformation(y))
+        return self._fit(
+            self._threads(self._look_up(X, 1), None),
+            SideInformation(y, sample_weight=sample_weight),
+        )
 
     def _parametrize(self, backend: Backend, tasks: list[TrainingTask]) -> Parametrize[Subspace]:
         if len(backend.data.ids) > 1:
@@ -56,15 +63,19 @@ class SingleTaskMetric(MetricLearner, TaskMetric):
             warm = WarmStart(self.components_, np.eye(len(self.components_))[None])
         penalties = Penalties(alpha=0, coupling=0)
         n_neighbors = self._method().n_neighbors
-        return plan_subspace(backend, self.n_components, self.init, warm, penalties, n_neighbors)
+        return plan_subspace(
+            backend, tasks, self.n_components, self.init, warm, penalties, n_neighbors
+        )
 
     def _keep(self, fit: Fit[Subspace], data: TaskRows, tasks: list[TrainingTask]) -> None:
         self.components_, _ = fit.parametrization.factors(fit.x)
         self.n_components_ = len(self.components_)
 
-    def fit_transform(self, X: Any, y: Any = None) -> Any:  # type: ignore[override]
-        """Fit, then transform the same rows."""
-        return self.fit(X, y).transform(X)
+    def fit_transform(  # type: ignore[override]
+        self, X: MatrixLike, y: ArrayLike | None = None, *, sample_weight: ArrayLike | None = None
+    ) -> Array:
+        """Fit, then transform the same rows, to shape (n_samples, n_components)."""
+        return self.fit(X, y, sample_weight=sample_weight).transform(X)
 
     def pair_distance(self, pairs: Any, task: Any = None) -> Array:
         """The learned distance within each of ``pairs``, of shape (n_pairs, 2, n_features)."""

@@ -1,17 +1,12 @@
 """Checks on what labelled tasks can teach, and on how much each one counts."""
 
-from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from .._types import Array
 from .._warnings import warn
-from .parameters import check_choice, check_number
 from .supervision import Supervision
 from .tasks import listed
-
-TaskWeights: TypeAlias = str | Mapping[Any, float] | None
 
 
 def warn_if_labels_are_thin(
@@ -53,15 +48,3 @@ def warn_if_labels_are_thin(
         )
     if notes:
         warn(" ".join([*notes, "Label more rows to learn from them."]))
-
-
-def read_task_weights(task_weights: TaskWeights, ids: list[Any], sizes: Array) -> Array:
-    """The weight of each of ``ids``, whose tasks have ``sizes`` rows."""
-    if not isinstance(task_weights, Mapping):
-        check_choice("task_weights (unless a dict)", task_weights, (None, "balanced"))
-        return np.ones(len(ids)) if task_weights is None else sizes.mean() / sizes
-    if missing := [task for task in ids if task not in task_weights]:
-        raise ValueError(f"task_weights has no weight for task {listed(missing)}. Give each one.")
-    return np.array(
-        [check_number(f"task_weights[{t!r}]", task_weights[t], positive=True) for t in ids]
-    )

@@ -20,6 +20,7 @@ class SideInformation:
     pairs: Any = None
     pair_labels: Any = None
     triplets: Any = None
+    sample_weight: Any = None
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Supervision:
     dissimilar: Array  # (n_dissimilar, 2)
     triplets: Array  # (n_triplets, 3)
     values: Array | None = None  # (n_samples,) a y of numbers, in place of labels
+    weights: Array | None = None  # (n_samples,) positive; None if they are all alike
 
     @property
     def has_targets(self) -> bool:
@@ -56,7 +58,8 @@ class Supervision:
             labels = encode(labels)[1]
         similar, dissimilar, triplets = tuples
         values = None if self.values is None else self.values[rows]
-        return Supervision(labels, similar, dissimilar, triplets, values)
+        weights = None if self.weights is None else self.weights[rows]
+        return Supervision(labels, similar, dissimilar, triplets, values, weights)
 
 
 def has_targets(labels: Array | None) -> bool:
@@ -69,11 +72,12 @@ def read_supervision(
 ) -> list[Supervision]:
     """One record for each task. In a dict, None or a missing key means none of that kind.
 
-    ``target`` says whether y holds "classes" or "numbers".
+    ``target`` says whether y holds "classes" or "numbers". Weights are read apart.
     """
     if side.y is None and side.pairs is None and side.triplets is None:
         raise missing_target("class label" if target == "classes" else "number")
     given = {name: value for name, value in vars(side).items() if value is not None}
+    given.pop("sample_weight", None)
     for name, value in given.items():
         if isinstance(value, Mapping) != data.keyed:
             raise ValueError(f"X and {name} must both be dicts keyed by task, or neither.")

@@ -48,6 +48,21 @@ class TaskRows:
         X, rows = self.part(i)
         return X if len(rows) == X.shape[0] else X[rows]
 
+    def only(self, is_kept: Array) -> "TaskRows":
+        """Some of the rows, by a mask of shape (n_samples,). A task that has none is left out."""
+        if is_kept.all():
+            return self
+        renumbered = np.cumsum(is_kept) - 1
+        tasks = [i for i, rows in enumerate(self.positions) if is_kept[rows].any()]
+        masks = [is_kept[self.positions[i]] for i in tasks]
+        return TaskRows(
+            [self.ids[i] for i in tasks],
+            [renumbered[self.positions[i][own]] for i, own in zip(tasks, masks, strict=True)],
+            [self.matrix(i)[np.flatnonzero(own)] for i, own in zip(tasks, masks, strict=True)],
+            [self.columns[i] for i in tasks],
+            self.keyed,
+        )
+
     def codes(self) -> Array:
         """The index of each row's task."""
         return self.in_row_order([np.full(len(rows), i) for i, rows in enumerate(self.positions)])
@@ -113,7 +128,8 @@ def missing_target(kind: str) -> ValueError:
     )
 
 
-def check_keys(mapping: Any, name: str, rows: TaskRows) -> None:
+def check_keys(mapping: object, name: str, rows: TaskRows) -> Mapping[Any, Any]:
+    """``mapping``, once it is known to be a dict with the tasks of ``rows``."""
     if not (rows.keyed and isinstance(mapping, Mapping)):
         raise ValueError(f"X and {name} must both be dicts keyed by task, or neither.")
     if set(mapping) != set(rows.ids):
@@ -121,6 +137,7 @@ def check_keys(mapping: Any, name: str, rows: TaskRows) -> None:
             f"The keys of {name} ({listed(list(mapping))}) do not match those of X "
             f"({listed(rows.ids)}). Give both the same tasks."
         )
+    return mapping
 
 
 def listed(ids: Sequence[Any], most: int = 8) -> str:

@@ -12,9 +12,10 @@ from .matrices import Columns
 WIDEST_RANGE = 1e3
 
 
-def column_ranges(X: Matrix) -> Array:
-    """The range of each column, in a sample of rows."""
-    sample = X[evenly_spaced(X.shape[0], 1 + (1 << 17) // min(X.shape[1], 512))]
+def column_ranges(X: Matrix, index: Array | None = None) -> Array:
+    """The range of each column, of shape (n_features,), in a sample of ``X[index]``."""
+    index = np.arange(X.shape[0]) if index is None else index
+    sample = X[index[evenly_spaced(len(index), 1 + (1 << 17) // min(X.shape[1], 512))]]
     if sparse.issparse(X):
         return (sample.max(axis=0) - sample.min(axis=0)).toarray().ravel()
     return np.ptp(sample, axis=0)

@@ -16,6 +16,7 @@ from .._io import checks
 from .._io.foreign import check_input_width
 from .._io.state import Field, saved
 from .._types import Array
+from .._validation.numbers import read_numbers
 from .._validation.tasks import listed, read_task
 from .steps import add_task_to_steps, call_steps, fit_steps, steps_of, takes_task
 
@@ -85,7 +86,10 @@ class TaskColumn(MetaEstimatorMixin, BaseEstimator):
         return tags
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
-        """Fit a clone. Other keywords, such as ``unlabeled``, go to the first multi-task step."""
+        """Fit a clone. Other keywords, such as ``unlabeled``, go to the first multi-task step.
+
+        ``sample_weight`` also goes to every other step that takes it.
+        """
         rest, task = split_column(X, self.column)
         self.estimator_ = fit_steps(clone(self.estimator), rest, y, task, params)
         self.n_features_in_ = rest.shape[1] + 1
@@ -97,9 +101,14 @@ class TaskColumn(MetaEstimatorMixin, BaseEstimator):
         (rest, task), labels = split_column(X, self.column), None if y is None else np.asarray(y)
         if labels is not None and len(labels) != len(task):
             raise ValueError(f"y has {len(labels)} labels, but there are {len(task)} rows.")
+        weights = params.get("sample_weight", 1)
+        if np.ndim(weights) > 0:
+            weights = read_numbers(params["sample_weight"], "sample_weight", len(task))
         estimator = copy.deepcopy(self.estimator_)
         for id_, rows in zip(*read_task(task, len(task)), strict=True):
             own = getattr(rest, "iloc", rest)[rows]
+            if isinstance(weights, np.ndarray):
+                params["sample_weight"] = weights[rows]
             add_task_to_steps(estimator, own, None if labels is None else labels[rows], id_, params)
         self.estimator_ = estimator
         return self

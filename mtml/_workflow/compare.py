@@ -14,7 +14,7 @@ from tqdm import tqdm
 from .._folds import deal_folds, deal_groups
 from .._hmtml.cv import HMTMLCV
 from .._hmtml.estimator import HMTML
-from .._knn import MultiTaskKNN
+from .._knn.estimator import MultiTaskKNN
 from .._subspace.lmca import MultiTaskLMCA
 from .._types import Array
 from .._validation.ids import encode, id_array

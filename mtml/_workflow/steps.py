@@ -27,6 +27,12 @@ def _routed(step: Any, task: Any) -> dict[str, Any]:
     return {"task": task} if takes_task(step) else {}
 
 
+def _weights(step: Any, params: Mapping[str, Any]) -> dict[str, Any]:
+    """Unlike the other arguments of a fit, the rows' weights go to every step that takes them."""
+    is_wanted = "sample_weight" in params and has_fit_parameter(step, "sample_weight")
+    return {"sample_weight": params["sample_weight"]} if is_wanted else {}
+
+
 def _carried(step: Any, params: Mapping[str, Any]) -> dict[str, Any]:
     """Unlabelled rows pass through the same steps as labelled ones."""
     groups = [
@@ -51,7 +57,9 @@ def fit_steps(estimator: Any, X: Any, y: Any, task: Any, params: Mapping[str, An
     steps = steps_of(estimator)
     learner = _learner(steps)
     for at, step in enumerate(steps):
-        arguments = _routed(step, task) | (dict(params) if at == learner else {})
+        arguments = _routed(step, task) | (
+            dict(params) if at == learner else _weights(step, params)
+        )
         if at == len(steps) - 1:
             step.fit(X, y, **arguments)
         else:
@@ -78,7 +86,7 @@ def add_task_to_steps(estimator: Any, X: Any, y: Any, task: Any, params: Mapping
             raise ValueError(f"{type(step).__name__} cannot add a task. Fit it again on all tasks.")
     for at, step in enumerate(steps):
         if takes_task(step):
-            step.add_task(X, y, task=task, **(params if at == learner else {}))
+            step.add_task(X, y, task=task, **(params if at == learner else _weights(step, params)))
         if at < len(steps) - 1:
             X = step.transform(X, **_routed(step, task))
             params = _carried(step, params) if at < learner else params

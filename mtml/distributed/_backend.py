@@ -15,6 +15,7 @@ from .._fit.layout import Layout
 from .._fit.parametrization import MapGradients, TaskMaps
 from .._fit.shard import Shard, ShardSettings
 from .._fit.training import TrainingTask
+from .._linalg.matrices import column_sums
 from .._solvers.evaluation import Evaluation, Request
 from .._threads import thread_count
 from .._types import Array, Matrix, TaskIds, TaskMatrices
@@ -30,10 +31,6 @@ def _build(
     X: Matrix, centre: Array, layout: Layout, settings: ShardSettings, n_jobs: int | None
 ) -> Shard:
     return Shard.build(X, centre, layout, settings, thread_count(n_jobs))
-
-
-def _column_sums(X: Matrix) -> Array:
-    return X.sum(axis=0, dtype=float)
 
 
 class DaskBackend:
@@ -55,6 +52,7 @@ class DaskBackend:
         sources = [read[id_][0] for id_ in (data.ids if data.keyed else [None])]
         self.data = replace(data, columns=columns, sources=sources)
 
+    @cached_property
     def row_hashes(self) -> list[Array]:
         return self.data.by_task([self.cluster.row_hashes(X) for X in self.data.sources])
 
@@ -68,7 +66,7 @@ class DaskBackend:
         if centre is None:
             warn_if_ranges_differ(cluster.map(column_ranges, held), self.data.columns[0])
             is_single = all(X.dtype == np.float32 for X in self.data.sources)
-            mean = np.sum(cluster.map(_column_sums, held), axis=0) / sizes.sum()
+            mean = np.sum(cluster.map(column_sums, held), axis=0) / sizes.sum()
             centre = mean.astype(np.float32 if is_single else np.float64)
         shards = []
         for s, run in enumerate(runs):

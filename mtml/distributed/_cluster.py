@@ -5,6 +5,7 @@ it again if the worker dies. Results are added in shard order, never in order of
 """
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import dask
@@ -37,8 +38,8 @@ def _checked(X: Any, name: str) -> Matrix:
     return read_matrix(X, name)[0]
 
 
-def _hashes(X: MatrixLike) -> Array:
-    return row_hashes(_checked(X, "A chunk of the rows"), 1)
+def _hashes(X: MatrixLike, first: int) -> Array:
+    return row_hashes(_checked(X, f"The chunk of X that starts at row {first}"), 1)
 
 
 class Cluster:
@@ -72,7 +73,12 @@ class Cluster:
     def row_hashes(self, X: da.Array) -> Array:
         """The hash of each row, of shape (n_samples,), worked out where its chunk is."""
         chunks = X.rechunk({1: -1}).to_delayed().ravel()
-        parts = [dask.delayed(_hashes)(c) for c, n in zip(chunks, X.chunks[0], strict=True) if n]
+        bounds = pairwise(np.append(0, np.cumsum(X.chunks[0])))
+        parts = [
+            dask.delayed(_hashes)(chunk, first)
+            for chunk, (first, stop) in zip(chunks, bounds, strict=True)
+            if stop > first
+        ]
         return np.concatenate(self.client.gather(self.client.compute(parts)))
 
     def fetch(self, values: Any) -> Any:

@@ -24,6 +24,7 @@ def fit(
     pairs: Any = None,
     pair_labels: Any = None,
     triplets: Any = None,
+    sample_weight: Any = None,
     client: Client | None = None,
     n_shards: int | None = None,
 ) -> Any:
@@ -38,7 +39,7 @@ def fit(
     estimator : any of mtml's metrics but HMTMLCV and the baselines
         Its ``n_jobs`` is the threads of each shard. None leaves that to the worker, which by
         default says 1.
-    X, y, task, unlabeled, pairs, pair_labels, triplets
+    X, y, task, unlabeled, pairs, pair_labels, triplets, sample_weight
         As for the estimator's ``fit``. Matrices, labels and ids may be Dask arrays.
     client : distributed.Client, default=None
         None is the current client.
@@ -47,6 +48,7 @@ def fit(
     """
     cluster = Cluster(client or get_client(), n_shards)
     given = {"y": y, "pairs": pairs, "pair_labels": pair_labels, "triplets": triplets}
+    given["sample_weight"] = sample_weight
     passed = [name for name, value in given.items() if value is not None]
     passed += ["task"] * (task is not None or is_keyed(X)) + ["unlabeled"] * (unlabeled is not None)
     is_known = isinstance(estimator, MetricLearner | HMTML)

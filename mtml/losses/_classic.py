@@ -14,6 +14,21 @@ from ._protocol import Task
 
 BLOCK_PAIRS = 1 << 18
 RIVAL_PAIRS = 4
+_AS_PAIRS = [[0, 1], [0, 2]]  # of a triplet
+
+
+def _extra(task: Task, kind: bool | None, *rows: Array) -> Any:
+    """A block's ``kind`` and, if rows have weights, each term's: the product over its ``rows``.
+
+    Each of those is (n_terms,), with -1 for no row.
+    """
+    if task.weights is None:
+        return kind
+    return kind, np.prod([np.where(own >= 0, task.weights[own], 1) for own in rows], axis=0)
+
+
+def _read_extra(extra: Any) -> tuple[bool | None, Array | float]:
+    return extra if isinstance(extra, tuple) else (extra, 1.0)
 
 
 def _in_blocks(tuples: Array) -> Iterator[Array]:
@@ -42,23 +57,32 @@ class Contrastive(BaseEstimator):
         A fit starts with similar pairs about 1 apart.
     """
 
+    takes_weights = True
+
     def __init__(self, margin: float = 2.0) -> None:
         self.margin = margin
 
-    def blocks(self, task: Task) -> Iterator[tuple[Array, bool]]:
-        for pairs in _in_blocks(np.vstack([task.neighbors, task.similar, task.triplets[:, :2]])):
-            yield pairs, True
+    def blocks(self, task: Task) -> Iterator[tuple[Array, Any]]:
+        # A row has as many target neighbours whatever their weights, so only its own counts.
+        pulled = np.vstack([task.neighbors, task.similar, task.triplets[:, :2]])
+        for first, stop in batches(len(pulled), BLOCK_PAIRS):
+            ends = pulled[first:stop]
+            is_given = np.arange(first, stop) >= len(task.neighbors)
+            yield ends, _extra(task, True, ends[:, 0], np.where(is_given, ends[:, 1], -1))
         for pairs in _in_blocks(np.vstack([task.dissimilar, task.triplets[:, ::2]])):
-            yield pairs, False
+            yield pairs, _extra(task, False, *pairs.T)
         for pairs in _with_rivals(task, np.arange(task.n_rows)[:, None]):
-            yield pairs[pairs[:, 0] < pairs[:, 1]], False
+            once = pairs[pairs[:, 0] < pairs[:, 1]]
+            yield once, _extra(task, False, *once.T)
 
-    def evaluate(self, distances: Array, similar: bool) -> tuple[float, Array]:
-        if similar:
-            return distances.sum(), np.ones_like(distances)
+    def evaluate(self, distances: Array, similar: Any) -> tuple[float, Array]:
+        is_similar, weights = _read_extra(similar)
+        if is_similar:
+            return np.sum(weights * distances), weights * np.ones_like(distances)
         lengths = np.sqrt(distances)
         short = np.maximum(check_number("margin", self.margin, positive=True) - lengths, 0)
-        return float(short @ short), -np.divide(short, lengths, out=0 * short, where=lengths > 0)
+        slopes = -np.divide(short, lengths, out=0 * short, where=lengths > 0)
+        return float(weights * short @ short), weights * slopes
 
 
 @saved("mtml.losses.Triplet")
@@ -74,21 +98,27 @@ class Triplet(BaseEstimator):
     margin : float, default=1.0
     """
 
+    takes_weights = True
     needs = "two classes, triplets, or both similar and dissimilar pairs"
 
     def __init__(self, margin: float = 1.0) -> None:
         self.margin = margin
 
-    def blocks(self, task: Task) -> Iterator[tuple[Array, None]]:
-        for source in _in_blocks(task.triplets), _with_rivals(task, task.neighbors), _joined(task):
-            for triplets in source:
-                yield triplets[:, [[0, 1], [0, 2]]], None
+    def blocks(self, task: Task) -> Iterator[tuple[Array, Any]]:
+        for triplets in _in_blocks(task.triplets):
+            yield triplets[:, _AS_PAIRS], _extra(task, None, *triplets.T)
+        for triplets in _with_rivals(task, task.neighbors):
+            yield triplets[:, _AS_PAIRS], _extra(task, None, *triplets.T[::2])
+        for triplets in _joined(task):
+            yield triplets[:, _AS_PAIRS], _extra(task, None, *triplets.T)
         for quadruplets in _in_blocks(_unjoined(task)):
-            yield quadruplets, None
+            yield quadruplets, _extra(task, None, *quadruplets.reshape(-1, 4).T)
 
     def evaluate(self, distances: Array, extra: Any) -> tuple[float, Array]:
+        _, weights = _read_extra(extra)
         excess = check_number("margin", self.margin, positive=True) + distances @ [1, -1]
-        return excess[excess > 0].sum(), np.outer(excess > 0, [1.0, -1.0])
+        is_active = excess > 0
+        return np.sum((weights * excess)[is_active]), np.outer(weights * is_active, [1.0, -1.0])
 
 
 def _joined(task: Task) -> Iterator[Array]:

@@ -1,8 +1,9 @@
 """The large-margin loss of LMNN and LMCA (Weinberger and Saul 2009; Torresani and Lee 2006).
 
-With f the squared distance, j a target neighbour of i, and l any row of another class:
+With f the squared distance, w the rows' weights,
+j a target neighbour of i, and l any row of another class:
 
-    (1 - μ) Σ f_ij  +  μ Σ [1 + f_ij - f_il]₊
+    (1 - μ) Σ w_i f_ij  +  μ Σ w_i w_l [1 + f_ij - f_il]₊
 """
 
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ class LargeMargin(Loss):
     """``push_weight`` is μ. Only rows with targets act as i. Every l counts, unless sampled."""
 
     push_weight: float
+    takes_weights = True
     takes_batches = True
     sums_over_anchors = True
 
@@ -42,7 +44,7 @@ class BoundLargeMargin:
         batches, multiples = data.batches()
         self.starts = data.starts
         self.sums = MarginSums(
-            data.targets, 1 - push_weight, push_weight * multiples, data.n_threads
+            data.targets, 1 - push_weight, push_weight * multiples, data.weights, data.n_threads
         )
         search = ImpostorSearch(data.y, batches, data.n_threads, anchors=data.targets[:, 0] >= 0)
         self.working_set = WorkingSet(search, np.bincount(batches).max())

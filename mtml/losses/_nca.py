@@ -1,4 +1,4 @@
-"""The loss of neighbourhood components analysis (Goldberger et al. 2004): -Σ p_i."""
+"""The loss of neighbourhood components analysis (Goldberger et al. 2004): -Σ w_i p_i."""
 
 import numpy as np
 
@@ -9,13 +9,15 @@ from ._softmax import SoftNeighbours
 
 
 class NeighbourhoodComponents(Loss):
+    takes_weights = True
     takes_batches = True
 
     def bind(self, data: LossData) -> BoundLoss:
-        neighbours = SoftNeighbours(data)
+        neighbours = SoftNeighbours(data, data.y)
 
         def evaluate(Z: Array, request: Request) -> Evaluation[Array, Array]:
-            shares, gradient = neighbours(Z)
-            return Evaluation(-np.add.reduceat(shares, data.starts[:-1]), gradient)
+            shares, backward = neighbours(Z)
+            values = -np.add.reduceat(neighbours.weights * shares, data.starts[:-1])
+            return Evaluation(values, backward(-neighbours.weights))
 
         return evaluate

@@ -19,6 +19,10 @@ class PairLoss(Protocol):
 
     Any object with these two methods serves as the ``loss`` of `~mtml.SharedSubspace`. Sum over
     pairs rather than average, with a few terms for each row, to suit the default penalties.
+
+    To honour ``sample_weight``, set ``takes_weights = True`` in the class, and weight its terms by
+    ``task.weights`` where that is not None. The flag is not inherited, as a subclass may replace
+    the code that does the weighting.
     """
 
     def blocks(self, task: Task) -> Iterable[tuple[Array, Any]]:
@@ -47,6 +51,10 @@ class FromPairs(Loss):
     @property
     def needs(self) -> str:  # type: ignore[override]
         return getattr(self.loss, "needs", "labels, pairs or triplets that give the loss a term")
+
+    @property
+    def takes_weights(self) -> bool:  # type: ignore[override]
+        return bool(vars(type(self.loss)).get("takes_weights"))
 
     def learns_from(self, task: Task) -> bool:
         return task.has_targets or (task.has_tuples and any(True for _ in self._blocks(task)))

@@ -33,6 +33,8 @@ class Task:
     n_rows : int
     values : ndarray of shape (n_rows,) or None
         Each row's y, if the loss asks for numbers.
+    weights : ndarray of shape (n_rows,) or None
+        Each row's weight, with a mean of 1. None if all are alike.
     row_numbers : ndarray of shape (n_rows,)
         Where each row stands in the X that was passed or, for a dict, in its task's matrix.
     """
@@ -44,6 +46,7 @@ class Task:
     neighbors: Array
     n_rows: int
     values: Array | None = None
+    weights: Array | None = None
     row_numbers: Array | None = None
 
     @property
@@ -81,6 +84,7 @@ class LossData:
         Each row's number or, for classes, a code that no other task uses.
     targets : ndarray of shape (n_samples, n_neighbors)
         Each row's nearest rows of its class (for numbers, of its task), padded with -1.
+    weights : ndarray of shape (n_samples,) or None
     row_numbers : ndarray of shape (n_samples,)
         As in `Task`.
     n_threads : int
@@ -89,6 +93,7 @@ class LossData:
     starts: Array
     y: Array
     targets: Array
+    weights: Array | None
     row_numbers: Array
     n_threads: int
     _supervision: list[Supervision]
@@ -134,6 +139,9 @@ class Loss(ABC):
         How y is read.
     takes_tuples : bool, default=False
         Whether it learns from ``pairs`` and ``triplets``.
+    takes_weights : bool, default=False
+        Whether it honours the rows' weights. If not, copies are not merged, and ``sample_weight``
+        may only drop rows.
     takes_batches : bool, default=False
         Whether it honours `LossData.batches`, as ``solver="stochastic"`` needs.
     sums_over_anchors : bool, default=False
@@ -144,6 +152,7 @@ class Loss(ABC):
 
     target: Literal["classes", "numbers"] = "classes"
     takes_tuples: bool = False
+    takes_weights: bool = False
     takes_batches: bool = False
     sums_over_anchors: bool = False
     needs: str = "two classes, one of them with two rows"

@@ -1,8 +1,10 @@
-"""Soft neighbours: row i picks another row j of its batch with probability ∝ exp(-|z_i - z_j|²)."""
+"""Soft neighbours: row i picks another row j of its batch with chance ∝ w_j exp(-|z_i - z_j|²)."""
+
+from collections.abc import Callable
 
 import numpy as np
 
-from .._kernels.softmax import neighbour_shares
+from .._kernels.softmax import NeighbourMeans
 from .._linalg.segments import centre_segments
 from .._types import Array
 from ._protocol import LossData
@@ -11,22 +13,29 @@ from ._protocol import LossData
 class SoftNeighbours:
     """Lays the rows out batch by batch for the kernel, and its results back."""
 
-    def __init__(self, data: LossData) -> None:
-        batches = data.batches()[0]
+    def __init__(self, data: LossData, y: Array) -> None:
+        """``y`` is (n_samples,)."""
+        batches, _ = data.batches()
         self.order = np.argsort(batches, kind="stable")
+        self.position = np.argsort(self.order)
         self.batches = batches[self.order]
         self.batch_starts = np.append(0, np.cumsum(np.bincount(batches)))
-        self.labels = data.y[self.order]
+        self.y = y[self.order]
+        self.weights = np.ones(len(y)) if data.weights is None else data.weights
         self.n_threads = data.n_threads
 
-    def __call__(self, Z: Array) -> tuple[Array, Array]:
-        """Each row's chance p_i of picking its own class, and the gradient of -Σ p_i in Z.
+    def __call__(self, Z: Array) -> tuple[Array, Callable[[Array], Array]]:
+        """Each row's chance of picking its own class, of shape (n_samples,), and the way back.
 
-        Z is (n_samples, n_components). A task's chances stay among its own positions.
+        That turns a gradient in those into one in Z, of shape (n_samples, n_components).
         """
         # Distances come from dot products, which are most exact about each batch's mean.
         centred = centre_segments(Z[self.order], self.batches)
-        shares, slopes = neighbour_shares(centred, self.labels, self.batch_starts, self.n_threads)
-        gradient = np.empty_like(Z)
-        gradient[self.order] = slopes
-        return shares, gradient
+        found = NeighbourMeans(
+            centred, self.y, self.weights[self.order], self.batch_starts, self.n_threads
+        )
+
+        def backward(slopes: Array) -> Array:
+            return found.gradient(slopes[self.order])[self.position]
+
+        return found.means[self.position], backward

@@ -53,7 +53,7 @@ static void check_products(const TypedTiles<T>& tiles, double tolerance) {
 
 // Row 0 against all the others. Whole numbers make every sum exact.
 template <class T>
-static void check_margins(const TypedTiles<T>& tiles) {
+static void check_margins(const TypedTiles<T>& tiles, bool weighted) {
     constexpr int N = 150, RANK = 95, K = 5, STRIDE = 8;
     std::vector<T> Z(N * RANK), margins(N * STRIDE), reach(N), gradient(RANK);
     for (T& value : Z) value = generator() % 3;
@@ -61,21 +61,24 @@ static void check_margins(const TypedTiles<T>& tiles) {
         reach[i] = std::max(reach[i], margins[i * STRIDE + j] = 100 + generator() % 30);
     std::vector<int32_t> others(N - 1 + LOOK_AHEAD);
     std::vector<double> counts(K), wanted_counts(K), wanted_gradient(RANK);
+    std::vector<double> masses(N);
+    for (double& mass : masses) mass = 1 + weighted * (generator() % 3);
     double hinge = 0, wanted_hinge = 0, n_within = 0;
     for (int l = 1; l < N; ++l) {
         others[l - 1] = l;
         double distance = 0, n_active = 0;
         for (int k = 0; k < RANK; ++k) distance += std::pow(Z[k] - Z[l * RANK + k], 2);
         for (int j = 0; j < K; ++j) {
-            wanted_counts[j] += distance < margins[j];
-            wanted_hinge += std::max(margins[j] - distance, 0.0);
+            wanted_counts[j] += masses[l] * (distance < margins[j]);
+            wanted_hinge += masses[l] * std::max(margins[j] - distance, 0.0);
             n_active += (distance < margins[j]) + (distance < margins[l * STRIDE + j]);
         }
         n_within += n_active > 0;
-        for (int k = 0; k < RANK; ++k) wanted_gradient[k] += 2 * n_active * (Z[k] - Z[l * RANK + k]);
+        for (int k = 0; k < RANK; ++k) wanted_gradient[k] += 2 * masses[l] * n_active * (Z[k] - Z[l * RANK + k]);
     }
     const MarginView view = {Z.data(), margins.data(), reach.data(), gradient.data(),
-                             &hinge, counts.data(), RANK, K, STRIDE};
+                             &hinge, counts.data(), weighted ? masses.data() : nullptr,
+                             RANK, K, STRIDE};
     expect(tiles.push_row(&view, 0, others.data(), N - 1, 2), n_within, 0, "push_row");
     expect(hinge, wanted_hinge, 0, "push_row hinge");
     expect(hinge > 0 && n_within < N - 1 && counts == wanted_counts, 1, 0, "push_row counts");
@@ -122,7 +125,9 @@ static void check_rows(const Tiles& tiles) {
     const double found = tiles.hinge_row(&hinge, slopes.data(), N, 0.5, norms.data(), 0, labels.data(), widths.data(), &unused);
     Softmax sums = {-1e300, 0, 0};
     tiles.softmax_sums(logits.data(), N, 0.5, norms.data(), 0, labels.data(), &sums);
-    tiles.softmax_weights(weights.data(), 0, 0, N, norms.data(), labels.data(), offsets.data(), shares.data(), &unused);
+    const std::vector<double> falls(N, -1);
+    const SoftmaxRows rows = {norms.data(), labels.data(), offsets.data(), shares.data(), falls.data()};
+    tiles.softmax_weights(weights.data(), 0, 0, N, &rows, &unused);
     for (int j = 0; j < N; ++j) {
         const double width = std::max(std::abs(row[0] - columns[j]), std::abs(row[1] - columns[N + j]));
         const double distance = 1 - 2 * dots[j], sign = j % 2 ? -1 : 1, weight = j % 2 ? 3 : 2;
@@ -142,8 +147,10 @@ static void check_rows(const Tiles& tiles) {
 static void check(const Tiles& tiles) {
     check_products(tiles.f32, 1e-3);
     check_products(tiles.f64, 1e-10);
-    check_margins(tiles.f32);
-    check_margins(tiles.f64);
+    for (bool weighted : {false, true}) {
+        check_margins(tiles.f32, weighted);
+        check_margins(tiles.f64, weighted);
+    }
     check_screen(tiles);
     check_rows(tiles);
     std::printf("%s\n", tiles.name);

@@ -21,21 +21,26 @@ from tests.twins import lmca as twin
 from tests.twins.calculus import assert_gradient_matches_differences
 
 
-def nca_twin(Z, y):
+def nca_twin(Z, y, w):
     distances = cdist(Z, Z, "sqeuclidean") + np.diag(np.full(len(Z), np.inf))
-    P, same = softmax(-distances, axis=1), y[:, None] == y
-    W = P * (same - (P * same).sum(axis=1, keepdims=True))
+    P, same = softmax(np.log(w) - distances, axis=1), y[:, None] == y
+    shares = (P * same).sum(axis=1)
+    W = w[:, None] * P * (same - shares[:, None])
     W = W + W.T
-    return -(P * same).sum(), 2 * (np.diag(W.sum(axis=1)) - W) @ Z
+    return -w @ shares, 2 * (np.diag(W.sum(axis=1)) - W) @ Z
 
 
+@pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("scale", [0.1, 1, 6, 300])
-def test_the_softmax_equals_its_twin_from_flat_to_sharp(scale, simd_level, n_threads, rng):
+def test_the_softmax_equals_its_twin_from_flat_to_sharp(
+    scale, weighted, simd_level, n_threads, rng
+):
     starts = np.cumsum([0, 2, 47, 49, 65, 203])
     Z, y = scale * rng.standard_normal((starts[-1], 5)), rng.integers(3, size=starts[-1])
-    data = LossData(starts, y, None, None, n_threads, None, None)
+    w = rng.exponential(size=len(y)) ** weighted
+    data = LossData(starts, y, None, w if weighted else None, None, n_threads, None, None)
     found = NeighbourhoodComponents().bind(data)(Z + 1e3, EXACT)
-    expected = [nca_twin(Z[a:b], y[a:b]) for a, b in pairwise(starts)]
+    expected = [nca_twin(Z[a:b], y[a:b], w[a:b]) for a, b in pairwise(starts)]
     assert_allclose(found.value, [value for value, _ in expected], atol=1e-9)
     assert_allclose(found.gradient, np.vstack([part for _, part in expected]), atol=1e-9)
 
@@ -53,22 +58,26 @@ def test_nca_equals_scikit_learns_loss_and_gradient(rng):
 @pytest.mark.parametrize(
     "loss", [NeighbourhoodComponents(), FromPairs(Contrastive()), FromPairs(Triplet())]
 )
-def test_gradients_equal_finite_differences(loss, simd_level, rng):
+@pytest.mark.parametrize("weighted", [False, True])
+def test_gradients_equal_finite_differences(loss, weighted, simd_level, rng):
     X, y, task = related_tasks(2, 20, 4)
     tuples = {"pairs": rng.integers(20, size=(30, 2)), "pair_labels": np.arange(30) % 2}
     tuples["triplets"] = rng.integers(20, 40, (30, 3))
-    term = DataTerm(X, y, task, 1, loss=loss, **(tuples if loss.takes_tuples else {}))
+    side = (tuples if loss.takes_tuples else {}) | {"sample_weight": rng.random(40) ** weighted}
+    term = DataTerm(X, y, task, 1, loss=loss, **side)
     R = rng.standard_normal((2, 3, 3))
     assert_gradient_matches_differences(
         lambda L0: term(L0, R)[:2], 0.4 * rng.standard_normal((3, 4))
     )
 
 
-def test_the_triplet_loss_from_labels_is_the_push_term_in_any_blocks(rng, monkeypatch):
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_triplet_loss_from_labels_is_the_push_term_in_any_blocks(weighted, rng, monkeypatch):
+    weights = rng.random(80) ** weighted
     monkeypatch.setattr(_classic, "BLOCK_PAIRS", 100)
     factors = 0.3 * rng.standard_normal((3, 8)), rng.standard_normal((2, 3, 3))
     ours, theirs = (
-        DataTerm(*related_tasks(2), 1, loss=r)(*factors)
+        DataTerm(*related_tasks(2), 1, loss=r, sample_weight=weights)(*factors)
         for r in (FromPairs(Triplet()), LargeMargin(1))
     )
     for found, expected in zip(ours, theirs, strict=True):

@@ -1,0 +1,1 @@
+"""Nearest-neighbour classification under each task's metric."""

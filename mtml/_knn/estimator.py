@@ -1,0 +1,332 @@
+"""A vote of the nearest training rows."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from .._base.estimator import TaskEstimator
+from .._io import checks
+from .._io.foreign import output_width
+from .._io.state import Field, saved
+from .._linalg.matrices import join_rows
+from .._search.neighbors import nearest_rows
+from .._types import Array, Id, Matrix, MatrixLike, TaskIds, TaskMatrices, TaskValues
+from .._validation.ids import encode, read_ids
+from .._validation.memory import check_memory
+from .._validation.parameters import check_choice, check_integer
+from .._validation.tasks import TaskRows, read_rows
+from .._validation.weights import read_sample_weight
+from .metric import embed, metric_arguments, unfitted_metric
+
+
+class Found(NamedTuple):
+    """The neighbours of one task's queries, nearest first."""
+
+    task: int
+    distances: Array  # (n_queries, k)
+    voters: Array  # (n_queries, k) positions among the rows that were kept
+
+
+def _check_galleries(galleries: object, sizes: checks.Sizes) -> None:
+    if galleries != []:
+        checks.per_task(checks.matrix("task_samples", "task_components"))(galleries, sizes)
+
+
+@saved(
+    "mtml.MultiTaskKNN",
+    metric=Field("metric_", checks.optional(checks.instance(BaseEstimator))),
+    classes=Field("classes_", checks.ids("n_classes")),
+    labels=Field("_labels", checks.array("i", "n_samples")),
+    positions=Field("_positions", checks.per_task(checks.array("i", "task_samples"))),
+    pool=Field("_pool", checks.optional(checks.matrix("n_samples", "n_features"))),
+    galleries=Field("_galleries", _check_galleries),
+    is_keyed=Field("_keyed", checks.instance(bool)),
+    weights=Field("_weights", checks.optional(checks.floats("n_samples")), None),
+    is_kept=Field("_is_kept", checks.optional(checks.array("b", "n_given")), None),
+    firsts=Field("_firsts", checks.optional(checks.array("i", "n_tasks")), None),
+)
+class MultiTaskKNN(ClassifierMixin, TaskEstimator):
+    """Fit a metric, then classify each row by a vote of its nearest training rows.
+
+    Parameters
+    ----------
+    metric : estimator or None, default=None
+        A multi-task metric learner; for a single task, any transformer. None is Euclidean.
+    n_neighbors : int, default=3
+        Voters, or as many rows as there are. A tied vote goes to the nearest of the tied classes.
+    neighbors : {"own", "pooled"}, default="own"
+        "own" votes among the task's own rows. "pooled" votes among the rows of all tasks, under
+        the task's metric; use it only if a label means the same in every task.
+    n_jobs : int, default=None
+        Threads for the search; None uses all available cores.
+
+    Attributes
+    ----------
+    metric_ : the fitted clone of ``metric``, or None
+    classes_ : ndarray
+        The labels of all tasks, sorted.
+    tasks_ : ndarray
+
+    Examples
+    --------
+    >>> X, y, site = [[0], [1], [0], [1]], ["a", "b", "b", "a"], [7, 7, 8, 8]
+    >>> MultiTaskKNN(n_neighbors=1).fit(X, y, task=site).predict([[0.1], [0.1]], task=[7, 8])
+    array(['a', 'b'], dtype='<U1')
+    """
+
+    # Where rows were weighted: the voters' weights, which of the rows that were passed became
+    # voters, and the first of those rows in each task. Otherwise all three are None.
+    _weights: Array | None
+    _is_kept: Array | None
+    _firsts: Array | None
+
+    def __init__(
+        self,
+        metric: Any = None,
+        n_neighbors: int = 3,
+        *,
+        neighbors: str = "own",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.metric = metric
+        self.n_neighbors = n_neighbors
+        self.neighbors = neighbors
+        self.n_jobs = n_jobs
+
+    def fit(
+        self,
+        X: TaskMatrices,
+        y: TaskValues | None = None,
+        *,
+        task: TaskIds | None = None,
+        sample_weight: TaskValues | None = None,
+        **metric_params: Any,
+    ) -> Self:
+        """Fit the metric and keep the rows that vote.
+
+        Parameters
+        ----------
+        X : matrix of shape (n_samples, n_features), or dict of them keyed by task
+        y, task : arrays of shape (n_samples,)
+            As for the metric, which also gets any other keyword.
+        sample_weight : array of shape (n_samples,), or dict of them
+            A weight of k equals k copies of the row, so it casts up to k of the ``n_neighbors``
+            votes, and 0 drops the row. A metric that takes no weights is given the copies.
+        """
+        check_integer("n_neighbors", self.n_neighbors, 1)
+        check_choice("neighbors", self.neighbors, ("own", "pooled"))
+        self._n_threads()
+        data = read_rows(X, task)
+        labels = data.labels(y)
+        weights = read_sample_weight(data, sample_weight)
+        is_kept = np.ones(data.n_samples, dtype=bool) if weights is None else weights > 0
+        voters = data.only(is_kept)
+        pool = voters.as_one_matrix().copy() if self.neighbors == "pooled" else None
+        metric = unfitted_metric(self.metric, data, metric_params)
+        if metric is not None:
+            given = {"X": X, "y": y, "task": task, **metric_params}
+            arguments = metric_arguments(metric, data, weights, given)
+            metric = metric.fit(arguments.pop("X"), arguments.pop("y"), **arguments)
+        # Pooled rows are embedded when asked for: once for every task would be too many.
+        galleries = [] if pool is not None else [Z.copy() for Z in _embedded(metric, voters)]
+        self.metric_ = metric
+        self.classes_, self._labels = encode(labels[is_kept])
+        self._pool = pool
+        self._galleries = galleries
+        self._positions = voters.positions
+        self._keyed = data.keyed
+        self._weights = None if weights is None else weights[is_kept]
+        self._is_kept = None if weights is None else is_kept
+        firsts = np.array([rows[0] for rows in data.positions if is_kept[rows].any()])
+        self._firsts = None if weights is None else firsts
+        self._remember(voters.ids, voters.columns)
+        return self
+
+    def add_task(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        *,
+        task: Id,
+        sample_weight: ArrayLike | None = None,
+        **metric_params: Any,
+    ) -> Self:
+        """Add one task to the metric and to the voters, in place. Its rows count after the others.
+
+        X is (n_samples, n_features). With pooled neighbours its rows vote in the other tasks too.
+        """
+        new = self._new_id(task)
+        metric = self.metric_
+        data = read_rows(X, new)
+        weights = read_sample_weight(data, sample_weight)
+        is_kept = np.ones(data.n_samples, dtype=bool) if weights is None else weights > 0
+        voters = data.only(is_kept)
+        labels = np.concatenate(
+            [self.classes_[self._labels].astype(object), data.labels(y)[is_kept].astype(object)]
+        )
+        classes, codes = encode(read_ids(labels, "y, with the labels already fitted,", len(labels)))
+        if self._pool is not None:
+            self._columns[0].check(data.columns[0], "X", type(self).__name__)
+        if metric is not None:
+            if not hasattr(metric, "add_task"):
+                raise ValueError(
+                    f"{type(metric).__name__} cannot add a task. Fit again on all tasks."
+                )
+            given = {"X": X, "y": y, "task": new, **metric_params}
+            arguments = metric_arguments(metric, data, weights, given)
+            metric.add_task(arguments.pop("X"), arguments.pop("y"), **arguments)
+        if self._pool is None:
+            self._galleries.append(next(_embedded(metric, voters)).copy())
+        else:
+            self._pool = join_rows([self._pool, voters.as_one_matrix().astype(self._pool.dtype)])
+        if weights is not None or self._weights is not None:
+            self._add_weights(np.ones(data.n_samples) if weights is None else weights)
+        self._positions = [*self._positions, np.arange(len(self._labels), len(codes))]
+        self.classes_ = classes
+        self._labels = codes
+        self._remember([*self.tasks_.tolist(), new], [*self._columns, *data.columns])
+        return self
+
+    def _add_weights(self, weights: Array) -> None:
+        if self._weights is None or self._is_kept is None or self._firsts is None:
+            self._weights = np.ones(len(self._labels))
+            self._is_kept = np.ones(len(self._labels), dtype=bool)
+            self._firsts = np.array([rows[0] for rows in self._positions])
+        self._firsts = np.append(self._firsts, len(self._is_kept))
+        self._is_kept = np.append(self._is_kept, weights > 0)
+        self._weights = np.append(self._weights, weights[weights > 0])
+
+    def _verify_saved(self) -> None:
+        super()._verify_saved()
+        checks.require((self._pool is None) == bool(self._galleries), "needs a pool or galleries")
+        are_known = 0 <= self._labels.min() <= self._labels.max() < len(self.classes_)
+        checks.require(are_known, "has labels outside its classes")
+        positions = np.sort(np.concatenate(self._positions))
+        are_whole = np.array_equal(positions, np.arange(len(self._labels)))
+        checks.require(are_whole, "has positions that do not cover its rows")
+        if self._weights is not None:
+            n_kept = 0 if self._is_kept is None or self._firsts is None else self._is_kept.sum()
+            are_kept = n_kept == len(self._labels)
+            checks.require(are_kept and self._weights.min() > 0, "has weights of other rows")
+        if self.metric_ is not None:
+            self._verify_inner(self.metric_)
+        for gallery, columns in zip(self._galleries, self._columns, strict=False):
+            width = columns.count if self.metric_ is None else output_width(self.metric_)
+            checks.require(width in (None, gallery.shape[1]), "has a gallery of another width")
+
+    def _serves_unseen_tasks(self) -> bool:
+        # Without rows of its own, a task can only be classified by pooled neighbours.
+        return self._pool is not None and getattr(self.metric_, "unseen_tasks", None) == "shared"
+
+    def _search(
+        self, X: TaskMatrices, task: TaskIds | None, k: int
+    ) -> tuple[TaskRows, list[Found]]:
+        rows, indices = self._read(X, task)
+        n_voters = min(k, len(self._labels))
+        check_memory(4 * rows.n_samples * n_voters, "This search", "Ask for fewer rows at a time.")
+        found = []
+        for id_, index, queries in zip(
+            rows.ids, indices, _embedded(self.metric_, rows), strict=True
+        ):
+            pooled = self._pool is not None
+            gallery = embed(self.metric_, self._pool, id_) if pooled else self._galleries[index]
+            squares, at = nearest_rows(
+                queries, gallery, min(k, gallery.shape[0]), self._n_threads()
+            )
+            voters = at if pooled else self._positions[index][at]
+            found.append(Found(index, np.sqrt(squares).astype(queries.dtype), voters))
+        return rows, found
+
+    def _row_numbers(self, found: Found) -> Array:
+        """The voters that were found, as the user counts rows."""
+        numbers = found.voters
+        if self._is_kept is not None:
+            numbers = np.flatnonzero(self._is_kept)[numbers]
+        if not self._keyed or self._pool is not None:
+            return numbers
+        if self._firsts is None:
+            return numbers - self._positions[found.task][0]
+        return numbers - self._firsts[found.task]
+
+    def kneighbors(
+        self,
+        X: Any,
+        n_neighbors: int | None = None,
+        return_distance: bool = True,
+        *,
+        task: Any = None,
+    ) -> Any:
+        """The distances and indices of each row's nearest training rows, nearest first.
+
+        Indices count the rows given to ``fit``. After a fit on a dict they count the rows of the
+        task's own matrix or, with pooled neighbours, of all matrices in the order of ``tasks_``.
+        """
+        k = check_integer(
+            "n_neighbors", self.n_neighbors if n_neighbors is None else n_neighbors, 1
+        )
+        rows, found = self._search(X, task, k)
+        for id_, own in zip(rows.ids, found, strict=True):
+            if (n_found := own.voters.shape[1]) < k:
+                owner = "The model" if id_ is None else f"Task {id_!r}"
+                raise ValueError(f"{owner} has only {n_found} rows. Lower n_neighbors={k}.")
+        indices = rows.assemble(list(map(self._row_numbers, found)))
+        if not return_distance:
+            return indices
+        return rows.assemble([own.distances for own in found]), indices
+
+    def _vote(
+        self, X: TaskMatrices, task: TaskIds | None
+    ) -> tuple[TaskRows, list[tuple[Matrix, Array]]]:
+        """For each task: sparse shares, (n_samples, n_classes), and winners, (n_samples,)."""
+        rows, found = self._search(X, task, check_integer("n_neighbors", self.n_neighbors, 1))
+        results = []
+        for own in found:
+            ballots = self._labels[own.voters]
+            n_queries, k = ballots.shape
+            weights = np.ones(ballots.shape) if self._weights is None else self._weights[own.voters]
+            # The nearest rows use up the votes, as their copies would.
+            spent = np.cumsum(np.minimum(weights, self.n_neighbors), axis=1)
+            cast = np.diff(np.minimum(spent, self.n_neighbors), axis=1, prepend=0)
+            queries = np.repeat(np.arange(n_queries), k)
+            shape = (n_queries, len(self.classes_))
+            votes = sparse.csr_array((cast.ravel(), (queries, ballots.ravel())), shape=shape)
+            support = votes[queries, ballots.ravel()].reshape(n_queries, k)
+            votes.data /= np.repeat(cast.sum(axis=1), np.diff(votes.indptr))
+            results.append((votes, ballots[np.arange(n_queries), support.argmax(axis=1)]))
+        return rows, results
+
+    def predict(self, X: Any, task: Any = None) -> Any:
+        """The label of each row; a dict of them if X is a dict."""
+        rows, results = self._vote(X, task)
+        return rows.assemble([self.classes_[winners] for _, winners in results])
+
+    def predict_proba(self, X: Any, task: Any = None) -> Any:
+        """Each class's share of the vote, in the order of ``classes_``.
+
+        The winner of a tie is raised by one rounding step, so that it is also the largest.
+        """
+        rows, results = self._vote(X, task)
+        parts = []
+        for votes, winners in results:
+            shares = votes.toarray()
+            tied = np.flatnonzero(shares.argmax(axis=1) != winners)
+            shares[tied, winners[tied]] = np.nextafter(shares[tied, winners[tied]], 1)
+            parts.append(shares)
+        return rows.assemble(parts)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, task: Any = None) -> float:
+        """Accuracy over all rows."""
+        rows, results = self._vote(X, task)
+        predicted = self.classes_[rows.in_row_order([winners for _, winners in results])]
+        truth = rows.labels(y)
+        if isinstance(truth[0], str) != isinstance(predicted[0], str):
+            raise ValueError("y and the labels at fit differ in kind: strings against numbers.")
+        return float(np.average(predicted == truth, weights=sample_weight))
+
+
+def _embedded(metric: Any, rows: TaskRows) -> Iterator[Matrix]:
+    return (embed(metric, rows.matrix(i), task) for i, task in enumerate(rows.ids))

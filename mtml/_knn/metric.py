@@ -1,0 +1,96 @@
+"""Fitting and applying the metric inside a classifier, whatever kind of transformer it is."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import has_fit_parameter
+
+from .._types import Array, Matrix
+from .._validation.matrices import read_matrix
+from .._validation.memory import check_memory
+from .._validation.tasks import TaskRows
+from .._warnings import warn
+
+
+def unfitted_metric(metric: Any, data: TaskRows, params: Mapping[str, Any]) -> Any:
+    """A clone of ``metric``, once it is known to suit the tasks and the other keywords."""
+    if metric is None:
+        if params:
+            raise ValueError(f"With metric=None nothing takes {', '.join(params)}. Drop it.")
+        return None
+    if not hasattr(metric, "transform"):
+        raise ValueError(f"metric must be a metric learner, or None for Euclidean; got {metric!r}.")
+    if not has_fit_parameter(metric, "task") and (len(data.ids) > 1 or data.keyed):
+        raise ValueError(
+            f"{type(metric).__name__} knows nothing of tasks. Wrap it in "
+            "mtml.baselines.PerTask or mtml.baselines.Pooled."
+        )
+    return clone(metric)
+
+
+def metric_arguments(
+    metric: BaseEstimator, data: TaskRows, weights: Array | None, arguments: dict[str, Any]
+) -> dict[str, Any]:
+    """The ``arguments`` X, y, task and so on, as this metric's ``fit`` or ``add_task`` takes them.
+
+    ``weights`` is (n_samples,). A metric that takes none gets each row that many times.
+    """
+    arguments = dict(arguments)
+    if not has_fit_parameter(metric, "task"):
+        del arguments["task"]
+    if weights is None:
+        return arguments
+    if has_fit_parameter(metric, "sample_weight"):
+        by_task = dict(zip(data.ids, data.by_task([weights]), strict=True))
+        return arguments | {"sample_weight": by_task if data.keyed else weights}
+    counts = _counts(metric, data, weights, arguments)
+    if data.keyed:
+        rows = {
+            task: np.repeat(np.arange(len(own)), own)
+            for task, own in zip(data.ids, data.by_task([counts]), strict=True)
+            if own.any()
+        }
+        return arguments | {
+            name: {task: _take(arguments[name][task], own) for task, own in rows.items()}
+            for name in ("X", "y")
+        }
+    names = ["X", "y"] + ["task"] * (np.ndim(arguments.get("task", 0)) > 0)
+    index = np.repeat(np.arange(len(counts)), counts)
+    return arguments | {name: _take(arguments[name], index) for name in names}
+
+
+def _counts(
+    metric: BaseEstimator, data: TaskRows, weights: Array, arguments: dict[str, Any]
+) -> Array:
+    name = type(metric).__name__
+    if any(arguments.get(tuples) is not None for tuples in ("pairs", "triplets")):
+        raise ValueError(
+            f"{name} takes no sample_weight, and repeating rows would renumber its pairs. "
+            "Leave one of the two out."
+        )
+    if (weights != np.round(weights)).any():
+        warn(
+            f"{name} takes no sample_weight, so it is fitted on the rows with a positive weight, "
+            "all alike; the vote is weighted. Whole-number weights would repeat its rows."
+        )
+        weights = weights > 0
+    n_features = max(columns.count for columns in data.columns)
+    check_memory(
+        weights.sum() * n_features, f"Repeating the rows for {name}", "Use smaller weights."
+    )
+    return weights.astype(np.int64)
+
+
+def _take(values: Any, index: Array) -> Any:
+    return _safe_indexing(values.tocsr() if hasattr(values, "tocsr") else values, index)
+
+
+def embed(metric: Any, X: Matrix, task: Any) -> Matrix:
+    """The rows X of one task under the metric: (n_samples, n_features) to (n_samples, rank)."""
+    if metric is None:
+        return X
+    Z = metric.transform(X, task=task) if has_fit_parameter(metric, "task") else metric.transform(X)
+    return read_matrix(Z, "The metric's output")[0]
