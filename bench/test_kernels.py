@@ -94,4 +94,6 @@ def test_explicit_moment(benchmark):
 
 def test_softmax(benchmark):
     rows, ones, starts = Z[::5].copy(), np.ones(N // 5), np.array([0, N // 5])
-    benchmark(lambda: NeighbourMeans(rows, LABELS[::5], ones, starts, THREADS).gradient(ones))
+    benchmark(
+        lambda: NeighbourMeans(rows, LABELS[::5], False, ones, starts, THREADS).gradient(ones)
+    )

@@ -1,4 +1,4 @@
-// NCA's softmax over a row of squared distances, in two passes: normalisers, then weights.
+// The softmax of NCA and MLKR over a row of squared distances, in two passes: normalisers, then weights.
 #pragma once
 
 // A term this far below the largest is under the rounding error of their sum.
@@ -33,7 +33,7 @@ MTML_INLINE double largest(int64_t n, Term term) {
 }
 
 void softmax_sums(double* dots, int64_t n, double norm, const double* norms, double label,
-                  const double* labels, Softmax* sums) {
+                  const double* labels, bool are_numbers, Softmax* sums) {
     const double peak = largest(n, [&](int64_t j, auto zero) __attribute__((always_inline)) {
         using V = decltype(zero);
         const V logit = 2 * load<V>(dots + j) - (norm + load<V>(norms + j));
@@ -51,7 +51,8 @@ void softmax_sums(double* dots, int64_t n, double norm, const double* norms, dou
         using V = decltype(zero);
         const V term = exponential(load<V>(dots + j) - shift);
         all.add(term);
-        same.add(load<V>(labels + j) == label ? term : zero);
+        const V theirs = load<V>(labels + j);
+        same.add(are_numbers ? term * theirs : theirs == label ? term : zero);
     });
     sums->all += all.value();
     sums->same += same.value();
@@ -63,6 +64,7 @@ bool softmax_weights(double* dots, int64_t i, int64_t first, int64_t n, const So
     const double *means = rows->means, *slopes = rows->slopes;
     const double norm = norms[i], label = labels[i], offset = offsets[i];
     const double mean = means[i], slope = slopes[i];
+    const bool are_numbers = rows->are_numbers;
     const double peak = largest(n, [&](int64_t j, auto zero) __attribute__((always_inline)) {
         using V = decltype(zero);
         const V logit = 2 * load<V>(dots + j) - (norm + load<V>(norms + first + j));
@@ -77,12 +79,14 @@ bool softmax_weights(double* dots, int64_t i, int64_t first, int64_t n, const So
     each_column(n, [&](int64_t j, auto zero) __attribute__((always_inline)) {
         using V = decltype(zero);
         const V logit = load<V>(dots + j);
-        const V same = load<V>(labels + first + j) == label ? splat<V>(1.0) : zero;
+        const V theirs = load<V>(labels + first + j);
+        const V same = theirs == label ? splat<V>(1.0) : zero;
         // The pair counts once for each of its rows as the anchor.
         const V there = exponential(smaller(logit + offset, zero));
         const V back = exponential(smaller(logit + load<V>(offsets + first + j), zero));
-        const V own = slope * (mean - same);
-        const V other = load<V>(slopes + first + j) * (load<V>(means + first + j) - same);
+        const V own = slope * (mean - (are_numbers ? theirs : same));
+        const V worth = are_numbers ? splat<V>(label) : same;
+        const V other = load<V>(slopes + first + j) * (load<V>(means + first + j) - worth);
         const V weight = there * own + back * other;
         weights.add(weight);
         store(dots + j, weight);

@@ -51,7 +51,8 @@ struct Hinge {
     double same_weight, other_weight, margin, width;
 };
 
-// Running sums of exp(logit - peak), over all columns and over those of the row's class.
+// Running sums of exp(logit - peak), over all columns and weighted by what each is worth to the
+// row: 1 or 0 for the same class or another or, where labels are numbers, the column's label.
 struct Softmax {
     double peak, all, same;
 };
@@ -61,8 +62,9 @@ struct SoftmaxRows {
     const double* norms;
     const double* labels;
     const double* offsets;  // minus the log of its normaliser
-    const double* means;    // the share of its softmax that goes to its own class
+    const double* means;    // of what the columns are worth to it, under its softmax
     const double* slopes;   // of the loss, in that mean
+    bool are_numbers;
 };
 
 template <class T>
@@ -102,7 +104,7 @@ struct Tiles {
                                 int64_t width, int64_t n, double* out);
     // Adds n more columns, given as one row's dot products with them, to that row's sums.
     void (*softmax_sums)(double* dots, int64_t n, double norm, const double* norms, double label,
-                         const double* labels, Softmax* sums);
+                         const double* labels, bool are_numbers, Softmax* sums);
     // Turns row i's dot products with the n rows from `first` into the slopes of a loss in their
     // squared distances. False means that all are negligible, and set to zero.
     bool (*softmax_weights)(double* dots, int64_t i, int64_t first, int64_t n,

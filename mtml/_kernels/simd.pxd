@@ -53,6 +53,7 @@ cdef extern from "tiles.h" namespace "mtml" nogil:
         const double* offsets
         const double* means
         const double* slopes
+        cbool are_numbers
 
     cppclass TypedTiles[T]:
         void multiply(int64_t, int64_t, int64_t, const T*, int64_t, int64_t, const T*, int64_t,
@@ -74,7 +75,7 @@ cdef extern from "tiles.h" namespace "mtml" nogil:
         void largest_differences(const double*, const double*, int64_t, int64_t, int64_t,
                                  double*) const
         void softmax_sums(double*, int64_t, double, const double*, double, const double*,
-                          Softmax*) const
+                          cbool, Softmax*) const
         cbool softmax_weights(double*, int64_t, int64_t, int64_t, const SoftmaxRows*, double*) const
 
     const Tiles* supported_tiles(int)

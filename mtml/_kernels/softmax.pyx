@@ -1,8 +1,8 @@
 """Soft neighbours inside each segment, in memory linear in the rows.
 
 Row i picks j with probability p_ij ∝ w_j exp(-|z_i - z_j|²), and its mean is the share that goes to
-its own class. The first pass keeps a running peak for each row, so nothing overflows; the second
-works the distances out again rather than store them.
+its own class or, if y holds numbers, Σ_j p_ij y_j. The first pass keeps a running peak for each
+row, so nothing overflows; the second works the distances out again rather than store them.
 """
 
 import numpy as np
@@ -40,9 +40,11 @@ cdef class NeighbourMeans:
     cdef Points points
     cdef int64_t step
     cdef int n_threads
+    cdef bint are_numbers
     cdef readonly object means
 
-    def __init__(self, Z, y, weights, const int64_t[::1] starts, int n_threads):
+    def __init__(self, Z, y, bint are_numbers, weights, const int64_t[::1] starts, int n_threads):
+        self.are_numbers = are_numbers
         self.rows = Z
         self.columns = Z.T.copy()
         self.labels = y.astype(float)
@@ -62,7 +64,8 @@ cdef class NeighbourMeans:
         self.step = self.n_threads * (2 + (1 << 24) // row_work)
         for first, stop in batches(self.strips.shape[0], self.step):
             for s in prange(first, stop, nogil=True, schedule="dynamic", num_threads=self.n_threads):
-                normalise(&self.points, &self.strips[s, 0], &self.offsets[0], &self.mean_view[0])
+                normalise(&self.points, &self.strips[s, 0], self.are_numbers, &self.offsets[0],
+                          &self.mean_view[0])
 
     def gradient(self, const double[::1] slopes):
         """The second pass: the gradient of ``slopes @ means`` in Z."""
@@ -70,7 +73,8 @@ cdef class NeighbourMeans:
         result = np.zeros((self.points.n, self.points.rank))
         cdef double[:, ::1] gradient = result
         cdef SoftmaxRows rows = SoftmaxRows(
-            &self.norms[0], &self.labels[0], &self.offsets[0], &self.mean_view[0], &slopes[0])
+            &self.norms[0], &self.labels[0], &self.offsets[0], &self.mean_view[0], &slopes[0],
+            self.are_numbers)
         cdef int64_t s, first, stop
         for first, stop in batches(self.strips.shape[0], self.step):
             for s in prange(first, stop, nogil=True, schedule="dynamic", num_threads=self.n_threads):
@@ -88,7 +92,7 @@ cdef void dots_without_self(
 
 
 cdef void normalise(
-    const Points* Z, const int64_t* strip, double* offsets, double* means
+    const Points* Z, const int64_t* strip, bint are_numbers, double* offsets, double* means
 ) noexcept nogil:
     cdef const Tiles* tiles = active_tiles()
     cdef double tile[STRIP * TILE]
@@ -103,7 +107,7 @@ cdef void normalise(
         dots_without_self(Z, i, m, j, n, tile)
         for row in range(m):
             tiles.softmax_sums(tile + row * TILE, n, Z.norms[i + row], Z.norms + j,
-                               Z.labels[i + row], Z.labels + j, sums + row)
+                               Z.labels[i + row], Z.labels + j, are_numbers, sums + row)
         done += n
         j = j + n if j + n < strip[3] else strip[2]
     for row in range(m):

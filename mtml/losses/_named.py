@@ -4,6 +4,7 @@ from .._io.nodes import UNSAVED_LOSS
 from .._validation.parameters import check_choice
 from ._classic import Contrastive, Triplet
 from ._lmca import LargeMargin
+from ._mlkr import KernelRegression
 from ._nca import NeighbourhoodComponents
 from ._pairs import FromPairs, PairLoss
 from ._protocol import Loss
@@ -11,6 +12,7 @@ from ._protocol import Loss
 NAMED_LOSSES: dict[str, Loss] = {
     "lmca": LargeMargin(0.5),
     "nca": NeighbourhoodComponents(),
+    "mlkr": KernelRegression(),
     "contrastive": FromPairs(Contrastive()),
     "triplet": FromPairs(Triplet()),
 }

@@ -112,7 +112,7 @@ static void check_screen(const Tiles& tiles) {
     }
 }
 
-static void check_rows(const Tiles& tiles) {
+static void check_rows(const Tiles& tiles, bool are_numbers) {
     constexpr int N = 27;
     const auto dots = noise<double>(N), columns = noise<double>(2 * N);
     std::vector<double> norms(N, 0.5), labels(N), offsets(N, -9), shares(N, 0.3), widths(N);
@@ -124,9 +124,9 @@ static void check_rows(const Tiles& tiles) {
     double unused = 0, loss = 0, all = 0, same = 0;
     const double found = tiles.hinge_row(&hinge, slopes.data(), N, 0.5, norms.data(), 0, labels.data(), widths.data(), &unused);
     Softmax sums = {-1e300, 0, 0};
-    tiles.softmax_sums(logits.data(), N, 0.5, norms.data(), 0, labels.data(), &sums);
+    tiles.softmax_sums(logits.data(), N, 0.5, norms.data(), 0, labels.data(), are_numbers, &sums);
     const std::vector<double> falls(N, -1);
-    const SoftmaxRows rows = {norms.data(), labels.data(), offsets.data(), shares.data(), falls.data()};
+    const SoftmaxRows rows = {norms.data(), labels.data(), offsets.data(), shares.data(), falls.data(), are_numbers};
     tiles.softmax_weights(weights.data(), 0, 0, N, &rows, &unused);
     for (int j = 0; j < N; ++j) {
         const double width = std::max(std::abs(row[0] - columns[j]), std::abs(row[1] - columns[N + j]));
@@ -134,10 +134,11 @@ static void check_rows(const Tiles& tiles) {
         const double h = sign * (distance - 1) + 0.5, slope = std::clamp(h / (0.7 * width), 0.0, 1.0);
         loss += weight * slope * (h - 0.7 * width * slope / 2);
         all += std::exp(-distance);
-        same += (sign > 0) * std::exp(-distance);
+        const double worth = are_numbers ? labels[j] : sign > 0, back = are_numbers ? 0 : sign > 0;
+        same += worth * std::exp(-distance);
         expect(widths[j], width, 0, "largest_differences");
         expect(slopes[j], sign * weight * slope, 1e-12, "hinge slope");
-        expect(weights[j], 2 * std::exp(-distance - 9) * ((sign > 0) - 0.3), 1e-14, "softmax_weights");
+        expect(weights[j], std::exp(-distance - 9) * (worth + back - 0.6), 1e-14, "softmax_weights");
     }
     expect(found, loss, 1e-11, "hinge value");
     expect(sums.all * std::exp(sums.peak), all, 1e-11, "softmax sum");
@@ -152,7 +153,8 @@ static void check(const Tiles& tiles) {
         check_margins(tiles.f64, weighted);
     }
     check_screen(tiles);
-    check_rows(tiles);
+    check_rows(tiles, false);
+    check_rows(tiles, true);
     std::printf("%s\n", tiles.name);
 }
 

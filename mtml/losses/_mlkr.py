@@ -1,0 +1,46 @@
+"""Metric learning for kernel regression (Weinberger and Tesauro 2007).
+
+Each row's y is predicted from the other rows of its task, ŷ_i = Σ_j p_ij y_j, under the soft
+neighbours of NCA. The loss is Σ w_i (ŷ_i - y_i)², in units of the task's own variance of y.
+"""
+
+import numpy as np
+
+from .._linalg.segments import centre_segments, task_of_rows
+from .._solvers.evaluation import Evaluation, Request
+from .._types import Array
+from ._protocol import BoundLoss, Loss, LossData
+from ._softmax import SoftNeighbours
+
+# Sets the loss beside the default penalties. Chosen with `python -m bench.regression --tune`.
+SCALE = 2.0
+
+
+class KernelRegression(Loss):
+    target = "numbers"
+    takes_weights = True
+    takes_batches = True
+    needs = "three rows, and a y that varies"
+
+    def bind(self, data: LossData) -> BoundLoss:
+        weights = np.ones(len(data.y)) if data.weights is None else data.weights
+        y = _standardised(data.y, weights, data.starts)
+        neighbours = SoftNeighbours(data, y, are_numbers=True)
+
+        def evaluate(Z: Array, request: Request) -> Evaluation[Array, Array]:
+            predicted, backward = neighbours(Z)
+            errors = predicted - y
+            values = SCALE * np.add.reduceat(weights * errors**2, data.starts[:-1])
+            return Evaluation(values, backward(2 * SCALE * weights * errors))
+
+        return evaluate
+
+
+def _standardised(y: Array, weights: Array, starts: Array) -> Array:
+    """y, of shape (n_samples,), with a weighted mean of 0 and variance of 1 in each task."""
+    tasks = task_of_rows(starts)
+    # Dividing by the peak first keeps the squares in range.
+    y = y / np.maximum.reduceat(np.abs(y), starts[:-1])[tasks]
+    y = centre_segments(y[:, None], tasks, weights).ravel()
+    variances = np.bincount(tasks, weights * y**2) / np.bincount(tasks, weights)
+    return y / np.sqrt(variances)[tasks]
