@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._fit.fit import Fit, Method, Parametrize, fit_maps, read_tasks
-from .._fit.parametrization import Penalties
+from .._fit.penalties import Penalties
 from .._fit.run import read_run
 from .._fit.training import TrainingTask
 from .._io import checks

@@ -55,18 +55,6 @@ class TaskMaps(ABC):
         """
 
 
-@dataclass(frozen=True)
-class Penalties:
-    """How strongly each task's map is drawn to a prior, and its own part to none at all."""
-
-    alpha: float
-    coupling: float
-
-    @property
-    def are_any(self) -> bool:
-        return bool(self.alpha or self.coupling)
-
-
 class Parametrization(Protocol):
     """Its vectors x and their gradients have shape (n_parameters,)."""
 

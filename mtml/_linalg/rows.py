@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 
 from .._kernels import products
@@ -73,7 +74,12 @@ def apply_map(
     index = np.arange(X.shape[0]) if index is None else index
     with np.errstate(over="ignore", invalid="ignore"):
         L = L if sparse.issparse(X) else L.astype(X.dtype, copy=False)
-        Z = np.ascontiguousarray(Rows(X, index, centre, n_threads).project(L), dtype or X.dtype)
+        return finite_outputs(Rows(X, index, centre, n_threads).project(L), dtype or X.dtype)
+
+
+def finite_outputs(Z: Array, dtype: DTypeLike) -> Array:
+    """Transformed rows, of shape (n_samples, rank), C-contiguous in ``dtype``."""
+    Z = np.ascontiguousarray(Z, dtype)
     if not np.isfinite(Z).all():
         raise ValueError(
             f"The transformed rows overflow {Z.dtype}. Pass rows in the training rows' units."

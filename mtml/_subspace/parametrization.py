@@ -14,7 +14,8 @@ from scipy import linalg
 
 from .._fit import statistics
 from .._fit.backend import Shards
-from .._fit.parametrization import MapGradients, Penalties
+from .._fit.parametrization import MapGradients
+from .._fit.penalties import Penalties
 from .._linalg.principal import WIDEST_EXACT
 from .._types import Array
 from .maps import SubspaceMaps, as_rows
@@ -40,12 +41,10 @@ class Subspace:
         R: Array,
         free_shared: bool = True,
     ) -> None:
-        extent = shards.extent
         self.shards = shards
         self.prior = prior
         self.traces = statistics.close_traces(shards)
-        self.ridge = penalties.alpha * self.traces / (2 * extent.n_features)
-        self.tie = penalties.coupling * extent.task_weights * extent.sizes / len(L0)
+        self.ridge, self.tie = penalties.weights(self.traces, shards.extent, len(L0))
         self.free_shared = free_shared
         # A lone task's R would only repeat L0.
         self.free_own = len(R) > 1 or not free_shared

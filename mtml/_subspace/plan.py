@@ -7,13 +7,14 @@ from numpy.typing import ArrayLike
 
 from .._fit.backend import Backend, Shards
 from .._fit.fit import Parametrize
+from .._fit.penalties import Penalties
 from .._fit.training import TrainingTask
 from .._types import Array
 from .._validation.matrices import read_matrix
 from .._validation.memory import check_memory
 from .._validation.parameters import check_choice, read_rank
 from . import starts
-from .parametrization import Penalties, Subspace
+from .parametrization import Subspace
 
 # Like the other defaults, chosen with `python -m bench.accuracy --tune`.
 AUTO_RANK = 48

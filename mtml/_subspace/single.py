@@ -9,13 +9,14 @@ from .._base.learner import MetricLearner
 from .._base.metric import TaskMetric
 from .._fit.backend import Backend
 from .._fit.fit import Fit, Parametrize
+from .._fit.penalties import Penalties
 from .._fit.training import TrainingTask
 from .._io import checks
 from .._io.state import Field, saved
 from .._types import Array, MatrixLike
 from .._validation.supervision import SideInformation
 from .._validation.tasks import TaskRows
-from .parametrization import Penalties, Subspace
+from .parametrization import Subspace
 from .plan import WarmStart, plan_subspace
 
 
