@@ -11,6 +11,7 @@ if _find_spec("mtml._kernels.simd") is None:
 
 from . import baselines, datasets, losses, metrics
 from ._config import show_config
+from ._diagonal import MultiTaskDiagonal
 from ._fit.monitor import Iteration
 from ._hmtml.cv import HMTMLCV
 from ._hmtml.estimator import HMTML
@@ -34,6 +35,7 @@ __all__ = [
     "NCA",
     "Comparison",
     "Iteration",
+    "MultiTaskDiagonal",
     "MultiTaskKNN",
     "MultiTaskLMCA",
     "MultiTaskLMNN",
