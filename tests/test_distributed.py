@@ -12,10 +12,12 @@ import mtml
 import mtml.distributed
 from mtml._fit import solving
 from mtml._search.working_set import LEAST_ROWS
+from tests.estimators.test_checkpoint import interrupted
 from tests.samples import aligned_views, by_task, related_tasks
 from tests.shards import DataTerm, as_function
 
 X, Y, TASK = related_tasks(4, 90)
+TWICE = np.arange(400) % len(X)
 # Dask's own shutdown leaves sockets to the garbage collector.
 pytestmark = pytest.mark.filterwarnings(
     "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
@@ -61,6 +63,17 @@ def assert_same_fit(remote, local, starts):
         pytest.param(mtml.MultiTaskNCA(3), (by_task(X, TASK), by_task(Y, TASK)), {}, id="dicts"),
         pytest.param(mtml.LMNN(n_components=3, tol=1e-4), (X[:90], Y[:90]), {}, id="by anchors"),
         pytest.param(mtml.MultiTaskLMNN(), (X, Y), {"task": TASK}, id="sum of metrics"),
+        pytest.param(
+            mtml.SharedSubspace(3, loss="mlkr"), (X, X[:, 0] ** 2), {"task": TASK}, id="mlkr"
+        ),
+        pytest.param(mtml.MultiTaskDiagonal(), (X, Y), {"task": TASK}, id="diagonal"),
+        pytest.param(mtml.MultiTaskDiagonal(loss="lmca"), (X, Y), {}, id="diagonal, by anchors"),
+        pytest.param(
+            mtml.MultiTaskLMCA(3),
+            (X[TWICE], Y[TWICE]),
+            {"task": TASK[TWICE], "sample_weight": TWICE % 5},
+            id="weights and copies",
+        ),
     ],
 )
 def test_a_subspace_fit_equals_the_local_one(model, arguments, params, client, starts):
@@ -79,6 +92,14 @@ def test_hmtml_equals_the_local_fit(client, starts):
         m.search(U["a"], U["b"], task="a", gallery_task="b")[0] for m in (remote, local)
     )
     assert_allclose(ours, theirs, atol=1e-6)
+
+
+def test_a_local_checkpoint_resumes_on_the_cluster(client, tmp_path):
+    model = mtml.MultiTaskLMCA(3, checkpoint=tmp_path / "fit.npz", checkpoint_seconds=0)
+    interrupted(model, (X, Y), {"task": TASK}, 3)
+    steps = []
+    mtml.distributed.fit(model.set_params(callback=steps.append), chunked(X), Y, task=TASK)
+    assert steps[0].n_iter == 3
 
 
 def test_bad_values_on_a_worker_are_named(client):

@@ -17,6 +17,7 @@ ROSTER = {
     "MultiTaskNCA": mtml.MultiTaskNCA(random_state=0),
     "SharedSubspace": mtml.SharedSubspace(loss="contrastive", random_state=0),
     "MultiTaskLMNN": mtml.MultiTaskLMNN(),
+    "MultiTaskDiagonal": mtml.MultiTaskDiagonal(random_state=0),
     "NCA": mtml.NCA(random_state=0),
     "MTFL": baselines.MTFL(),
     "RDML": baselines.RDML(n_passes=2, max_pairs=300, random_state=0),

@@ -51,7 +51,10 @@ def test_row_order_task_order_and_label_names_do_not_matter(estimator, seed):
 @seeds
 def test_rotating_and_translating_the_features_does_not_matter(estimator, seed):
     X, y, task, rng = problem(seed)
-    moved = X @ ortho_group.rvs(4, random_state=rng) + 100 * rng.standard_normal(4)
+    rotation = ortho_group.rvs(4, random_state=rng)
+    if isinstance(estimator, mtml.MultiTaskDiagonal):
+        rotation = rng.permutation(np.diag([1, -1, 1, -1]))
+    moved = X @ rotation + 100 * rng.standard_normal(4)
     assert_close(
         embed(steady(estimator), moved, y, task), embed(steady(estimator), X, y, task), task
     )

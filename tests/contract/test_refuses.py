@@ -124,7 +124,7 @@ def test_parameters_out_of_range(estimator):
                 fit(configured(estimator, **{name: value}))
 
 
-@each()
+@each(but=("MultiTaskDiagonal",))  # it needs more rows to run out; see test_diagonal
 def test_a_job_that_cannot_fit_in_memory_says_how_much_it_needs(estimator):
     wide = sparse.csr_array((X[:, 0], (np.arange(48), np.arange(48))), shape=(48, 2_000_000))
     with pytest.raises(MemoryError, match=r"needs about [\d,.]+ GB"):

@@ -15,7 +15,7 @@ from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 
-from mtml import HMTML, LMNN, MultiTaskLMCA, SharedSubspace
+from mtml import HMTML, LMNN, MultiTaskDiagonal, MultiTaskLMCA, SharedSubspace
 from mtml.baselines import PerTask
 from mtml.losses import Contrastive
 from tests.samples import aligned_views, related_tasks
@@ -29,6 +29,7 @@ JOBS = {
     "refreshed": (MultiTaskLMCA(3, n_refreshes=2), (X, Y), {"task": TASK}),
     "single": (LMNN(), (X[:40], Y[:40]), {}),
     "custom": (SharedSubspace(3, loss=Contrastive()), (X, Y), {"task": TASK}),
+    "diagonal": (MultiTaskDiagonal(), (X, Y), {"task": TASK}),
     "hmtml": (HMTML(), VIEWS, {"unlabeled": VIEWS[0]}),
     "cycles": (HMTML.paper(n_components=2, random_state=0), VIEWS, {"unlabeled": VIEWS[0]}),
 }

@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from mtml._fit.fit import evaluate
-from mtml._subspace.parametrization import Penalties, Subspace
+from mtml._fit.penalties import Penalties
+from mtml._subspace.parametrization import Subspace
 from tests.samples import related_tasks
 from tests.shards import MU, TASK_WEIGHTS, DataTerm, as_function, shards_of
 from tests.twins import lmca as twin
