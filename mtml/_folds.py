@@ -7,7 +7,10 @@ from ._types import Array
 
 
 def deal_folds(strata: Array, n_folds: int, random_state: np.random.RandomState | None) -> Array:
-    """A fold for each row. Every stratum is spread as evenly as its size allows, however small."""
+    """A fold for each row. Every stratum is spread as evenly as its size allows, however small.
+
+    ``strata`` and the result are (n_samples,).
+    """
     within = (
         np.arange(len(strata)) if random_state is None else random_state.permutation(len(strata))
     )
@@ -19,12 +22,17 @@ def deal_folds(strata: Array, n_folds: int, random_state: np.random.RandomState 
 def deal_groups(
     strata: Array, groups: Array, n_folds: int, random_state: np.random.RandomState | None
 ) -> Array:
-    """A fold for each row, keeping groups whole: largest first, where its strata are rarest."""
+    """A fold for each row, keeping groups whole: largest first, where its strata are rarest.
+
+    ``strata``, ``groups`` and the result are (n_samples,).
+    """
     table = sparse.csr_array((np.ones(len(strata)), (groups, strata)))
     shares = table.data / np.bincount(strata)[table.indices]
-    sizes, loads = np.bincount(groups), np.zeros((n_folds, table.shape[1]))
+    sizes = np.bincount(groups)
+    loads = np.zeros((n_folds, table.shape[1]))
     order = np.arange(len(sizes)) if random_state is None else random_state.permutation(len(sizes))
-    folds, filled = np.empty(len(sizes), dtype=np.int64), np.zeros(n_folds)
+    folds = np.empty(len(sizes), dtype=np.int64)
+    filled = np.zeros(n_folds)
     for group in order[np.argsort(-sizes[order], kind="stable")]:
         own = slice(*table.indptr[group : group + 2])
         fold = folds[group] = np.lexsort((filled, loads[:, table.indices[own]] @ shares[own]))[0]

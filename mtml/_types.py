@@ -1,7 +1,7 @@
 """Type aliases used across the layers."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,3 +22,5 @@ TaskValues: TypeAlias = ArrayLike | Mapping[Any, ArrayLike | None]
 TaskIds: TypeAlias = Id | ArrayLike  # one for all rows, or one for each
 Seed: TypeAlias = int | np.random.RandomState | None
 FilePath: TypeAlias = str | os.PathLike[str]
+AlignedRows: TypeAlias = MatrixByTask | Sequence[MatrixByTask]
+Preprocessor: TypeAlias = ArrayLike | Callable[[Array], ArrayLike]

@@ -17,9 +17,11 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     if (gathered := _gathered.get()) is not None:
         gathered.setdefault(category, []).append(message)
         return
-    frame, level = sys._getframe(), 1
+    frame = sys._getframe()
+    level = 1
     while frame.f_back and frame.f_code.co_filename.startswith((_PACKAGE, contextlib.__file__)):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level = level + 1
     warnings.warn(message, category, stacklevel=level)
 
 

@@ -1,7 +1,9 @@
 """One task's metric, as a plain transformer."""
 
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Self
 
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -9,7 +11,7 @@ from .._io import checks
 from .._io.state import Field, saved
 from .._linalg.rows import apply_map
 from .._threads import thread_count
-from .._types import Array
+from .._types import Array, MatrixLike
 from .._validation.matrices import Columns, read_matrix, saved_columns
 
 
@@ -36,8 +38,13 @@ class AffineMap(TransformerMixin, BaseEstimator):
     def _hold(
         self, L: Array, centre: Array, columns: Columns, names: Array, dtype: str | None
     ) -> Self:
-        self.components_, self.offset_, self.n_features_in_ = L, -L @ centre, columns.count
-        self._centre, self._columns, self._names, self._dtype = centre, columns, names, dtype
+        self.components_ = L
+        self.offset_ = -L @ centre
+        self.n_features_in_ = columns.count
+        self._centre = centre
+        self._columns = columns
+        self._names = names
+        self._dtype = dtype
         return self
 
     @property
@@ -47,17 +54,20 @@ class AffineMap(TransformerMixin, BaseEstimator):
     def __sklearn_clone__(self) -> Self:
         return self
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: MatrixLike, y: ArrayLike | None = None) -> Self:
         """Does nothing."""
         return self
 
-    def transform(self, X: Any) -> Array:
-        """The rows' embeddings, C-contiguous. Euclidean distance there is the task's metric."""
+    def transform(self, X: MatrixLike) -> Array:
+        """The rows' embeddings, C-contiguous. Euclidean distance there is the task's metric.
+
+        X is (n_samples, n_features), and the result (n_samples, n_components).
+        """
         check_is_fitted(self)
         X, columns = read_matrix(X)
         self._columns.check(columns, "X", type(self).__name__)
         return apply_map(X, None, self.components_, self._centre, thread_count(None), self._dtype)
 
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
+    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> Array:
         """Names for the output columns."""
         return self._names.copy()

@@ -94,7 +94,8 @@ class TaskEstimator(BaseEstimator):
         check_is_fitted(self, "tasks_")
         if task is None or np.ndim(task) > 0:
             raise ValueError("add_task takes the rows of one task. Pass its one id as task=.")
-        [new], known = read_task(task, 1)[0], self.tasks_.tolist()
+        [new] = read_task(task, 1)[0]
+        known = self.tasks_.tolist()
         if new in known:
             raise ValueError(f"Task {new!r} is already fitted. Choose a new id, or fit again.")
         read_ids([*known, new], "The set of task ids", len(known) + 1)

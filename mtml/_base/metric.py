@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from .._linalg.rows import apply_map
-from .._types import Array, Matrix
+from .._types import Array, Id, Matrix
 from .._validation.memory import check_memory
 from .._validation.parameters import check_choice
 from .affine import AffineMap
@@ -18,7 +19,8 @@ class Computed(Sequence[Array]):
     """A read-only sequence whose items are computed when asked for."""
 
     def __init__(self, item: Callable[[int], Array], length: int) -> None:
-        self._item, self._length = item, length
+        self._item = item
+        self._length = length
 
     def __len__(self) -> int:
         return self._length
@@ -50,34 +52,39 @@ class TaskMetric(TaskTransformer):
     """Each task's embedding is an affine map."""
 
     def _linear(self, index: int) -> Array:
-        """The matrix of a task's map."""
+        """The matrix of a task's map. It has shape (n_components, n_features)."""
         raise NotImplementedError
 
     def _centre(self, index: int) -> Array:
-        """The point that a task's map sends to zero."""
+        """The point that a task's map sends to zero. It has shape (n_features,)."""
         raise NotImplementedError
 
     def _apply(self, index: int, X: Matrix, rows: Array) -> Array:
         return apply_map(X, rows, self._linear(index), self._centre(index), self._n_threads())
 
-    def for_task(self, task: Any = None, *, dtype: Any = None) -> AffineMap:
+    def for_task(self, task: Id | None = None, *, dtype: DTypeLike | None = None) -> AffineMap:
         """One task's metric as a plain, fitted transformer that needs no ``task``.
 
         ``dtype`` is "float32", as FAISS wants, or "float64"; None follows the input.
         """
-        index, name = self._index(task), None if dtype is None else np.dtype(dtype).name
+        index = self._index(task)
+        name = None if dtype is None else np.dtype(dtype).name
         check_choice("dtype", name, (None, "float32", "float64"))
-        L, centre = self._linear(index).copy(), self._centre(index).copy()
+        L = self._linear(index).copy()
+        centre = self._centre(index).copy()
         return AffineMap()._hold(
             L, centre, self._columns[index], self.get_feature_names_out(), name
         )
 
-    def get_metric(self, task: Any = None) -> Callable[..., float]:
+    def get_metric(self, task: Id | None = None) -> Callable[..., float]:
         """One task's distance as a picklable function ``metric(u, v, squared=False)``."""
         return Distance(self._linear(self._index(task)).copy())
 
-    def get_mahalanobis_matrix(self, task: Any = None) -> Array:
-        """One task's matrix M, whose squared distance is ``(u - v) @ M @ (u - v)``."""
+    def get_mahalanobis_matrix(self, task: Id | None = None) -> Array:
+        """One task's matrix M, whose squared distance is ``(u - v) @ M @ (u - v)``.
+
+        It has shape (n_features, n_features).
+        """
         L = self._linear(self._index(task))
         check_memory(L.shape[1] ** 2, "The Mahalanobis matrix", "Use components_ instead.")
         return L.T @ L

@@ -15,7 +15,9 @@ from .metric import MultiTaskMetric
 )
 class StoredMaps(MultiTaskMetric):
     def _store(self, data: TaskRows, maps: list[Array], centres: list[Array]) -> Self:
-        self._maps, self._centres, self.n_components_ = maps, centres, len(maps[0])
+        self._maps = maps
+        self._centres = centres
+        self.n_components_ = len(maps[0])
         self._remember(data.ids, data.columns)
         return self
 

@@ -1,8 +1,10 @@
 """The methods of any estimator that embeds each task's rows."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
@@ -10,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._io import checks
 from .._io.state import Field, saved
-from .._types import Array, Matrix
+from .._types import Array, Matrix, TaskIds, TaskMatrices, TaskValues
 from .._validation.matrices import Columns
 from .._validation.tasks import is_keyed
 from .estimator import TaskEstimator
@@ -23,7 +25,7 @@ class TaskTransformer(TransformerMixin, TaskEstimator):
     n_components_: int
 
     def _apply(self, index: int, X: Matrix, rows: Array) -> Array:
-        """Embed ``X[rows]`` under one task."""
+        """Embed ``X[rows]`` under one task. The result is (n_rows, n_components)."""
         raise NotImplementedError
 
     def __sklearn_tags__(self) -> Tags:
@@ -31,7 +33,7 @@ class TaskTransformer(TransformerMixin, TaskEstimator):
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def transform(self, X: Any, task: Any = None) -> Any:
+    def transform(self, X: TaskMatrices, task: TaskIds | None = None) -> Any:
         """Map rows to the space in which their task's metric is Euclidean.
 
         Parameters
@@ -48,7 +50,14 @@ class TaskTransformer(TransformerMixin, TaskEstimator):
         rows, indices = self._read(X, task)
         return rows.assemble([self._apply(t, *rows.part(i)) for i, t in enumerate(indices)])
 
-    def fit_transform(self, X: Any, y: Any = None, *, task: Any = None, **fit_params: Any) -> Any:
+    def fit_transform(
+        self,
+        X: TaskMatrices,
+        y: TaskValues | None = None,
+        *,
+        task: TaskIds | None = None,
+        **fit_params: Any,
+    ) -> Any:
         """Fit, then transform the same rows under their own tasks."""
         self._check_output(X)
         return self.fit(X, y, task=task, **fit_params).transform(X, task=task)
@@ -65,7 +74,7 @@ class TaskTransformer(TransformerMixin, TaskEstimator):
                 "matrix with task=, or call set_output(transform='default')."
             )
 
-    def pair_distance(self, pairs: Any, task: Any = None) -> Array:
+    def pair_distance(self, pairs: ArrayLike, task: TaskIds | None = None) -> Array:
         """The learned distance within each pair.
 
         Parameters
@@ -82,11 +91,14 @@ class TaskTransformer(TransformerMixin, TaskEstimator):
         first, second = (np.asarray(self.transform(pairs[:, side], task=task)) for side in (0, 1))
         return np.linalg.norm(np.subtract(first, second, dtype=float), axis=1).astype(first.dtype)
 
-    def pair_score(self, pairs: Any, task: Any = None) -> Array:
-        """The negative of `pair_distance`: the higher, the more alike."""
+    def pair_score(self, pairs: ArrayLike, task: TaskIds | None = None) -> Array:
+        """The negative of `pair_distance`: the higher, the more alike.
+
+        ``pairs`` is (n_pairs, 2, n_features), and the result (n_pairs,).
+        """
         return -self.pair_distance(pairs, task)
 
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
+    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> Array:
         """Names for the output columns: the class name in lower case, then a number."""
         check_is_fitted(self, "tasks_")
         if input_features is not None:

@@ -103,10 +103,12 @@ def read_table(path: Path, options: Namespace, id_columns: Sequence[str]) -> Tab
     check_memory(path.stat().st_size, f"Reading {path}", "Split it, or use the library.")
     try:
         if path.suffix.lower() not in (".parquet", ".npz"):
-            frame, unit = _read_text(path, options, id_columns), "line"
+            frame = _read_text(path, options, id_columns)
+            unit = "line"
         else:
             read = _read_npz if path.suffix.lower() == ".npz" else pd.read_parquet
-            frame, unit = read(path), "row"
+            frame = read(path)
+            unit = "row"
             frame = frame.reset_index(drop=frame.index.names == [None]).rename(columns=str)
     except UnicodeError as error:
         raise ValueError(

@@ -30,7 +30,7 @@ class Backend(Protocol):
 
     @property
     def row_hashes(self) -> list[Array]:
-        """For each task, a hash of each of its rows."""
+        """For each task, a hash of each of its rows. Each has shape (n_samples,)."""
         ...
 
     def shards(

@@ -27,7 +27,10 @@ def _with_intercept(weights: Array, mean: Array) -> Array:
 
 
 def align(groups: list[Group], n_tasks: int, rank: int) -> list[tuple[Array | None, int]]:
-    """For each task, its map to the shared space (None without aligned rows), and its family."""
+    """For each task, its map to the shared space (None without aligned rows), and its family.
+
+    A map is (n_features + 1, rank), with the intercept last.
+    """
     links = np.zeros((n_tasks, n_tasks), dtype=bool)
     for group in groups:
         links[np.ix_(list(group.views), list(group.views))] = True
@@ -61,7 +64,10 @@ def _align_family(groups: list[Group], tasks: list[int], rank: int) -> dict[int,
 
 
 def join(groups: list[Group], task: int, fitted: dict[int, View]) -> tuple[Array | None, int]:
-    """The map that predicts, from a new task's features, where its partners put the same rows."""
+    """The map that predicts, from a new task's features, where its partners put the same rows.
+
+    It is (n_features + 1, rank), with the intercept last.
+    """
     partners = [(g, t) for g in groups if task in g.views for t in g.views if t != task]
     known = [(g, t, M) for g, t in partners if (M := fitted[t].aligned) is not None]
     if not known:

@@ -10,7 +10,7 @@ from .._io import checks
 from .._io.state import ITERATIONS, Field, saved
 from .._linalg.rows import Rows
 from .._search.neighbors import nearest_rows
-from .._types import Array
+from .._types import Array, Id, MatrixLike, TaskIds, TaskMatrices
 from .._validation.matrices import Columns
 from .._validation.memory import check_memory
 from .._validation.parameters import check_integer
@@ -38,7 +38,7 @@ class ViewMetric(MultiTaskMetric):
     def _centre(self, index: int) -> Array:
         return self._views[index].centre
 
-    def transform_aligned(self, X: Any, task: Any = None) -> Any:
+    def transform_aligned(self, X: TaskMatrices, task: TaskIds | None = None) -> Any:
         """Map rows to a space in which the same object lies near itself in every task.
 
         `transform` compares rows of one task only; this is for search across tasks. Arguments
@@ -47,7 +47,8 @@ class ViewMetric(MultiTaskMetric):
         rows, indices = self._read(X, task)
         parts = []
         for i, index in enumerate(indices):
-            view, (source, chosen) = self._views[index], rows.part(i)
+            view = self._views[index]
+            source, chosen = rows.part(i)
             if view.aligned is None:
                 raise ValueError(
                     f"Task {self.tasks_.tolist()[index]!r} has no aligned space. Fit with "
@@ -59,7 +60,13 @@ class ViewMetric(MultiTaskMetric):
         return rows.assemble(parts)
 
     def search(
-        self, X: Any, gallery: Any, *, task: Any, gallery_task: Any, n_neighbors: int = 10
+        self,
+        X: MatrixLike,
+        gallery: MatrixLike,
+        *,
+        task: Id,
+        gallery_task: Id,
+        n_neighbors: int = 10,
     ) -> tuple[Array, Array]:
         """For each row of X, the nearest rows of ``gallery``, which belongs to another task.
 
@@ -67,10 +74,8 @@ class ViewMetric(MultiTaskMetric):
         (n_samples, n_neighbors).
         """
         families = {self._views[self._index(t)].family for t in (task, gallery_task)}
-        queries, rows = (
-            self.transform_aligned(X, task),
-            self.transform_aligned(gallery, gallery_task),
-        )
+        queries = self.transform_aligned(X, task)
+        rows = self.transform_aligned(gallery, gallery_task)
         if len(families) > 1:
             raise ValueError(
                 f"No aligned rows link task {task!r} to task {gallery_task!r}. Fit with some."

@@ -27,6 +27,7 @@ class Group:
 
     @staticmethod
     def of(rows: dict[int, Matrix], views: dict[int, View], n_threads: int) -> "Group":
+        """From each task's raw rows, of shape (n_samples, n_columns)."""
         found = {
             t: features(X, views[t].centre, views[t].basis, n_threads) for t, X in rows.items()
         }
@@ -47,7 +48,10 @@ class Group:
 
     @cached_property
     def cross(self) -> dict[tuple[int, int], Array]:
-        """The mean of x_a x_b' for each pair of tasks, in both orders."""
+        """The mean of x_a x_b' for each pair of tasks, in both orders.
+
+        Each is (n_features of a, n_features of b).
+        """
         result = {}
         for a, b in combinations(self.views, 2):
             pair = [self.views[a], self.views[b]]
@@ -55,7 +59,8 @@ class Group:
                 total = sparse.csr_array(pair[0].T @ pair[1]).toarray()
             else:
                 total = tensor.moment(pair, self.n_threads)
-            result[a, b], result[b, a] = total / self.n_samples, total.T / self.n_samples
+            result[a, b] = total / self.n_samples
+            result[b, a] = total.T / self.n_samples
         return result
 
     def signal_share(self, tasks: tuple[int, ...]) -> float:
@@ -67,8 +72,12 @@ class Group:
 
 
 def line_up(factors: list[Array], free: list[int], groups: list[Group]) -> None:
-    """Rotate free factors, which leaves their metrics alone, so that columns correspond."""
-    placed, waiting = set(range(len(factors))) - set(free), list(free)
+    """Rotate free factors, which leaves their metrics alone, so that columns correspond.
+
+    Each is (n_features, rank), and is replaced in the list.
+    """
+    placed = set(range(len(factors))) - set(free)
+    waiting = list(free)
     while waiting:
         links = [(a, b, C) for g in groups for (a, b), C in g.cross.items() if b in placed]
         task = next((a for a, _, _ in links if a in waiting), waiting[0])
@@ -94,7 +103,9 @@ def build_couplings(
     rank: int,
 ) -> tuple[list[Coupling], float]:
     """The terms at γ = 1, and about how far they can fall. ``energies`` normalises them."""
-    couplings, depth, n_samples = [], 0.0, sum(group.n_samples for group in groups)
+    couplings = []
+    depth = 0.0
+    n_samples = sum(group.n_samples for group in groups)
     for group in groups:
         subsets = {tuple(group.views): 1.0}
         if pairwise and len(group.views) > 2:

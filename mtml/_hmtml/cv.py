@@ -6,6 +6,7 @@ from itertools import product
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
@@ -15,7 +16,7 @@ from .._io import checks
 from .._io.state import Field, saved
 from .._search.neighbors import nearest_rows
 from .._threads import serial_blas, thread_count
-from .._types import Array
+from .._types import AlignedRows, Array, Id, MatrixLike, Seed, TaskIds, TaskMatrices, TaskValues
 from .._validation.parameters import check_integer, check_n_jobs, check_number
 from .._validation.supervision import SideInformation
 from .._warnings import gathered_warnings
@@ -69,7 +70,7 @@ class HMTMLCV(ViewMetric):
         gammas: Sequence[float] = (0.5, 0.0, 2.0, 8.0),
         gamma_ms: Sequence[float] = (1e-4, 1e-3, 1e-2),
         cv: int | str = 5,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.estimator = estimator
         self.gammas = gammas
@@ -79,13 +80,13 @@ class HMTMLCV(ViewMetric):
 
     def fit(
         self,
-        X: Any,
-        y: Any = None,
+        X: TaskMatrices,
+        y: TaskValues | None = None,
         *,
-        task: Any = None,
-        unlabeled: Any = None,
-        pairs: Any = None,
-        pair_labels: Any = None,
+        task: TaskIds | None = None,
+        unlabeled: AlignedRows | None = None,
+        pairs: TaskValues | None = None,
+        pair_labels: TaskValues | None = None,
     ) -> Self:
         """Choose the weights and refit. Arguments are as for `HMTML.fit`."""
         if not isinstance(self.estimator, HMTML | None):
@@ -106,20 +107,26 @@ class HMTMLCV(ViewMetric):
             gamma, gamma_m = grid[int(np.argmax(scores))]
             model.set_params(gamma=gamma, gamma_m=gamma_m)
             model.fit(X, y, task=task, unlabeled=unlabeled, pairs=pairs, pair_labels=pair_labels)
-        self.gamma_, self.gamma_m_, self.estimator_ = gamma, gamma_m, model
+        self.gamma_ = gamma
+        self.gamma_m_ = gamma_m
+        self.estimator_ = model
         self.scores_ = scores.reshape(len(self.gammas), -1)
-        self.n_iter_, self.history_ = model.n_iter_, model.history_
+        self.n_iter_ = model.n_iter_
+        self.history_ = model.history_
         self.status_ = model.status_
         return self._adopt()
 
-    def add_task(self, X: Any, y: Any = None, *, task: Any, **params: Any) -> Self:
+    def add_task(
+        self, X: MatrixLike | None, y: ArrayLike | None = None, *, task: Id, **params: Any
+    ) -> Self:
         """As `HMTML.add_task`, with the chosen weights."""
         self._new_id(task)
         self.estimator_.add_task(X, y, task=task, **params)
         return self._adopt()
 
     def _adopt(self) -> Self:
-        self._views, self.n_components_ = self.estimator_._views, self.estimator_.n_components_
+        self._views = self.estimator_._views
+        self.n_components_ = self.estimator_.n_components_
         self._remember(self.estimator_.tasks_.tolist(), self.estimator_._columns)
         return self
 
@@ -180,7 +187,8 @@ def _score_fold(
         factors, _ = solve(problem.objective(*grid[at]), start, settings, run)
         densest = factors if is_least else densest
         for column, (t, rows) in enumerate(held_out.items()):
-            view, labels = problem.views[t], data.tasks[t].supervision.labels
+            view = problem.views[t]
+            labels = data.tasks[t].supervision.labels
             Z = features(data.tasks[t].X, view.centre, view.on_columns(factors[t]), 1)
             if rows.any() and labels is not None:
                 nearest = nearest_rows(Z[rows], Z[~rows], 1, problem.n_threads)[1][:, 0]

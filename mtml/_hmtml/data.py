@@ -49,7 +49,8 @@ def read_views(
     X: Any, task: Any, side: SideInformation, unlabeled: Any, known: dict[Any, Columns]
 ) -> ViewData:
     """Read the tasks to fit. Those in ``known`` are fitted already, and come first."""
-    columns, given = dict(known), {}
+    columns = dict(known)
+    given = {}
     if X is not None:
         data = read_rows(X, task)
         supervision = read_supervision(data, side)

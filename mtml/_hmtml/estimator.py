@@ -1,12 +1,16 @@
 """Heterogeneous multi-task metric learning."""
 
+from collections.abc import Mapping
 from typing import Any, Self
+
+from numpy.typing import ArrayLike
 
 from .._fit.monitor import Callback
 from .._fit.run import Run, read_run, running
 from .._io.fingerprint import digest
 from .._io.state import saved
 from .._solvers.minimize import Status
+from .._types import AlignedRows, FilePath, Id, MatrixLike, Seed, TaskIds, TaskMatrices, TaskValues
 from .._validation.supervision import SideInformation
 from .base import ViewMetric
 from .data import ViewData, read_views
@@ -125,18 +129,18 @@ class HMTML(ViewMetric):
         normalize_tensor: bool = True,
         nonnegative: bool = False,
         aligned_space: bool = True,
-        init: Any = "auto",
+        init: str | Mapping[Any, ArrayLike] = "auto",
         solver: str = "lbfgs",
         max_iter: int = 500,
         tol: float = 1e-4,
         inner_tol: float = 1e-3,
         warm_start: bool = False,
-        checkpoint: Any = None,
+        checkpoint: FilePath | None = None,
         checkpoint_seconds: float = 60.0,
         callback: Callback | None = None,
         verbose: bool = False,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.n_components = n_components
         self.gamma = gamma
@@ -182,13 +186,13 @@ class HMTML(ViewMetric):
 
     def fit(
         self,
-        X: Any,
-        y: Any = None,
+        X: TaskMatrices,
+        y: TaskValues | None = None,
         *,
-        task: Any = None,
-        unlabeled: Any = None,
-        pairs: Any = None,
-        pair_labels: Any = None,
+        task: TaskIds | None = None,
+        unlabeled: AlignedRows | None = None,
+        pairs: TaskValues | None = None,
+        pair_labels: TaskValues | None = None,
     ) -> Self:
         """Learn the metrics.
 
@@ -224,20 +228,21 @@ class HMTML(ViewMetric):
 
     def add_task(
         self,
-        X: Any,
-        y: Any = None,
+        X: MatrixLike | None,
+        y: ArrayLike | None = None,
         *,
-        task: Any,
-        unlabeled: Any = None,
-        pairs: Any = None,
-        pair_labels: Any = None,
+        task: Id,
+        unlabeled: AlignedRows | None = None,
+        pairs: ArrayLike | None = None,
+        pair_labels: ArrayLike | None = None,
     ) -> Self:
         """Fit one more task, in place. The other tasks' outputs do not change.
 
         X is one matrix, or None, and ``task`` one new id. ``unlabeled`` holds rows that the new
         task and some fitted ones have all seen; it is how they teach it.
         """
-        new, settings = self._new_id(task), Settings.checked(self.get_params())
+        new = self._new_id(task)
+        settings = Settings.checked(self.get_params())
         known = dict(zip(self.tasks_.tolist(), self._columns, strict=True))
         data = read_views(X, new, SideInformation(y, pairs, pair_labels), unlabeled, known)
         if data.ids[len(known) :] != [new]:

@@ -49,11 +49,13 @@ class LabelHinge:
         n_threads: int,
     ) -> None:
         n = len(labels)
-        index, starts = np.arange(n), np.array([0, n])
+        index = np.arange(n)
+        starts = np.array([0, n])
         if settings.max_pairs is not None and n * (n - 1) // 2 > settings.max_pairs:
             index = _shuffle_in_couples(labels, random_state)
             starts = np.append(np.arange(0, n, max(4, settings.max_pairs // n * 2)), n)
-        self.rows, labels = _as_they_stand(X, index, n_threads), labels[index]
+        self.rows = _as_they_stand(X, index, n_threads)
+        labels = labels[index]
         cells = task_of_rows(starts) * (labels.max() + 1) + labels
         n_similar, n_pairs = (
             np.sum(sizes * (sizes - 1) / 2)
@@ -66,6 +68,7 @@ class LabelHinge:
         )  # fmt: skip
 
     def __call__(self, Z: Array, sigma: float) -> tuple[float, Array]:
+        """The loss, and its gradient in the projected rows Z, of shape (n_samples, rank)."""
         return self._kernel(Z, sigma)
 
 
@@ -83,7 +86,8 @@ class ListedHinge:
         self, X: Matrix, similar: Array, dissimilar: Array, settings: HingeSettings, n_threads: int
     ) -> None:
         self.rows = _as_they_stand(X, np.arange(X.shape[0]), n_threads)
-        self.pairs, self.margin = np.vstack([similar, dissimilar]), settings.margin
+        self.pairs = np.vstack([similar, dissimilar])
+        self.margin = settings.margin
         counts = [len(similar), len(dissimilar)]
         self.signs = np.repeat([1.0, -1.0], counts)
         self.weights = np.repeat(settings.weights(*counts), counts)
@@ -96,6 +100,7 @@ class ListedHinge:
                 ).ravel()
 
     def __call__(self, Z: Array, sigma: float) -> tuple[float, Array]:
+        """The loss, and its gradient in the projected rows Z, of shape (n_samples, rank)."""
         distances = pair_distances(Z, self.pairs, self.rows.n_threads)
         excess = np.maximum(self.signs * (distances - 1) + self.margin, 0)
         widths = np.maximum(sigma * self.widths, 1e-150)

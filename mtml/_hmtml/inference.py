@@ -59,7 +59,10 @@ class Inference:
     soft_labels: dict[Key, Array] = field(default_factory=dict)
 
     def parts(self, task: int, label_weight: float = LABEL_WEIGHT) -> list[tuple[Array, Array]]:
-        """A task's rows that have given or inferred labels, with their class weights."""
+        """A task's rows that have given or inferred labels, with their class weights.
+
+        The rows are (n_samples, n_features), and the weights (n_samples, n_classes).
+        """
         parts = [(self.aligned[key], Q) for key, Q in self.soft_labels.items() if key[1] == task]
         if task in self.labelled:
             X, labels = self.labelled[task]

@@ -21,7 +21,7 @@ LARGEST_EXPLICIT = 1 << 21
 
 class Moment(Protocol):
     def products(self, factors: Sequence[Array], wanted: Sequence[int]) -> list[Array]:
-        """J_m for each mode in ``wanted``."""
+        """J_m for each mode in ``wanted``. Each factor, like its J, is (n_features, rank)."""
         ...
 
 
@@ -29,7 +29,8 @@ class ImplicitMoment:
     """One pass over the rows for each call; no memory beyond them."""
 
     def __init__(self, views: Sequence[Matrix], n_threads: int) -> None:
-        self.views, self.n_threads = views, n_threads
+        self.views = views
+        self.n_threads = n_threads
 
     def products(self, factors: Sequence[Array], wanted: Sequence[int]) -> list[Array]:
         if any(map(sparse.issparse, self.views)):
@@ -76,8 +77,12 @@ def product_without(matrices: Sequence[Array], m: int) -> Array:
 
 
 def cheaper_moment(views: Sequence[Matrix], rank: int, n_calls: int, n_threads: int) -> Moment:
-    """The form that takes fewer multiply-adds for about ``n_calls`` calls on all modes."""
-    n_samples, widths = views[0].shape[0], [view.shape[1] for view in views]
+    """The form that takes fewer multiply-adds for about ``n_calls`` calls on all modes.
+
+    Each view is (n_samples, n_features).
+    """
+    n_samples = views[0].shape[0]
+    widths = [view.shape[1] for view in views]
     size = math.prod(widths)
     # Contractions run in float64 on one thread: about four times slower than the fused pass.
     explicit = size * (n_samples + 4 * n_calls * rank * len(views))

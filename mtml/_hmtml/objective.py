@@ -29,7 +29,10 @@ class OwnTerms:
     _last: tuple[Array, Array, list[Array]] = field(init=False)
 
     def value(self, U: Array, smoothed: bool = True) -> float:
-        sigma, value, slopes = self.sigma * smoothed, 0.0, []
+        """The terms at the factor U, of shape (n_features, rank)."""
+        sigma = self.sigma * smoothed
+        value = 0.0
+        slopes = []
         for weight, hinge in self.hinges:
             loss, slope = hinge(hinge.rows.project(U.T), sigma)
             value += weight * loss
@@ -66,9 +69,13 @@ class Coupling:
     def quadratics(
         self, factors: Sequence[Array], wanted: Sequence[int]
     ) -> list[tuple[Array, Array]]:
-        """For each wanted task, the H and J that make the term <U, U H - 2 J> in its factor."""
+        """For each wanted task, the H and J that make the term <U, U H - 2 J> in its factor.
+
+        H is (rank, rank), and J (n_features, rank).
+        """
         scaled = [scale * factors[t] for t, scale in zip(self.tasks, self.scales, strict=True)]
-        grams, modes = [U.T @ U for U in scaled], [self.tasks.index(t) for t in wanted]
+        grams = [U.T @ U for U in scaled]
+        modes = [self.tasks.index(t) for t in wanted]
         return [
             (
                 self.weight * self.scales[m] ** 2 * product_without(grams, m),
@@ -114,16 +121,20 @@ class HMTMLObjective:
     offset: float = 0.0
 
     def pack(self, factors: Sequence[Array] | dict[int, Array]) -> Array:
+        """The free tasks' factors, each (n_features, rank), as one vector."""
         return np.concatenate([factors[t].ravel() for t in self.own])
 
     def unpack(self, x: Array) -> list[Array]:
-        factors, first = list(self.factors), 0
+        """Every task's factor, from a vector of shape (n_parameters,)."""
+        factors = list(self.factors)
+        first = 0
         for t in self.own:
             factors[t] = x[first : first + factors[t].size].reshape(factors[t].shape)
             first += factors[t].size
         return factors
 
     def __call__(self, x: Array) -> tuple[float, Array]:
+        """The value at x, of shape (n_parameters,), and its gradient."""
         factors = self.unpack(x)
         value = self.offset + sum(own.value(factors[t]) for t, own in self.own.items())
         gradients = {t: own.gradient() for t, own in self.own.items()}
@@ -138,11 +149,13 @@ class HMTMLObjective:
     def block(self, task: int, factors: Sequence[Array]) -> Block:
         """One pass over the aligned rows serves every step on this task's factor."""
         rank = factors[task].shape[1]
-        H, J = np.zeros((rank, rank)), np.zeros_like(factors[task])
+        H = np.zeros((rank, rank))
+        J = np.zeros_like(factors[task])
         for coupling in self.couplings:
             if task in coupling.tasks:
                 [(more_H, more_J)] = coupling.quadratics(factors, [task])
-                H, J = H + more_H, J + more_J
+                H = H + more_H
+                J = J + more_J
         return Block(self.own[task], H, J)
 
     def smoothing_gap(self, factors: Sequence[Array]) -> float:

@@ -60,8 +60,12 @@ class Problem:
         n_threads: int,
         remote: RemoteRows | None = None,
     ) -> None:
-        self.tasks, self.fitted, self.rank, self.settings = tasks, fitted, rank, settings
-        self.random_state, self.n_threads = random_state, n_threads
+        self.tasks = tasks
+        self.fitted = fitted
+        self.rank = rank
+        self.settings = settings
+        self.random_state = random_state
+        self.n_threads = n_threads
         # Only the couplings see every aligned row.
         samples = [{t: sample_rows(X) for t, X in group.items()} for group in unlabeled]
         self.views = fitted | {t: self._first_view(t, samples) for t in tasks}
@@ -82,8 +86,10 @@ class Problem:
 
     def _first_view(self, t: int, unlabeled: list[dict[int, Matrix]]) -> View:
         sources = [self.tasks[t].X, *(group.get(t) for group in unlabeled)]
-        matrices, settings = [X for X in sources if X is not None], self.settings
-        centre, basis = np.zeros(matrices[0].shape[1]), None
+        matrices = [X for X in sources if X is not None]
+        settings = self.settings
+        centre = np.zeros(matrices[0].shape[1])
+        basis = None
         if settings.changes_features:
             centre, basis = find_basis(
                 matrices,
@@ -122,10 +128,13 @@ class Problem:
             X for group in (self.labelled, *self.aligned) if (X := group.get(t)) is not None
         ]
         total = np.atleast_2d(np.cov(np.vstack(list(map(dense_sample, matrices))).T, bias=True))
-        within, between, similar = np.eye(len(total)), 0 * total, self.tasks[t].supervision.similar
+        within = np.eye(len(total))
+        between = 0 * total
+        similar = self.tasks[t].supervision.similar
         if parts := self.inference.parts(t):
             scatter = Scatter.of(parts)
-            within, between = scatter.within, scatter.between()
+            within = scatter.within
+            between = scatter.between()
         elif len(similar):
             deltas = np.subtract(*(dense_sample(self.labelled[t][side]) for side in similar.T))
             within = shrunk(deltas.T @ deltas / len(deltas), len(deltas))
@@ -138,14 +147,16 @@ class Problem:
             for X in matrices:
                 for first, stop in batches(len(X), BLOCK_ROWS):
                     X[first:stop] = X[first:stop] @ W.astype(X.dtype)
-            total, between = W @ total @ W, W @ between @ W
+            total = W @ total @ W
+            between = W @ between @ W
             view = replace(view, basis=W @ view.basis)
             if view.classifier is not None:
                 view.classifier[:-1] = linalg.solve(W, view.classifier[:-1])
         self.views[t] = replace(view, factor=prior_factor(between, total, self.rank))
 
     def _hinges(self, t: int) -> list[tuple[float, LabelHinge | ListedHinge]]:
-        supervision, settings = self.tasks[t].supervision, self.settings.hinge
+        supervision = self.tasks[t].supervision
+        settings = self.settings.hinge
         hinges: list[tuple[float, LabelHinge | ListedHinge]] = []
 
         def add(weight: float, X: Matrix, labels: Array) -> None:
@@ -168,16 +179,19 @@ class Problem:
         inferred = {g: Q for (g, task), Q in self.inference.soft_labels.items() if task == t}
         for g, Q in inferred.items():
             ranked = np.argsort(-Q.max(axis=1), kind="stable")[: 1 + int(CONFIDENT_SHARE * len(Q))]
-            chosen, X = np.sort(ranked)[evenly_spaced(len(ranked), PAIRED_ROWS)], self.aligned[g][t]
+            chosen = np.sort(ranked)[evenly_spaced(len(ranked), PAIRED_ROWS)]
+            X = self.aligned[g][t]
             rows = evenly_spaced(X.shape[0], INFERRED_ROWS)[chosen]
             add(self.settings.inferred_weight / len(inferred), X[rows], Q[chosen].argmax(axis=1))
         return hinges
 
     def _couple(self) -> None:
-        settings, free = self.settings, list(self.tasks)
+        settings = self.settings
+        free = list(self.tasks)
         groups = self.groups if settings.gamma else []
         self.priors = [self.views[t].factor for t in range(len(self.views))]
-        self.scales, energies = [self.views[t].tensor_scale for t in range(len(self.views))], None
+        self.scales = [self.views[t].tensor_scale for t in range(len(self.views))]
+        energies = None
         if settings.needs_square_matrices:
             line_up(self.priors, free, groups)
         if settings.normalize_tensor:

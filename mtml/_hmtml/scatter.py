@@ -17,6 +17,7 @@ PRIOR_DISTANCE = 1.4
 
 
 def one_hot(labels: Array) -> Matrix:
+    """From labels of shape (n_samples,), a sparse (n_samples, n_classes)."""
     return sparse.csr_array((np.ones(len(labels)), (np.arange(len(labels)), labels)))
 
 
@@ -30,7 +31,10 @@ class Scatter:
     def of(
         cls, parts: list[tuple[Array, Matrix]], least_shrinkage: float = LEAST_SHRINKAGE
     ) -> "Scatter":
-        """From rows, each with a weight for every class."""
+        """From rows, each with a weight for every class.
+
+        The rows are (n_samples, n_features), and the weights (n_samples, n_classes).
+        """
         counts = np.maximum(sum(Q.sum(axis=0) for _, Q in parts), 1e-12)
         means = sum(Q.T @ X for X, Q in parts) / counts[:, None]
         second = np.sum([(X.T * Q.sum(axis=1)) @ X for X, Q in parts], axis=0)
@@ -40,11 +44,15 @@ class Scatter:
         return cls(shrunk(within, n_samples, floor, least_shrinkage), means, counts / counts.sum())
 
     def between(self) -> Array:
+        """The scatter of the class means, of shape (n_features, n_features)."""
         centred = self.means - self.shares @ self.means
         return (centred.T * self.shares) @ centred
 
     def classifier(self) -> Array:
-        """Linear discriminant scores of features that end in a 1."""
+        """Linear discriminant scores of features that end in a 1.
+
+        It is (n_features + 1, n_classes).
+        """
         weights = linalg.cho_solve(linalg.cho_factor(self.within), self.means.T)
         return np.vstack([weights, -np.sum(self.means.T * weights, axis=0) / 2])
 
@@ -52,7 +60,10 @@ class Scatter:
 def shrunk(
     scatter: Array, n_samples: int, floor: float = 0, least: float = LEAST_SHRINKAGE
 ) -> Array:
-    """The fewer rows a scatter rests on, the nearer to a sphere it is made."""
+    """The fewer rows a scatter rests on, the nearer to a sphere it is made.
+
+    It is (n_features, n_features).
+    """
     n_features = len(scatter)
     share = max(least, n_features / (n_features + n_samples))
     variance = max(np.trace(scatter), floor) / n_features or 1
@@ -60,14 +71,20 @@ def shrunk(
 
 
 def whitening(within: Array, total: Array) -> Array:
-    """The symmetric map that makes ``within`` a sphere, and the mean squared length 1."""
+    """The symmetric map that makes ``within`` a sphere, and the mean squared length 1.
+
+    All three are (n_features, n_features).
+    """
     variances, axes = linalg.eigh(within)
     root = (axes / np.sqrt(variances)) @ axes.T
     return root / np.sqrt(np.vdot(root @ total, root) or 1)
 
 
 def prior_factor(between: Array, total: Array, rank: int) -> Array:
-    """Where a factor starts and is drawn to: the axes that part the classes, then the widest."""
+    """Where a factor starts and is drawn to: the axes that part the classes, then the widest.
+
+    It is (n_features, rank), from scatters of shape (n_features, n_features).
+    """
     variances, axes = linalg.eigh(between + TOTAL_SHARE * total)
     variances = np.where(variances > 1e-12 * variances[-1], variances, 0)
     A = (axes * variances**PRIOR_POWER)[:, ::-1][:, :rank]

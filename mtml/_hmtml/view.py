@@ -50,7 +50,10 @@ class View:
             )
 
     def on_columns(self, factor: Array) -> Array:
-        """A map of the features, as a map of the centred raw columns."""
+        """A map of the features, as a map of the centred raw columns.
+
+        ``factor`` is (n_features, rank), and the result (rank, n_columns).
+        """
         return factor.T if self.basis is None else factor.T @ self.basis
 
 
@@ -69,7 +72,10 @@ def find_basis(
     random_state: np.random.RandomState,
     n_threads: int,
 ) -> tuple[Array, Array]:
-    """A task's centre and basis: principal axes, scaled to a mean squared length of 1."""
+    """A task's centre and basis: principal axes, scaled to a mean squared length of 1.
+
+    They are (n_columns,) and (n_features, n_columns).
+    """
     sample = join_rows(list(map(sample_rows, matrices)))
     n_samples, n_features = sample.shape
     rows = Rows(sample, np.arange(n_samples), column_means(sample), n_threads)
@@ -85,10 +91,14 @@ def find_basis(
 
 
 def features(X: Matrix, centre: Array, basis: Array | None, n_threads: int) -> Matrix:
-    """The features of all rows, in the precision of X."""
+    """The features of all rows, in the precision of X.
+
+    X is (n_samples, n_columns), and the result (n_samples, n_features).
+    """
     if basis is None:
         return X
-    result, basis = np.empty((X.shape[0], len(basis)), X.dtype), basis.astype(X.dtype)
+    result = np.empty((X.shape[0], len(basis)), X.dtype)
+    basis = basis.astype(X.dtype)
     for first, stop in batches(X.shape[0], BLOCK_ROWS):
         result[first:stop] = Rows(X, np.arange(first, stop), centre, n_threads).project(basis)
     return result

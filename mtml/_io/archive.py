@@ -60,7 +60,9 @@ def read_archive(path: FilePath, kind: str) -> tuple[int, Any, dict[str, Array]]
                     name.removesuffix(".npy"): _read(archive, name) for name in archive.namelist()
                 }
             header = json.loads(arrays.pop("header").tobytes())
-            found, version, content = header["format"], int(header["version"]), header["content"]
+            found = header["format"]
+            version = int(header["version"])
+            content = header["content"]
         except Exception as error:  # zipfile, NumPy and json each raise several kinds
             raise ValueError(
                 f"{path} is not an mtml {kind}, or is truncated or damaged ({error!r}). "

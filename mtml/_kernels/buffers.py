@@ -12,7 +12,8 @@ CACHE_LINE = 64
 
 def aligned_empty(shape: tuple[int, ...], dtype: Any = np.float64) -> Array:
     """Like ``np.empty``, which promises only 16 bytes."""
-    size, item = math.prod(shape), np.dtype(dtype).itemsize
+    size = math.prod(shape)
+    item = np.dtype(dtype).itemsize
     store = np.empty(size + CACHE_LINE // item, dtype)
     skip = -store.ctypes.data % CACHE_LINE // item
     return store[skip : skip + size].reshape(shape)

@@ -86,7 +86,7 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
 
     def __init__(
         self,
-        metric: Any = None,
+        metric: BaseEstimator | None = None,
         n_neighbors: int = 3,
         *,
         neighbors: str = "own",
@@ -254,16 +254,17 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
 
     def kneighbors(
         self,
-        X: Any,
+        X: TaskMatrices,
         n_neighbors: int | None = None,
         return_distance: bool = True,
         *,
-        task: Any = None,
+        task: TaskIds | None = None,
     ) -> Any:
         """The distances and indices of each row's nearest training rows, nearest first.
 
         Indices count the rows given to ``fit``. After a fit on a dict they count the rows of the
         task's own matrix or, with pooled neighbours, of all matrices in the order of ``tasks_``.
+        X is (n_queries, n_features), and both results are (n_queries, n_neighbors).
         """
         k = check_integer(
             "n_neighbors", self.n_neighbors if n_neighbors is None else n_neighbors, 1
@@ -299,15 +300,19 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
             results.append((votes, ballots[np.arange(n_queries), support.argmax(axis=1)]))
         return rows, results
 
-    def predict(self, X: Any, task: Any = None) -> Any:
-        """The label of each row; a dict of them if X is a dict."""
+    def predict(self, X: TaskMatrices, task: TaskIds | None = None) -> Any:
+        """The label of each row; a dict of them if X is a dict.
+
+        X is (n_samples, n_features), and the result (n_samples,).
+        """
         rows, results = self._vote(X, task)
         return rows.assemble([self.classes_[winners] for _, winners in results])
 
-    def predict_proba(self, X: Any, task: Any = None) -> Any:
+    def predict_proba(self, X: TaskMatrices, task: TaskIds | None = None) -> Any:
         """Each class's share of the vote, in the order of ``classes_``.
 
         The winner of a tie is raised by one rounding step, so that it is also the largest.
+        X is (n_samples, n_features), and the result (n_samples, n_classes).
         """
         rows, results = self._vote(X, task)
         parts = []
@@ -318,14 +323,22 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
             parts.append(shares)
         return rows.assemble(parts)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, *, task: Any = None) -> float:
+    def score(
+        self,
+        X: TaskMatrices,
+        y: TaskValues,
+        sample_weight: ArrayLike | None = None,
+        *,
+        task: TaskIds | None = None,
+    ) -> float:
         """Accuracy over all rows."""
         rows, results = self._vote(X, task)
         predicted = self.classes_[rows.in_row_order([winners for _, winners in results])]
         truth = rows.labels(y)
         if isinstance(truth[0], str) != isinstance(predicted[0], str):
             raise ValueError("y and the labels at fit differ in kind: strings against numbers.")
-        return float(np.average(predicted == truth, weights=sample_weight))
+        weights = None if sample_weight is None else np.asarray(sample_weight)
+        return float(np.average(predicted == truth, weights=weights))
 
 
 def _embedded(metric: Any, rows: TaskRows) -> Iterator[Matrix]:

@@ -33,7 +33,7 @@ def dense(X: Matrix, dtype: Any = float) -> Array:
 
 
 def join_rows(parts: Sequence[Matrix]) -> Matrix:
-    """The parts one below another; sparse if any of them is."""
+    """The parts one below another; sparse if any of them is. Each is (n_samples, n_features)."""
     if any(map(sparse.issparse, parts)):
         return sparse.vstack(list(map(sparse.csr_array, parts)))
     return np.concatenate(parts)

@@ -23,6 +23,7 @@ def principal_axes(
 
     ``scatter(None)`` is the matrix and ``scatter(basis)`` is ``basis`` times it. Wide data gets
     a randomised estimate.
+    The result is (rank, n_features).
     """
     if n_features <= WIDEST_EXACT:
         variances, axes = linalg.eigh(scatter(None), driver="evd")
@@ -42,6 +43,9 @@ def _spanned(variances: Array, axes: Array, rank: int) -> Array:
 
 
 def square_root(M: Array) -> Array:
-    """L with L'L = M, the most stretched row first, for one matrix or a stack of them."""
+    """L with L'L = M, the most stretched row first, for one matrix or a stack of them.
+
+    Each is (n_features, n_features).
+    """
     scales, axes = np.linalg.eigh(M)
     return (axes * np.sqrt(np.maximum(scales, 0))[..., None, :]).mT[..., ::-1, :]

@@ -26,14 +26,20 @@ class Rows:
         self._whole = np.array([0, len(index)])
 
     def project(self, L: Array, out: Array | None = None) -> Array:
-        """``rows @ L.T``, in the precision of L. Dense rows write it to ``out``, if given."""
+        """``rows @ L.T``, in the precision of L. Dense rows write it to ``out``, if given.
+
+        L is (rank, n_features), and the result (n_samples, rank).
+        """
         if self.is_sparse:
             wide = L.astype(float, copy=False)
             return (self.X @ wide.T - wide @ self.centre).astype(L.dtype, copy=False)
         return self.project_segments(L[None], self._whole, out)
 
     def back_project(self, W: Array) -> Array:
-        """``W.T @ rows``"""
+        """``W.T @ rows``
+
+        W is (n_samples, rank), and the result (rank, n_features).
+        """
         if self.is_sparse:
             W = W.astype(float, copy=False)
             return (self.X.T @ W).T - np.outer(W.sum(axis=0), self.centre)
@@ -58,11 +64,14 @@ class Rows:
             yield Rows(self.X, self.index[first:stop], self.centre, self.n_threads)
 
     def take(self, positions: Array) -> Array:
-        """A few of the rows, as a dense float64 array."""
+        """A few of the rows, as a dense float64 array. It has shape (n_positions, n_features)."""
         return dense(self.X[self.index[positions]]) - self.centre
 
     def differences(self, pairs: Array) -> Matrix:
-        """``x_i - x_j`` for each pair of positions, sparse if the rows are."""
+        """``x_i - x_j`` for each pair of positions, sparse if the rows are.
+
+        ``pairs`` is (n_pairs, 2), and the result (n_pairs, n_features).
+        """
         first, second = (self.X[self.index[side]].astype(float, copy=False) for side in pairs.T)
         return first - second
 
@@ -70,7 +79,10 @@ class Rows:
 def apply_map(
     X: Matrix, index: Array | None, L: Array, centre: Array, n_threads: int, dtype: Any = None
 ) -> Array:
-    """``(X[index] - centre) @ L.T``, by default for all rows and in the precision of X."""
+    """``(X[index] - centre) @ L.T``, by default for all rows and in the precision of X.
+
+    L is (rank, n_features), ``centre`` (n_features,), and the result (n_samples, rank).
+    """
     index = np.arange(X.shape[0]) if index is None else index
     with np.errstate(over="ignore", invalid="ignore"):
         L = L if sparse.issparse(X) else L.astype(X.dtype, copy=False)

@@ -10,7 +10,10 @@ from .segments import centre_segments, task_of_rows
 
 
 def pair_scatter(rows: Rows, pairs: Array, weights: Array) -> Array:
-    """Σ w δδ' over the pairs, as X'ΛX on only the rows that they touch."""
+    """Σ w δδ' over the pairs, as X'ΛX on only the rows that they touch.
+
+    ``pairs`` is (n_pairs, 2), and the result (n_features, n_features).
+    """
     touched, local = np.unique(pairs, return_inverse=True)
     X = rows.take(touched)
     X -= X[:1].copy()

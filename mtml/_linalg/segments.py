@@ -7,7 +7,10 @@ from .._types import Array
 
 
 def task_of_rows(starts: Array) -> Array:
-    """The index of each row's segment."""
+    """The index of each row's segment.
+
+    ``starts`` is (n_segments + 1,), and the result (n_samples,).
+    """
     return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
 
 
@@ -22,5 +25,8 @@ def centre_segments(Z: Array, segments: Array, weights: Array | None = None) -> 
 def multiply_segments(
     Y: Array, starts: Array, maps: Array, n_threads: int, out: Array | None = None
 ) -> Array:
-    """``Y[s] @ maps[t].T`` for each segment ``s`` of the rows."""
+    """``Y[s] @ maps[t].T`` for each segment ``s`` of the rows.
+
+    Y is (n_samples, n_inputs), and ``maps`` (n_segments, rank, n_inputs).
+    """
     return products.project(Y, None, None, starts, maps, n_threads, out)

@@ -33,7 +33,9 @@ class ImpostorSearch:
         anchors: Array | None = None,
         prune: bool = True,
     ) -> None:
-        self.labels, self.n_threads, self.prune = labels, n_threads, prune
+        self.labels = labels
+        self.n_threads = n_threads
+        self.prune = prune
         self.n_sweeps = 0
         cells = np.unique(segments * (labels.max() + 1) + labels, return_inverse=True)[1]
         pure_class = np.where(np.bincount(cells)[cells] >= PURE_CLASS_ROWS, labels, -1)
@@ -41,8 +43,10 @@ class ImpostorSearch:
         keys = np.array([pure_class, is_passive, segments])
         self._rows = np.lexsort(keys)
         keys = keys[:, self._rows]
-        self._segments, sizes = keys[2].copy(), np.bincount(segments)
-        self._middles, self._largest = self._rows[np.cumsum(sizes) - 1 - sizes // 2], sizes.max()
+        self._segments = keys[2].copy()
+        sizes = np.bincount(segments)
+        self._middles = self._rows[np.cumsum(sizes) - 1 - sizes // 2]
+        self._largest = sizes.max()
         firsts = np.append(0, 1 + np.flatnonzero(np.diff(keys).any(axis=0)))
         self._group_starts = np.append(firsts, len(labels))
         self._plan(keys[2, firsts], keys[0, firsts] >= 0, keys[1, firsts] > 0)
@@ -75,6 +79,7 @@ class ImpostorSearch:
         """Batches that hold, once, each pair with ``|z_i - z_l|² < max(reach[i], reach[l])``.
 
         A few pairs just outside come too; the caller rechecks.
+        Z is (n_samples, rank), ``reach`` (n_samples,), and each batch (n_pairs, 2).
         """
         # A stale layout costs time, never exactness, and rows move less as a fit goes on.
         count = self.n_sweeps

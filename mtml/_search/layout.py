@@ -15,6 +15,7 @@ def leading_axes(sample: Array, n_partners: int) -> Array | None:
     """A rotation that puts the widest axes first, where the gap test looks; None if it cannot pay.
 
     It is for rows like the centred ``sample`` that each meet ``n_partners`` others.
+    ``sample`` is (n_samples, n_features), and the result (n_features, n_features).
     """
     widest = min(WIDEST_ROTATION, n_partners / ROWS_PER_ROTATED_COLUMN)
     if not (
@@ -31,7 +32,10 @@ def leaf_starts(starts: Array) -> Array:
 
 
 def fill_slots(rows: Array, starts: Array) -> Array:
-    """Each segment of ``rows``, one leaf to a line, padded with -1."""
+    """Each segment of ``rows``, one leaf to a line, padded with -1.
+
+    The result is (n_leaves, LEAF_ROWS).
+    """
     firsts = leaf_starts(starts) * LEAF_ROWS
     slots = np.full(firsts[-1], -1)
     positions = np.arange(len(rows)) + np.repeat((firsts - starts)[:-1], np.diff(starts))

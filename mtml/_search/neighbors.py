@@ -33,9 +33,11 @@ class _Heaps:
 
     def offer(self, Q: Matrix, queries: Array, X: Matrix, rows: Array, n_threads: int) -> None:
         """Dense rows come in tree order. If ``queries`` is ``rows``, none is offered itself."""
-        same, arguments = queries is rows, (self.distances, self.indices, n_threads)
+        same = queries is rows
+        arguments = (self.distances, self.indices, n_threads)
         if sparse.issparse(X):
-            asked, columns = Q[queries].astype(float), X[rows].astype(float)
+            asked = Q[queries].astype(float)
+            columns = X[rows].astype(float)
             kernel.search_sparse(
                 asked, queries, row_norms(asked, squared=True), columns.tocsc(), rows,
                 row_norms(columns, squared=True), same, *arguments,
@@ -79,9 +81,13 @@ def _in_tree_order(X: Matrix, rows: Array, starts: Array, n_threads: int) -> Arr
 
 
 def nearest_rows(Q: Matrix, X: Matrix, k: int, n_threads: int) -> tuple[Array, Array]:
-    """Squared distances and indices of the k rows of X nearest to each row of Q, nearest first."""
+    """Squared distances and indices of the k rows of X nearest to each row of Q, nearest first.
+
+    Q is (n_queries, n_features), X (n_samples, n_features), and both results (n_queries, k).
+    """
     if sparse.issparse(X) or sparse.issparse(Q):
-        Q, X = sparse.csr_array(Q), sparse.csr_array(X)
+        Q = sparse.csr_array(Q)
+        X = sparse.csr_array(X)
     else:
         Q, X = (np.ascontiguousarray(M, dtype=np.result_type(Q, X)) for M in (Q, X))
     heaps = _Heaps(Q.shape[0], k)
@@ -100,11 +106,14 @@ def nearest_in_groups(
 
     Returns squared distances and positions in ``rows``; infinity and -1 where there are too few.
     ``in_order`` says that each segment is in tree order already.
+    ``rows`` is (n_samples,), ``starts`` (n_groups + 1,), and both results (n_samples, k).
     """
-    heaps, sizes = _Heaps(X.shape[0], k), np.diff(starts)
+    heaps = _Heaps(X.shape[0], k)
+    sizes = np.diff(starts)
     small = sizes <= (1 if sparse.issparse(X) else SMALL_GROUP_ROWS)
     if not sparse.issparse(X):
-        members, bounds = rows[np.repeat(small, sizes)], np.append(0, np.cumsum(sizes[small]))
+        members = rows[np.repeat(small, sizes)]
+        bounds = np.append(0, np.cumsum(sizes[small]))
         kernel.search_small_groups(X, members, bounds, heaps.distances, heaps.indices, n_threads)
     ordered = rows if in_order else _in_tree_order(X, rows, starts, n_threads)
 

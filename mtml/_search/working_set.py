@@ -24,11 +24,14 @@ ALL_PAIRS_ROWS = 64
 WIDENING = 0.15
 # As shares of the widening: the drift at which the solver is asked to refresh the set between
 # steps, and that past which it is not even used for a trial step.
-STALE_DRIFT, USELESS_DRIFT = 1.0, 2.0
-PAIRS_PER_ROW, MOST_PAIRS = 160, 96_000_000
+STALE_DRIFT = 1.0
+USELESS_DRIFT = 2.0
+PAIRS_PER_ROW = 160
+MOST_PAIRS = 96_000_000
 DRIFT_SAMPLE = 4096
 # Pairs linked at once. Long lists are quickest to read again; short ones stay in cache.
-KEPT_BATCH, PASSING_BATCH = 1 << 21, 1 << 18
+KEPT_BATCH = 1 << 21
+PASSING_BATCH = 1 << 18
 
 
 def is_worth_keeping(largest_task: int) -> bool:

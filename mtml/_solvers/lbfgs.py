@@ -29,7 +29,8 @@ class LBFGS:
     def __init__(
         self, precondition: Callable[[Array], Array] = np.copy, n_threads: int = 1
     ) -> None:
-        self.precondition, self.n_threads = precondition, n_threads
+        self.precondition = precondition
+        self.n_threads = n_threads
         # Recent steps s, changes of gradient y, and s.y for each.
         self.memory: list[tuple[Array, Array, float]] = []
 
@@ -40,7 +41,8 @@ class LBFGS:
                 return None
             self.memory.clear()
             return self.step(probe, point)
-        s, y = found.x - point.x, found.gradient - point.gradient
+        s = found.x - point.x
+        y = found.gradient - point.gradient
         curvature = float(s @ y)
         if curvature > 1e-10 * abs(s @ point.gradient):
             self.memory = [*self.memory[1 - MEMORY :], (s, y, curvature)]
@@ -63,29 +65,37 @@ class LBFGS:
             slope = -float(q @ point.gradient)
             return q * (FIRST_FALL * (abs(point.value) or 1) / slope) if slope > 1e-280 else 0 * q
         # The two-loop recursion. Each pass adds the last term that was found, and finds the next.
-        alphas, weight, term = [], 0.0, q
+        alphas = []
+        weight = 0.0
+        term = q
         for s, y, curvature in reversed(self.memory):
             alphas.append(add_and_dot(q, weight, term, s, self.n_threads) / curvature)
-            weight, term = -alphas[-1], y
+            weight = -alphas[-1]
+            term = y
         _, y, curvature = self.memory[-1]
         q = self.precondition(q + weight * term)
         q *= curvature / (y @ self.precondition(y))
         weight = 0.0
         for (s, y, curvature), alpha in zip(self.memory, reversed(alphas), strict=True):
-            weight, term = alpha - add_and_dot(q, weight, term, y, self.n_threads) / curvature, s
+            weight = alpha - add_and_dot(q, weight, term, y, self.n_threads) / curvature
+            term = s
         return q + weight * term
 
 
 def _search_line(probe: Probe, start: Point, direction: Array) -> Point | None:
     slope = float(start.gradient @ direction)
-    best, low, high, length = None, 0.0, np.inf, 1.0
+    best = None
+    low = 0.0
+    high = np.inf
+    length = 1.0
     for _ in range(MAX_TRIALS):
         if not -slope * length > 1e-15 * abs(start.value):
             break
         trial = probe(start.x + length * direction)
         rise = trial.value - start.value
         if rise <= SUFFICIENT_FALL * length * slope:
-            best, low = trial, length
+            best = trial
+            low = length
             if trial.gradient @ direction >= SUFFICIENT_FLATTENING * slope:
                 break
             length = 3 * length if high == np.inf else (low + high) / 2
@@ -94,5 +104,6 @@ def _search_line(probe: Probe, start: Point, direction: Array) -> Point | None:
         else:
             # The minimum of the parabola through what is known, kept well inside the interval.
             share = -slope * length / (2 * (rise - slope * length)) if np.isfinite(rise) else 0
-            high, length = length, length * min(max(share, 0.1), 0.5)
+            high = length
+            length = length * min(max(share, 0.1), 0.5)
     return best

@@ -22,14 +22,19 @@ class Smooth(Protocol):
 
 
 def descend(function: Smooth, x: Array, floor: float, max_steps: int, tol: float) -> Array:
-    """Minimise over ``x >= floor``, until a step gains less than ``tol`` of all gained so far."""
+    """Minimise over ``x >= floor``, until a step gains less than ``tol`` of all gained so far.
+
+    The result has the shape of x.
+    """
     start = value = function.value(x)
-    gradient, rate = function.gradient(), 1.0
+    gradient = function.gradient()
+    rate = 1.0
     for _ in range(max_steps):
         found = _search(function, x, value, gradient, floor, rate)
         if found is None:
             break
-        last, (x, value, gradient, rate) = value, found
+        last = value
+        x, value, gradient, rate = found
         if last - value <= tol * (start - value):
             break
     return x
@@ -39,7 +44,8 @@ def _search(
     function: Smooth, x: Array, value: float, gradient: Array, floor: float, rate: float
 ) -> tuple[Array, float, Array, float] | None:
     """Grow the rate while steps are good, or shrink it until one is."""
-    best, growing = None, False
+    best = None
+    growing = False
     for trial in range(MAX_TRIALS):
         moved = np.maximum(x - rate * gradient, floor)
         if best is not None and np.array_equal(moved, best[0]):

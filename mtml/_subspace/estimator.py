@@ -1,8 +1,7 @@
 """The shared-subspace framework: any loss of pair distances, made multi-task."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import linalg
 
 from .._base.estimator import UNSEEN
@@ -13,7 +12,8 @@ from .._fit.monitor import Callback
 from .._fit.training import TrainingTask
 from .._io import checks
 from .._io.state import Field, saved
-from .._types import Array
+from .._types import Array, FilePath, Seed
+from .._validation.weights import TaskWeights
 from ..losses import Loss, PairLoss
 from .parametrization import Subspace
 from .plan import WarmStart, plan_subspace
@@ -117,20 +117,20 @@ class SharedSubspace(SharedAndOwn):
         n_refreshes: int = 0,
         alpha: float = 2.0,
         coupling: float = 10.0,
-        task_weights: Any = None,
+        task_weights: TaskWeights = None,
         unseen_tasks: str = "raise",
-        init: Any = "auto",
+        init: str | ArrayLike = "auto",
         solver: str = "lbfgs",
         batch_size: int = 4096,
         max_iter: int = 500,
         tol: float = 1e-4,
         warm_start: bool = False,
-        checkpoint: Any = None,
+        checkpoint: FilePath | None = None,
         checkpoint_seconds: float = 60.0,
         callback: Callback | None = None,
         verbose: bool = False,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.n_components = n_components
         self.loss = loss

@@ -2,9 +2,13 @@
 
 from typing import Any, Self
 
+from numpy.typing import ArrayLike
+
 from .._fit.monitor import Callback
 from .._io.state import saved
+from .._types import FilePath, Seed
 from .._validation.parameters import check_number
+from .._validation.weights import TaskWeights
 from ..losses._lmca import LargeMargin
 from ..losses._protocol import Loss
 from .estimator import SharedSubspace
@@ -42,20 +46,20 @@ class MultiTaskLMCA(SharedSubspace):
         n_refreshes: int = 0,
         alpha: float = 2.0,
         coupling: float = 10.0,
-        task_weights: Any = None,
+        task_weights: TaskWeights = None,
         unseen_tasks: str = "raise",
-        init: Any = "auto",
+        init: str | ArrayLike = "auto",
         solver: str = "lbfgs",
         batch_size: int = 4096,
         max_iter: int = 500,
         tol: float = 1e-4,
         warm_start: bool = False,
-        checkpoint: Any = None,
+        checkpoint: FilePath | None = None,
         checkpoint_seconds: float = 60.0,
         callback: Callback | None = None,
         verbose: bool = False,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.n_components = n_components
         self.n_neighbors = n_neighbors

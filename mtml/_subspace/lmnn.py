@@ -1,10 +1,11 @@
 """Large margin nearest neighbour for one task."""
 
-from typing import Any
+from numpy.typing import ArrayLike
 
 from .._fit.fit import Method
 from .._fit.monitor import Callback
 from .._io.state import saved
+from .._types import FilePath, Preprocessor, Seed
 from .._validation.parameters import check_number
 from ..losses._lmca import LargeMargin
 from .single import SingleTaskMetric
@@ -56,7 +57,7 @@ class LMNN(SingleTaskMetric):
 
     def __init__(
         self,
-        init: Any = "auto",
+        init: str | ArrayLike = "auto",
         n_neighbors: int = 3,
         min_iter: int = 50,
         max_iter: int = 1000,
@@ -64,14 +65,14 @@ class LMNN(SingleTaskMetric):
         regularization: float = 0.5,
         convergence_tol: float = 0.001,
         verbose: bool = False,
-        preprocessor: Any = None,
+        preprocessor: Preprocessor | None = None,
         n_components: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
         k: int | None = None,
         *,
         tol: float = 1e-5,
         warm_start: bool = False,
-        checkpoint: Any = None,
+        checkpoint: FilePath | None = None,
         checkpoint_seconds: float = 60.0,
         callback: Callback | None = None,
         n_jobs: int | None = None,

@@ -3,9 +3,13 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from .._fit.fit import Method
 from .._fit.monitor import Callback, Iteration
 from .._io.state import saved
+from .._types import FilePath, Preprocessor, Seed
+from .._validation.weights import TaskWeights
 from ..losses._nca import NeighbourhoodComponents
 from .estimator import SharedSubspace
 from .single import SingleTaskMetric
@@ -31,7 +35,8 @@ class MultiTaskNCA(SharedSubspace):
 
     loss = "nca"
     # Target neighbours only set the unit of length here.
-    n_neighbors, n_refreshes = 2, 0
+    n_neighbors = 2
+    n_refreshes = 0
 
     def __init__(
         self,
@@ -39,20 +44,20 @@ class MultiTaskNCA(SharedSubspace):
         *,
         alpha: float = 0.1,
         coupling: float = 1.0,
-        task_weights: Any = None,
+        task_weights: TaskWeights = None,
         unseen_tasks: str = "raise",
-        init: Any = "auto",
+        init: str | ArrayLike = "auto",
         solver: str = "lbfgs",
         batch_size: int = 4096,
         max_iter: int = 500,
         tol: float = 1e-4,
         warm_start: bool = False,
-        checkpoint: Any = None,
+        checkpoint: FilePath | None = None,
         checkpoint_seconds: float = 60.0,
         callback: Callback | None = None,
         verbose: bool = False,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.n_components = n_components
         self.alpha = alpha
@@ -107,17 +112,17 @@ class NCA(SingleTaskMetric):
         self,
         n_components: int | None = None,
         *,
-        init: Any = "auto",
+        init: str | ArrayLike = "auto",
         warm_start: bool = False,
         max_iter: int = 100,
         tol: float | None = 1e-5,
         callback: Callable[..., Any] | None = None,
         verbose: int = 0,
-        preprocessor: Any = None,
-        checkpoint: Any = None,
+        preprocessor: Preprocessor | None = None,
+        checkpoint: FilePath | None = None,
         checkpoint_seconds: float = 60.0,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.n_components = n_components
         self.init = init

@@ -13,7 +13,7 @@ from .._fit.penalties import Penalties
 from .._fit.training import TrainingTask
 from .._io import checks
 from .._io.state import Field, saved
-from .._types import Array, MatrixLike
+from .._types import Array, MatrixLike, TaskIds
 from .._validation.supervision import SideInformation
 from .._validation.tasks import TaskRows
 from .parametrization import Subspace
@@ -78,11 +78,11 @@ class SingleTaskMetric(MetricLearner, TaskMetric):
         """Fit, then transform the same rows, to shape (n_samples, n_components)."""
         return self.fit(X, y, sample_weight=sample_weight).transform(X)
 
-    def pair_distance(self, pairs: Any, task: Any = None) -> Array:
+    def pair_distance(self, pairs: ArrayLike, task: TaskIds | None = None) -> Array:
         """The learned distance within each of ``pairs``, of shape (n_pairs, 2, n_features)."""
         return super().pair_distance(self._look_up(pairs, 2), task)
 
-    def score_pairs(self, pairs: Any) -> Array:
+    def score_pairs(self, pairs: ArrayLike) -> Array:
         """metric-learn's older name for `pair_distance`."""
         return self.pair_distance(pairs)
 

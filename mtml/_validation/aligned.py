@@ -31,6 +31,7 @@ def read_aligned(unlabeled: Any, columns: dict[Any, Columns]) -> list[dict[Any, 
     """Groups in which row n of every matrix is the same object.
 
     ``columns`` holds what is known of each task's columns, and gains the tasks that are new here.
+    Each matrix is (n_samples, n_features).
     """
     result = []
     for group in aligned_groups(unlabeled):

@@ -19,7 +19,7 @@ def id_array(ids: Sequence[Any]) -> Array:
 
 
 def read_ids(values: Any, name: str, n_samples: int) -> Array:
-    """One id for each of ``n_rows`` rows, none missing."""
+    """One id for each of ``n_rows`` rows, none missing. The result has shape (n_samples,)."""
     # NumPy would turn a mixed list into text, and hide a missing value as "nan".
     array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
     if sparse.issparse(values) or (array.ndim == 2 and array.shape[1] > 1):
@@ -75,7 +75,10 @@ def _missing(name: str, row: Any, value: Any) -> ValueError:
 
 
 def encode(ids: Array) -> tuple[Array, Array]:
-    """The distinct ids, sorted, and the index of each row's id among them."""
+    """The distinct ids, sorted, and the index of each row's id among them.
+
+    They are (n_distinct,) and (n_samples,).
+    """
     if ids.dtype != object:
         return np.unique(ids, return_inverse=True)
     distinct = sorted(set(ids))

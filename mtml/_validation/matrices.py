@@ -70,7 +70,10 @@ def saved_columns(width: str) -> checks.Check:
 
 
 def read_matrix(X: Any, name: str = "X") -> tuple[Matrix, Columns]:
-    """X as a finite, C-ordered or CSR matrix of floats. It is copied only if it is not one."""
+    """X as a finite, C-ordered or CSR matrix of floats. It is copied only if it is not one.
+
+    It has shape (n_samples, n_features).
+    """
     if isinstance(X, list | tuple) and X and getattr(X[0], "ndim", 0) == 2:
         raise ValueError(
             f"{name} is a list of matrices, which cross-validation would split by task. "
@@ -110,7 +113,8 @@ def _check_values(X: Matrix, columns: Columns, name: str) -> None:
     peak = 0.0
     for first, stop in batches(len(values), SCANNED_VALUES):
         block = values[first:stop]
-        low, high = block.min(), block.max()
+        low = block.min()
+        high = block.max()
         if not -largest < low <= high < largest:
             at = first + int(np.argmin(np.abs(block) < largest))
             raise ValueError(_describe_fault(X, at, values[at], columns, name))
@@ -124,7 +128,8 @@ def _check_values(X: Matrix, columns: Columns, name: str) -> None:
 
 def _describe_fault(X: Matrix, at: int, value: float, columns: Columns, name: str) -> str:
     if sparse.issparse(X):
-        row, column = np.searchsorted(X.indptr, at, side="right") - 1, X.indices[at]
+        row = np.searchsorted(X.indptr, at, side="right") - 1
+        column = X.indices[at]
     else:
         row, column = divmod(at, X.shape[1])
     where = f"at row {row}, column {repr(columns.names[column]) if columns.names else column}"

@@ -20,8 +20,11 @@ class TaskStack:
         codes: Array,
         rows: Array,
     ) -> None:
-        self.ids, self.matrices, self.columns = ids, matrices, columns
-        self.codes, self.rows = codes, rows
+        self.ids = ids
+        self.matrices = matrices
+        self.columns = columns
+        self.codes = codes
+        self.rows = rows
 
     @property
     def task(self) -> Array:

@@ -44,7 +44,7 @@ class TaskRows:
         return self.sources[i], np.arange(len(self.positions[i]))
 
     def matrix(self, i: int) -> Matrix:
-        """The i-th task's rows."""
+        """The i-th task's rows. They have shape (n_samples of that task, n_features)."""
         X, rows = self.part(i)
         return X if len(rows) == X.shape[0] else X[rows]
 
@@ -64,11 +64,14 @@ class TaskRows:
         )
 
     def codes(self) -> Array:
-        """The index of each row's task."""
+        """The index of each row's task. It has shape (n_samples,)."""
         return self.in_row_order([np.full(len(rows), i) for i, rows in enumerate(self.positions)])
 
     def as_one_matrix(self) -> Matrix:
-        """All rows as one matrix, for tasks that have the same columns."""
+        """All rows as one matrix, for tasks that have the same columns.
+
+        It has shape (n_samples, n_features).
+        """
         if len(self.sources) == 1:
             return self.sources[0]
         self.check_same_columns()
@@ -106,7 +109,7 @@ class TaskRows:
         return dict(zip(self.ids, parts, strict=True)) if self.keyed else self.in_row_order(parts)
 
     def labels(self, y: Any, name: str = "y") -> Array:
-        """The checked label, or other id, of each row."""
+        """The checked label, or other id, of each row. The result has shape (n_samples,)."""
         if y is None:
             raise missing_target("class label")
         if not self.keyed and not isinstance(y, Mapping):

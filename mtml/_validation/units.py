@@ -26,7 +26,7 @@ def warn_if_units_differ(X: Matrix, columns: Columns) -> None:
 
 
 def warn_if_ranges_differ(parts: list[Array], columns: Columns) -> None:
-    """``parts`` holds the `column_ranges` of each part of the rows."""
+    """``parts`` holds the `column_ranges` of each part of the rows. Each is (n_features,)."""
     ranges = np.max(parts, axis=0)
     varying = np.sort(ranges[ranges > 0]).astype(float)
     ratio = varying[-1] / varying[(len(varying) - 1) // 2] if len(varying) else 1

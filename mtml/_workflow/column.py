@@ -1,11 +1,12 @@
 """Keeping the task id in a column of X."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
@@ -15,14 +16,17 @@ from sklearn.utils.validation import check_is_fitted
 from .._io import checks
 from .._io.foreign import check_input_width
 from .._io.state import Field, saved
-from .._types import Array
+from .._types import Array, MatrixLike
 from .._validation.numbers import read_numbers
 from .._validation.tasks import listed, read_task
 from .steps import add_task_to_steps, call_steps, fit_steps, steps_of, takes_task
 
 
 def split_column(X: Any, column: Any) -> tuple[Any, Array]:
-    """X without the column, and the column. A string is a name; an integer, a position."""
+    """X without the column, and the column. A string is a name; an integer, a position.
+
+    The results are (n_samples, n_features) and (n_samples,).
+    """
     names = list(getattr(X, "columns", ()))
     if sparse.issparse(X):
         X = sparse.csr_array(X)
@@ -37,7 +41,8 @@ def split_column(X: Any, column: Any) -> tuple[Any, Array]:
     else:
         found = f"its columns are {listed(names)}" if names else f"it has {width} unnamed columns"
         raise ValueError(f"X needs one task column {column!r}, but {found}.")
-    rest, cells = np.delete(np.arange(width), at), getattr(X, "iloc", X)
+    rest = np.delete(np.arange(width), at)
+    cells = getattr(X, "iloc", X)
     task = cells[:, [at]].toarray().ravel() if sparse.issparse(X) else np.asarray(cells[:, at])
     return cells[:, rest], task
 
@@ -75,17 +80,18 @@ class TaskColumn(MetaEstimatorMixin, BaseEstimator):
     array([6])
     """
 
-    def __init__(self, estimator: Any, column: str | int = "task") -> None:
+    def __init__(self, estimator: BaseEstimator, column: str | int = "task") -> None:
         self.estimator = estimator
         self.column = column
 
     def __sklearn_tags__(self) -> Tags:
-        tags, inner = super().__sklearn_tags__(), get_tags(steps_of(self.estimator)[-1])
+        tags = super().__sklearn_tags__()
+        inner = get_tags(steps_of(self.estimator)[-1])
         for name in ("estimator_type", "target_tags", "classifier_tags", "transformer_tags"):
             setattr(tags, name, getattr(inner, name))
         return tags
 
-    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+    def fit(self, X: MatrixLike, y: ArrayLike | None = None, **params: Any) -> Self:
         """Fit a clone. Other keywords, such as ``unlabeled``, go to the first multi-task step.
 
         ``sample_weight`` also goes to every other step that takes it.
@@ -95,10 +101,11 @@ class TaskColumn(MetaEstimatorMixin, BaseEstimator):
         self.n_features_in_ = rest.shape[1] + 1
         return self
 
-    def add_task(self, X: Any, y: Any = None, **params: Any) -> Self:
+    def add_task(self, X: MatrixLike, y: ArrayLike | None = None, **params: Any) -> Self:
         """Add the tasks in the column of X, all of them new. Preprocessing is not refitted."""
         check_is_fitted(self)
-        (rest, task), labels = split_column(X, self.column), None if y is None else np.asarray(y)
+        rest, task = split_column(X, self.column)
+        labels = None if y is None else np.asarray(y)
         if labels is not None and len(labels) != len(task):
             raise ValueError(f"y has {len(labels)} labels, but there are {len(task)} rows.")
         weights = params.get("sample_weight", 1)
@@ -127,32 +134,32 @@ class TaskColumn(MetaEstimatorMixin, BaseEstimator):
         )
 
     @available_if(_last_has("predict"))
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: MatrixLike) -> Any:
         """The last step's ``predict``."""
         return self._call("predict", X)
 
     @available_if(_last_has("predict_proba"))
-    def predict_proba(self, X: Any) -> Any:
+    def predict_proba(self, X: MatrixLike) -> Any:
         """The last step's ``predict_proba``."""
         return self._call("predict_proba", X)
 
     @available_if(_last_has("kneighbors"))
-    def kneighbors(self, X: Any, **options: Any) -> Any:
+    def kneighbors(self, X: MatrixLike, **options: Any) -> Any:
         """The last step's ``kneighbors``."""
         return self._call("kneighbors", X, **options)
 
     @available_if(_last_has("score"))
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The last step's ``score``."""
         return self._call("score", X, y, sample_weight=sample_weight)
 
     @available_if(_last_has("transform"))
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: MatrixLike) -> Any:
         """The last step's ``transform``. The task column is not in the result."""
         return self._call("transform", X)
 
     @available_if(_last_has("transform"))
-    def fit_transform(self, X: Any, y: Any = None, **params: Any) -> Any:
+    def fit_transform(self, X: MatrixLike, y: ArrayLike | None = None, **params: Any) -> Any:
         """Fit, then transform the same rows."""
         return self.fit(X, y, **params).transform(X)
 
@@ -164,7 +171,7 @@ class TaskColumn(MetaEstimatorMixin, BaseEstimator):
         return self
 
     @available_if(_last_has("get_feature_names_out"))
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
+    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> Array:
         """The last step's names."""
         return steps_of(self.estimator_)[-1].get_feature_names_out()
 

@@ -1,12 +1,14 @@
 """Did sharing help, and whom did it hurt?"""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, clone
 from sklearn.metrics import get_scorer
+from sklearn.model_selection import BaseCrossValidator
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import _safe_indexing, check_random_state
 from tqdm import tqdm
@@ -16,7 +18,7 @@ from .._hmtml.cv import HMTMLCV
 from .._hmtml.estimator import HMTML
 from .._knn.estimator import MultiTaskKNN
 from .._subspace.lmca import MultiTaskLMCA
-from .._types import Array
+from .._types import AlignedRows, Array, Seed, TaskIds, TaskMatrices, TaskValues
 from .._validation.ids import encode, id_array
 from .._validation.task_stack import TaskStack
 from .._validation.tasks import TaskRows, listed, read_rows
@@ -30,18 +32,18 @@ from .steps import call_steps, fit_steps, steps_of, takes_task
 
 
 def compare(
-    X: Any,
-    y: Any,
+    X: TaskMatrices,
+    y: TaskValues,
     *,
-    task: Any = None,
-    estimator: Any = None,
-    cv: Any = 5,
-    scoring: Any = "accuracy",
-    groups: Any = None,
-    unlabeled: Any = None,
+    task: TaskIds | None = None,
+    estimator: BaseEstimator | None = None,
+    cv: int | BaseCrossValidator | Iterable[tuple[ArrayLike, ArrayLike]] = 5,
+    scoring: str | Callable[..., float] | None = "accuracy",
+    groups: TaskValues | None = None,
+    unlabeled: AlignedRows | None = None,
     shared_labels: bool = False,
     verbose: bool = False,
-    random_state: Any = 0,
+    random_state: Seed = 0,
 ) -> Comparison:
     """Score Euclidean, per-task and shared metrics on the same folds, task by task.
 
@@ -73,10 +75,13 @@ def compare(
     -------
     Comparison
     """
-    data, random_state = read_rows(X, task), check_random_state(random_state)
+    data = read_rows(X, task)
+    rng = check_random_state(random_state)
     if len(data.ids) < 2:
         raise ValueError("compare needs two tasks or more. Pass task=, or X as a dict.")
-    labels, codes, scorer = data.labels(y), data.codes(), get_scorer(scoring or "accuracy")
+    labels = data.labels(y)
+    codes = data.codes()
+    scorer = get_scorer(scoring or "accuracy")
     if groups is not None:
         groups = encode(data.labels(groups, "groups"))[1]
     is_uniform = len(set(data.columns)) == 1
@@ -88,11 +93,12 @@ def compare(
     if shared_labels and not is_uniform:
         raise ValueError("shared_labels=True pools the tasks' rows, so they need the same columns.")
     if isinstance(cv, Integral):
-        cv = TaskStratifiedKFold(int(cv), task=codes, random_state=random_state)
+        cv = TaskStratifiedKFold(int(cv), task=codes, random_state=rng)
     splits = _usable(cv.split(X, labels, groups) if hasattr(cv, "split") else cv, data)
     tested = np.concatenate([test for _, test in splits])
 
-    models, predictions = _contenders(estimator, shared_labels), {}
+    models = _contenders(estimator, shared_labels)
+    predictions = {}
     with gathered_warnings():
         for name, model in tqdm(models.items(), "compare", disable=not verbose):
             takes_rows = unlabeled is not None and name in ("per task", "shared")
@@ -103,9 +109,9 @@ def compare(
 
     tasks = [np.flatnonzero(codes[tested] == t) for t in range(len(data.ids))]
     if groups is None:
-        blocks = deal_folds(codes, N_BLOCKS, random_state)
+        blocks = deal_folds(codes, N_BLOCKS, rng)
     else:
-        blocks = deal_groups(codes, groups, N_BLOCKS, random_state)
+        blocks = deal_groups(codes, groups, N_BLOCKS, rng)
     judges = [
         Judge(scorer, labels[tested], rows, labels[own], predictions)
         for rows, own in zip(tasks, data.positions, strict=True)
@@ -129,7 +135,8 @@ def compare(
 
 def _usable(splits: Any, data: TaskRows) -> list[tuple[Array, Array]]:
     """The splits, without test rows whose task has no training row."""
-    codes, rows = data.codes(), np.arange(data.n_samples)
+    codes = data.codes()
+    rows = np.arange(data.n_samples)
     kept = [(rows[train], rows[test][np.isin(codes[test], codes[train])]) for train, test in splits]
     seen = {t for _, test in kept for t in np.unique(codes[test])}
     if missing := [task for t, task in enumerate(data.ids) if t not in seen]:
@@ -179,5 +186,6 @@ def _predict(
         (_safe_indexing(X, rows), None if ids is None else ids[rows]) for rows in (train, test)
     )
     fitted = fit_steps(clone(model), X_train, y[train], task, params)
-    shares, classes = call_steps(fitted, "predict_proba", X_test, test_task), fitted[-1].classes_
+    shares = call_steps(fitted, "predict_proba", X_test, test_task)
+    classes = fitted[-1].classes_
     return classes, classes[shares.argmax(axis=1)], shares

@@ -17,9 +17,11 @@ def half_widths(difference: Callable[[Array], float], tasks: list[Array], blocks
     """Half of the 95 % interval of ``difference(rows)`` for each task, and then for their mean.
 
     It is a jackknife: each block of rows is left out in turn, in all tasks at once.
+    ``blocks`` is (n_samples,), and the result (n_tasks + 1,).
     """
     names = np.unique(blocks[np.concatenate(tasks)])
-    changes, counts = np.zeros((len(tasks), len(names))), []
+    changes = np.zeros((len(tasks), len(names)))
+    counts = []
     for t, rows in enumerate(tasks):
         present = np.unique(blocks[rows])
         counts.append(len(present))

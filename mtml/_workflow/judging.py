@@ -14,7 +14,10 @@ class _Replay(ClassifierMixin, BaseEstimator):
     """Answers a scorer with predictions that were made earlier. X holds their positions."""
 
     def __init__(self, classes: Array, labels: Array, shares: Array) -> None:
-        self.classes, self.labels, self.shares, self.classes_ = classes, labels, shares, classes
+        self.classes = classes
+        self.labels = labels
+        self.shares = shares
+        self.classes_ = classes
 
     def predict(self, X: Array) -> Array:
         return self.labels[X]
@@ -34,10 +37,15 @@ class Judge:
         own_labels: Array,
         predictions: dict[str, list[Any]],
     ) -> None:
-        self.scorer, self.truth, self.rows, self.replays = scorer, truth, rows, {}
+        self.scorer = scorer
+        self.truth = truth
+        self.rows = rows
+        self.replays = {}
         classes = encode(own_labels)[0]
         for name, folds in predictions.items():
-            labels, shares, first = [], [], 0
+            labels = []
+            shares = []
+            first = 0
             for known, predicted, votes in folds:
                 own = rows[(first <= rows) & (rows < first + len(predicted))] - first
                 labels.append(predicted[own])

@@ -1,14 +1,15 @@
 """Cross-validation over several tasks."""
 
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state
 
 from .._folds import deal_folds, deal_groups
-from .._types import Array
+from .._types import Array, MatrixByTask, MatrixLike, Seed, TaskIds, TaskValues
 from .._validation.ids import encode, read_ids
 from .._validation.parameters import check_integer
 from .._validation.task_stack import TaskStack
@@ -16,7 +17,7 @@ from .._validation.tasks import read_rows
 from .column import split_column
 
 
-def stack_tasks(X: Any, y: Any) -> tuple[TaskStack, Array]:
+def stack_tasks(X: MatrixByTask, y: TaskValues) -> tuple[TaskStack, Array]:
     """Turn dicts keyed by task into an X and a y that cross-validation can split by row.
 
     The tasks may have different columns. mtml's estimators take the result with no ``task=``, and
@@ -51,25 +52,34 @@ class TaskStratifiedKFold(BaseCrossValidator):
         n_splits: int = 5,
         *,
         column: str | int | None = None,
-        task: Any = None,
+        task: TaskIds | None = None,
         shuffle: bool = True,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.n_splits = check_integer("n_splits", n_splits, 2)
-        self.column, self.task = column, task
-        self.shuffle, self.random_state = shuffle, random_state
+        self.column = column
+        self.task = task
+        self.shuffle = shuffle
+        self.random_state = random_state
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+    def get_n_splits(
+        self,
+        X: MatrixLike | None = None,
+        y: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> int:
         """The number of folds."""
         return self.n_splits
 
-    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
+    def split(
+        self, X: MatrixLike, y: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Iterator[tuple[Array, Array]]:
         """Yield the training and test rows of each fold."""
         task = X.task if isinstance(X, TaskStack) else self.task
         task = task if self.column is None else split_column(X, self.column)[1]
         if task is None:
             raise ValueError("TaskStratifiedKFold needs the tasks: pass it column= or task=.")
-        n_samples = X.shape[0] if hasattr(X, "shape") else len(X)
+        n_samples = X.shape[0] if hasattr(X, "shape") else len(np.asarray(X, dtype=object))
         tasks, labels = (
             encode(read_ids(v, name, n_samples))[1] for name, v in (("task", task), ("y", y))
         )

@@ -1,6 +1,6 @@
 """Domain adaptation by manifold alignment."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import linalg, sparse
@@ -12,7 +12,7 @@ from .._linalg.rows import Rows
 from .._linalg.scatter import pair_scatter
 from .._search.neighbors import nearest_in_groups
 from .._threads import serial_blas
-from .._types import Array
+from .._types import AlignedRows, Array, TaskIds, TaskMatrices, TaskValues
 from .._validation.aligned import read_aligned
 from .._validation.ids import encode
 from .._validation.memory import check_memory
@@ -24,16 +24,25 @@ RIDGE = 1e-6
 
 
 def label_scatters(Z: Array, labels: Array) -> tuple[Array, Array]:
-    """Z'LZ for the same-class and other-class graphs, each scaled to a total weight of 1."""
-    sizes, within, centred = np.bincount(labels), Z - class_means(Z, labels), Z - Z.mean(axis=0)
+    """Z'LZ for the same-class and other-class graphs, each scaled to a total weight of 1.
+
+    Z is (n_samples, n_features), and both results (n_features, n_features).
+    """
+    sizes = np.bincount(labels)
+    within = Z - class_means(Z, labels)
+    centred = Z - Z.mean(axis=0)
     same = (within.T * sizes[labels]) @ within
     other = len(Z) * centred.T @ centred - same
     return same / (sizes @ sizes), other / (len(Z) ** 2 - sizes @ sizes)
 
 
 def neighbour_scatter(X: Array, k: int, n_threads: int) -> tuple[Array, int]:
-    """X'LX for the symmetric 0/1 graph of nearest neighbours, and that graph's total weight."""
-    rows, k = np.arange(len(X)), min(k, len(X) - 1)
+    """X'LX for the symmetric 0/1 graph of nearest neighbours, and that graph's total weight.
+
+    X is (n_samples, n_features), and the scatter (n_features, n_features).
+    """
+    rows = np.arange(len(X))
+    k = min(k, len(X) - 1)
     if k == 0:
         return np.zeros((X.shape[1],) * 2), 0
     nearest = nearest_in_groups(X, rows, np.array([0, len(X)]), k, n_threads)[1]
@@ -79,9 +88,17 @@ class DAMA(StoredMaps):
         self.scale = scale
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any = None, *, task: Any = None, unlabeled: Any = None) -> Self:
+    def fit(
+        self,
+        X: TaskMatrices,
+        y: TaskValues | None = None,
+        *,
+        task: TaskIds | None = None,
+        unlabeled: AlignedRows | None = None,
+    ) -> Self:
         """Fit, with arguments as for `~mtml.HMTML`. The alignment of ``unlabeled`` is not used."""
-        mu, k = check_number("mu", self.mu), check_integer("n_neighbors", self.n_neighbors, 1)
+        mu = check_number("mu", self.mu)
+        k = check_integer("n_neighbors", self.n_neighbors, 1)
         check_choice("scale", self.scale, ("within", "unit"))
         data, tasks = read_dense(X, y, task, "its first features")
         columns = dict(zip(data.ids, data.columns, strict=True))
@@ -95,7 +112,9 @@ class DAMA(StoredMaps):
             sum(widths) * (6 * sum(widths) + 4 * len(labels)), "DAMA", "Reduce the features."
         )
         with serial_blas():
-            labelled, means, graphs = [], [], []
+            labelled = []
+            means = []
+            graphs = []
             for id_, t in zip(data.ids, tasks, strict=True):
                 rows = np.vstack([t.X + t.mean, *(dense(g[id_]) for g in groups if id_ in g)])
                 means.append(rows.mean(axis=0))

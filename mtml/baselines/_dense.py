@@ -45,7 +45,7 @@ def read_dense(X: Any, y: Any, task: Any, fallback: str) -> tuple[TaskRows, list
 
 
 def class_means(X: Array, labels: Array) -> Array:
-    """For each row, the mean of its class."""
+    """For each row, the mean of its class. X and the result are (n_samples, n_features)."""
     sums = np.zeros((labels.max() + 1, X.shape[1]))
     np.add.at(sums, labels, X)
     return sums[labels] / np.bincount(labels)[labels, None]

@@ -1,6 +1,6 @@
 """Multi-task discriminant analysis."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import linalg
@@ -9,7 +9,7 @@ from .._base.stored import StoredMaps
 from .._io import checks
 from .._io.state import Field, saved
 from .._threads import serial_blas
-from .._types import Array
+from .._types import Array, TaskIds, TaskMatrices, TaskValues
 from .._validation.parameters import check_number, read_rank
 from ._dense import class_means, read_dense
 
@@ -19,7 +19,10 @@ MAX_ROUNDS = 100
 def maximise_trace_ratio(
     between: list[Array], total: list[Array], rank: int
 ) -> tuple[list[Array], list[float]]:
-    """Orthonormal U_m that maximise Σ tr(U'BU) / Σ tr(U'TU), and that ratio at each round."""
+    """Orthonormal U_m that maximise Σ tr(U'BU) / Σ tr(U'TU), and that ratio at each round.
+
+    Each scatter is (n_features, n_features), and each U_m (n_features, rank).
+    """
     ratios = [0.0]
     for _ in range(MAX_ROUNDS):
         differences = (B - ratios[-1] * T for B, T in zip(between, total, strict=True))
@@ -61,17 +64,21 @@ class MTDA(StoredMaps):
         self.n_components = n_components
         self.ridge = ridge
 
-    def fit(self, X: Any, y: Any = None, *, task: Any = None) -> Self:
+    def fit(
+        self, X: TaskMatrices, y: TaskValues | None = None, *, task: TaskIds | None = None
+    ) -> Self:
         """Fit to labelled rows, given as for `~mtml.HMTML`. Label sets may differ."""
         ridge = check_number("ridge", self.ridge)
         data, tasks = read_dense(X, y, task, "its principal axes")
         rank = read_rank(
             self.n_components, min(t.X.shape[1] for t in tasks), max(t.labels.max() for t in tasks)
         )
-        between, total = [], []
+        between = []
+        total = []
         with serial_blas():
             for t in (t for t in tasks if t.teaches):
-                means, T = class_means(t.X, t.labels), t.X.T @ t.X / len(t.X)
+                means = class_means(t.X, t.labels)
+                T = t.X.T @ t.X / len(t.X)
                 between.append(means.T @ means / len(means))
                 total.append(T + ridge * np.trace(T) / len(T) * np.eye(len(T)))
             axes, ratios = maximise_trace_ratio(between, total, rank)

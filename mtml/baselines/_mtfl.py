@@ -1,6 +1,6 @@
 """Multi-task feature learning, followed by a metric for each task."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import linalg
@@ -10,7 +10,7 @@ from .._io import checks
 from .._io.state import Field, saved
 from .._subspace.lmnn import LMNN
 from .._threads import serial_blas
-from .._types import Array
+from .._types import Array, TaskIds, TaskMatrices, TaskValues
 from .._validation.parameters import check_integer, check_number, read_rank
 from .._warnings import gathered_warnings
 from ._dense import read_dense
@@ -22,11 +22,15 @@ MAX_SWEEPS = 100
 def learn_features(
     X: list[Array], Y: list[Array], gamma: float, smoothings: Array = SMOOTHINGS
 ) -> tuple[Array, list[float]]:
-    """W that minimises Σ|X_t W_t - Y_t|² + γ|W|_*², and the smoothed objective at each sweep."""
+    """W that minimises Σ|X_t W_t - Y_t|² + γ|W|_*², and the smoothed objective at each sweep.
+
+    Each X_t is (n_samples, n_features), and W (n_features, n_regressions).
+    """
     grams = [rows.T @ rows for rows in X]
     moments = [rows.T @ targets for rows, targets in zip(X, Y, strict=True)]
     n_features = len(grams[0])
-    Q, values = np.eye(n_features) / n_features, []
+    Q = np.eye(n_features) / n_features
+    values = []
     for smoothing in smoothings:
         for sweep in range(MAX_SWEEPS):
             parts = [
@@ -91,7 +95,9 @@ class MTFL(StoredMaps):
         self.n_neighbors = n_neighbors
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any = None, *, task: Any = None) -> Self:
+    def fit(
+        self, X: TaskMatrices, y: TaskValues | None = None, *, task: TaskIds | None = None
+    ) -> Self:
         """Fit to labelled rows, given as for `~mtml.SharedSubspace`."""
         gamma = check_number("gamma", self.gamma, positive=True)
         k = check_integer("n_neighbors", self.n_neighbors, 1)

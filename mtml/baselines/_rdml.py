@@ -1,6 +1,6 @@
 """Regularized distance metric learning."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import linalg
@@ -10,7 +10,7 @@ from .._base.stored import StoredMaps
 from .._io.state import saved
 from .._linalg.principal import square_root
 from .._threads import serial_blas
-from .._types import Array
+from .._types import Array, Seed, TaskIds, TaskMatrices, TaskValues
 from .._validation.parameters import check_choice, check_integer, check_number, read_rank
 from .._validation.tasks import listed
 from .._warnings import warn
@@ -21,7 +21,10 @@ LOOKAHEAD = 32
 
 
 def learn_online(A: Array, deltas: Array, signs: Array, rate: float, project: bool) -> Array:
-    """Update A on each pair in turn that lies on the wrong side of distance 1."""
+    """Update A on each pair in turn that lies on the wrong side of distance 1.
+
+    A is (n_features, n_features), ``deltas`` (n_pairs, n_features) and ``signs`` (n_pairs,).
+    """
     at = 0
     while at < len(deltas):
         ahead = deltas[at : at + LOOKAHEAD]
@@ -30,7 +33,8 @@ def learn_online(A: Array, deltas: Array, signs: Array, rate: float, project: bo
             at += LOOKAHEAD
             continue
         at += int(wrong.argmax())
-        A, at = _update(A, deltas[at], signs[at], rate, project), at + 1
+        A = _update(A, deltas[at], signs[at], rate, project)
+        at = at + 1
     return A
 
 
@@ -75,7 +79,7 @@ class RDML(StoredMaps):
         n_passes: int = 10,
         update: str = "project",
         max_pairs: int = 20_000,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.n_components = n_components
         self.step = step
@@ -84,7 +88,9 @@ class RDML(StoredMaps):
         self.max_pairs = max_pairs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None, *, task: Any = None) -> Self:
+    def fit(
+        self, X: TaskMatrices, y: TaskValues | None = None, *, task: TaskIds | None = None
+    ) -> Self:
         """Fit to labelled rows, given as for `~mtml.HMTML`."""
         check_number("step", self.step, positive=True)
         check_integer("n_passes", self.n_passes, 1)
@@ -105,11 +111,13 @@ class RDML(StoredMaps):
         if not task.teaches:
             return np.eye(task.X.shape[1])
         # The metric never leaves the span of the rows.
-        span, n = linalg.orth(task.X.T, rcond=1e-10), len(task.X)
+        span = linalg.orth(task.X.T, rcond=1e-10)
+        n = len(task.X)
         if span.size == 0:
             return np.eye(len(span))
         unit = np.sqrt(2 * np.sum(task.X**2) / (n - 1))
-        Z, A = task.X @ span / unit, np.zeros((span.shape[1],) * 2)
+        Z = task.X @ span / unit
+        A = np.zeros((span.shape[1],) * 2)
         for _ in range(self.n_passes):
             if n * (n - 1) // 2 <= self.max_pairs:
                 i, j = random_state.permutation(np.transpose(np.triu_indices(n, 1))).T

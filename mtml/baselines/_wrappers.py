@@ -13,7 +13,7 @@ from .._io.checkpoint import KeptPath, discard
 from .._io.foreign import check_input_width, output_width
 from .._io.state import Field, saved
 from .._linalg.matrices import dense
-from .._types import Array, Matrix
+from .._types import Array, Matrix, TaskIds, TaskMatrices, TaskValues
 from .._validation.supervision import SideInformation, read_supervision
 from .._validation.tasks import listed, read_rows
 from .._warnings import gathered_warnings, warn
@@ -24,7 +24,7 @@ def _embed(estimator: Any, X: Matrix) -> Array:
 
 
 class _Wrapper(TaskTransformer):
-    def __init__(self, estimator: Any) -> None:
+    def __init__(self, estimator: BaseEstimator) -> None:
         self.estimator = estimator
 
     def _fresh(self) -> Any:
@@ -63,7 +63,9 @@ class PerTask(_Wrapper):
         One for each of ``tasks_``; None for a task that stays Euclidean.
     """
 
-    def fit(self, X: Any, y: Any = None, *, task: Any = None) -> Self:
+    def fit(
+        self, X: TaskMatrices, y: TaskValues | None = None, *, task: TaskIds | None = None
+    ) -> Self:
         """Fit each task. X, y and ``task`` are as for `~mtml.MultiTaskLMCA`."""
         needs_labels = get_tags(self._fresh()).target_tags.required
         data = read_rows(X, task)
@@ -88,7 +90,8 @@ class PerTask(_Wrapper):
                     "Euclidean metric. Label more rows to learn from it."
                 )
         widths = [_embed(e, data.matrix(i)[:1]).shape[1] for i, e in enumerate(estimators)]
-        self.estimators_, self.n_components_ = estimators, max(widths)
+        self.estimators_ = estimators
+        self.n_components_ = max(widths)
         self._remember(data.ids, data.columns)
         return self
 
@@ -136,12 +139,16 @@ class Pooled(_Wrapper):
     estimator_ : the fitted clone
     """
 
-    def fit(self, X: Any, y: Any = None, *, task: Any = None) -> Self:
+    def fit(
+        self, X: TaskMatrices, y: TaskValues | None = None, *, task: TaskIds | None = None
+    ) -> Self:
         """Fit all tasks as one. X, y and ``task`` are as for `~mtml.MultiTaskLMCA`."""
-        estimator, data = self._fresh(), read_rows(X, task)
+        estimator = self._fresh()
+        data = read_rows(X, task)
         X = data.as_one_matrix()
         estimator.fit(X, data.labels(y))
-        self.estimator_, self.n_components_ = estimator, _embed(estimator, X[:1]).shape[1]
+        self.estimator_ = estimator
+        self.n_components_ = _embed(estimator, X[:1]).shape[1]
         self._remember(data.ids, data.columns)
         return self
 

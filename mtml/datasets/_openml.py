@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.datasets import fetch_openml
 from sklearn.utils import Bunch
 
-from .._types import Array
+from .._types import Array, FilePath
 from ._tasks import one_task_per_label
 
 
@@ -26,36 +26,39 @@ def _fetch(
     return found.data.astype(float), np.unique(labels, return_inverse=True)[1]
 
 
-def fetch_wine_quality(*, data_home: Any = None) -> Bunch:
+def fetch_wine_quality(*, data_home: FilePath | None = None) -> Bunch:
     """Wine quality (Cortez et al. 2009): ``X``, the grade ``y``, and ``task``, "red" or "white"."""
-    red, white = _fetch(40691, (1599, 11), data_home), _fetch(40498, (4898, 11), data_home)
+    red = _fetch(40691, (1599, 11), data_home)
+    white = _fetch(40498, (4898, 11), data_home)
     # Both colours have every grade from 3 up.
-    X, y = np.vstack([red[0], white[0]]), 3 + np.append(red[1], white[1])
+    X = np.vstack([red[0], white[0]])
+    y = 3 + np.append(red[1], white[1])
     return Bunch(X=X, y=y, task=np.repeat(["red", "white"], [1599, 4898]))
 
 
-def fetch_isolet(*, data_home: Any = None) -> Bunch:
+def fetch_isolet(*, data_home: FilePath | None = None) -> Bunch:
     """Isolet (Fanty and Cole 1991): ``X``, the letter ``y``, and ``task``, the speakers."""
     X, y = _fetch(300, (7797, 617), data_home)
     return Bunch(X=X, y=y, task=np.repeat(np.arange(5), [1560, 1560, 1560, 1558, 1559]))
 
 
-def fetch_usps(*, data_home: Any = None) -> Bunch:
+def fetch_usps(*, data_home: FilePath | None = None) -> Bunch:
     """USPS digits (Hull 1994): ``X``, ``y`` and ``is_test``. See `one_task_per_label` for tasks."""
     X, y = _fetch(41082, (9298, 256), data_home)
     return Bunch(X=X, y=y, is_test=np.arange(len(y)) >= 7291)
 
 
-def fetch_coil2000(*, data_home: Any = None) -> Bunch:
+def fetch_coil2000(*, data_home: FilePath | None = None) -> Bunch:
     """CoIL 2000 (van der Putten and van Someren): five tasks that predict variables 37 to 41.
 
     Returns what `one_task_per_label` does.
     """
-    table, targets = _fetch(298, (9822, 86), data_home, target_column=None)[0], np.arange(36, 41)
+    table = _fetch(298, (9822, 86), data_home, target_column=None)[0]
+    targets = np.arange(36, 41)
     return one_task_per_label(np.delete(table, targets, axis=1), table[:, targets].astype(int))
 
 
-def fetch_mfeat(*, data_home: Any = None) -> Bunch:
+def fetch_mfeat(*, data_home: FilePath | None = None) -> Bunch:
     """Multiple features (van Breukelen et al. 1998): ``views``, six aligned matrices, and ``y``."""
     sets = {
         "fac": (12, 216),

@@ -1,16 +1,16 @@
 """The two toy problems of Yang, Huang and Liu (2012). It gives no sizes, so these are ours."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from sklearn.utils import Bunch, check_random_state
 
+from .._types import Seed
 from .._validation.parameters import check_integer, check_number
 
 
 def make_shared_plane(
-    n_samples: int = 40, *, n_tasks: int = 2, noise: float = 3.0, random_state: Any = None
+    n_samples: int = 40, *, n_tasks: int = 2, noise: float = 3.0, random_state: Seed = None
 ) -> Bunch:
     """Binary tasks in three dimensions: each has its own boundary in the x-y plane, and z is noise.
 
@@ -27,7 +27,8 @@ def make_shared_plane(
     -------
     Bunch of ``X``, ``y``, ``task`` and ``plane``, whose two rows span the true subspace
     """
-    rng, size = check_random_state(random_state), check_integer("n_samples", n_samples, 2)
+    rng = check_random_state(random_state)
+    size = check_integer("n_samples", n_samples, 2)
     task = np.repeat(np.arange(check_integer("n_tasks", n_tasks, 1)), size)
     y = np.tile(np.arange(size) % 2, n_tasks)
     angles = np.pi * (task / n_tasks + y + 0.2)
@@ -41,7 +42,7 @@ def make_ellipses(
     *,
     n_classes: Sequence[int] = (2, 3, 3, 2),
     noise: float = 1.5,
-    random_state: Any = None,
+    random_state: Seed = None,
 ) -> Bunch:
     """Classes that are elliptical rings, in a tilted plane that all tasks share.
 
@@ -59,12 +60,14 @@ def make_ellipses(
     -------
     Bunch of ``X``, ``y``, ``task`` and ``plane``, whose two rows span the true subspace
     """
-    rng, size = check_random_state(random_state), check_integer("n_samples", n_samples, 2)
+    rng = check_random_state(random_state)
+    size = check_integer("n_samples", n_samples, 2)
     counts = [check_integer("n_classes", count, 2) for count in n_classes]
     task = np.repeat(np.arange(len(counts)), size * np.array(counts))
     y = np.concatenate([np.repeat(np.arange(count), size) for count in counts])
     phase = rng.uniform(0, 2 * np.pi, len(y))
-    flatness, turn = rng.uniform(0.5, 0.9, len(counts)), rng.uniform(0, np.pi, len(counts))
+    flatness = rng.uniform(0.5, 0.9, len(counts))
+    turn = rng.uniform(0, np.pi, len(counts))
     radius = y + 1 + 0.05 * rng.standard_normal(len(y))
     ring = radius * (np.cos(phase) + 1j * flatness[task] * np.sin(phase)) * np.exp(1j * turn[task])
     height = check_number("noise", noise) * rng.standard_normal(len(y))

@@ -1,17 +1,17 @@
 """Making several tasks from one table."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import Bunch
 
+from .._types import MatrixLike
 from .._validation.ids import encode, id_array, read_ids
 from .._validation.matrices import read_matrix
 from .._validation.memory import check_memory
 
 
-def one_task_per_label(X: Any, y: Any) -> Bunch:
+def one_task_per_label(X: MatrixLike, y: ArrayLike) -> Bunch:
     """One task for each class, against the rest, or for each column of labels.
 
     Parameters
@@ -33,7 +33,7 @@ def one_task_per_label(X: Any, y: Any) -> Bunch:
     """
     matrix = read_matrix(X)[0]
     n_samples = matrix.shape[0]
-    table = y.toarray() if sparse.issparse(y) else np.asarray(y, dtype=object)
+    table = sparse.csr_array(y).toarray() if sparse.issparse(y) else np.asarray(y, dtype=object)
     if table.ndim == 2:
         names = id_array(list(getattr(y, "columns", range(table.shape[1]))))
     else:

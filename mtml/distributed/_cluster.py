@@ -44,7 +44,8 @@ def _hashes(X: MatrixLike, first: int) -> Array:
 
 class Cluster:
     def __init__(self, client: Client, n_shards: int | None) -> None:
-        self.client, self.workers = client, sorted(client.nthreads())
+        self.client = client
+        self.workers = sorted(client.nthreads())
         if not self.workers:
             raise ValueError("The cluster has no workers. Call client.wait_for_workers(1) first.")
         default = sum(client.nthreads().values())

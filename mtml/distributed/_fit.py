@@ -3,10 +3,12 @@
 from typing import Any
 
 from distributed import Client, get_client
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import has_fit_parameter
 
 from .._base.learner import MetricLearner
 from .._hmtml.estimator import HMTML
+from .._types import AlignedRows, TaskIds, TaskMatrices, TaskValues
 from .._validation.supervision import SideInformation
 from .._validation.tasks import is_keyed
 from ._backend import DaskBackend
@@ -15,16 +17,16 @@ from ._hmtml import read_remote_views
 
 
 def fit(
-    estimator: Any,
-    X: Any,
-    y: Any = None,
+    estimator: BaseEstimator,
+    X: TaskMatrices,
+    y: TaskValues | None = None,
     *,
-    task: Any = None,
-    unlabeled: Any = None,
-    pairs: Any = None,
-    pair_labels: Any = None,
-    triplets: Any = None,
-    sample_weight: Any = None,
+    task: TaskIds | None = None,
+    unlabeled: AlignedRows | None = None,
+    pairs: TaskValues | None = None,
+    pair_labels: TaskValues | None = None,
+    triplets: TaskValues | None = None,
+    sample_weight: TaskValues | None = None,
     client: Client | None = None,
     n_shards: int | None = None,
 ) -> Any:

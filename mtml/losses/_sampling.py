@@ -17,8 +17,12 @@ class Sampling:
     seed: int
 
     def batches(self, starts: Array) -> tuple[Array, Array]:
-        """Each row's batch, and how many pairs of its task each pair in the batch stands for."""
-        tasks, sizes = task_of_rows(starts), np.diff(starts)
+        """Each row's batch, and how many pairs of its task each pair in the batch stands for.
+
+        Both are (n_samples,).
+        """
+        tasks = task_of_rows(starts)
+        sizes = np.diff(starts)
         counts = -(-sizes // self.batch_size)
         order = np.lexsort((np.random.default_rng(self.seed).random(len(tasks)), tasks))
         batch = np.empty_like(tasks)

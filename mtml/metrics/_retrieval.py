@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._kernels.batches import batches
 from .._search.neighbors import nearest_rows
 from .._threads import thread_count
-from .._types import Array
+from .._types import Array, MatrixLike
 from .._validation.ids import encode, read_ids
 from .._validation.matrices import read_matrix
 from .._validation.parameters import check_integer, check_n_jobs
@@ -22,7 +23,8 @@ def _matches(
     """Blocks of: whether each ranked row has the query's label, and how many such rows exist."""
     if (gallery is None) != (gallery_labels is None):
         raise ValueError("Pass gallery and gallery_labels together, or neither.")
-    n_threads, is_own = thread_count(check_n_jobs(n_jobs)), gallery is None
+    n_threads = thread_count(check_n_jobs(n_jobs))
+    is_own = gallery is None
     Q, columns = read_matrix(queries, "queries")
     X, gallery_columns = (Q, columns) if is_own else read_matrix(gallery, "gallery")
     columns.check(gallery_columns, "gallery", "a search with these queries")
@@ -47,10 +49,10 @@ def _matches(
 
 
 def recall_at_k(
-    queries: Any,
-    labels: Any,
-    gallery: Any = None,
-    gallery_labels: Any = None,
+    queries: MatrixLike,
+    labels: ArrayLike,
+    gallery: MatrixLike | None = None,
+    gallery_labels: ArrayLike | None = None,
     *,
     k: int = 1,
     n_jobs: int | None = None,
@@ -78,10 +80,10 @@ def recall_at_k(
 
 
 def map_at_r(
-    queries: Any,
-    labels: Any,
-    gallery: Any = None,
-    gallery_labels: Any = None,
+    queries: MatrixLike,
+    labels: ArrayLike,
+    gallery: MatrixLike | None = None,
+    gallery_labels: ArrayLike | None = None,
     *,
     n_jobs: int | None = None,
 ) -> float:

@@ -1,12 +1,16 @@
 """Pictures of one fitted model."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib import colormaps, pyplot
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from .._types import TaskIds, TaskMatrices, TaskValues
 from .._validation.ids import encode
 from .._validation.memory import check_memory
 from .._validation.parameters import check_integer
@@ -14,7 +18,8 @@ from .._validation.tasks import read_rows
 from .._workflow.steps import steps_of, takes_task
 from ._canvas import canvas, label
 
-MOST_PANELS, MOST_NAMES = 36, 40
+MOST_PANELS = 36
+MOST_NAMES = 40
 
 
 def _metric(model: Any, needs: str) -> Any:
@@ -30,16 +35,20 @@ def _metric(model: Any, needs: str) -> Any:
     return found
 
 
-def embeddings(model: Any, X: Any, y: Any, *, task: Any = None) -> Figure:
+def embeddings(
+    model: BaseEstimator, X: TaskMatrices, y: TaskValues, *, task: TaskIds | None = None
+) -> Figure:
     """Each task's rows under its metric, on their two widest axes, coloured by class.
 
     ``model`` is a fitted metric. X, y and ``task`` are as for its ``fit``, with at most 36 tasks.
     """
-    data, metric = read_rows(X, task), _metric(model, "for_task")
+    data = read_rows(X, task)
+    metric = _metric(model, "for_task")
     if len(steps_of(model)) > 1 or hasattr(model, "column"):
         raise ValueError("Pass the fitted metric itself, and rows that are already preprocessed.")
     n_tasks = check_integer("The number of tasks to draw", len(data.ids), 1, MOST_PANELS)
-    (classes, codes), n_columns = encode(data.labels(y)), min(n_tasks, 4 if n_tasks <= 16 else 6)
+    classes, codes = encode(data.labels(y))
+    n_columns = min(n_tasks, 4 if n_tasks <= 16 else 6)
     n_lines = -(-n_tasks // n_columns)
     size = (2.8 * n_columns + 1.2, 2.7 * n_lines)
     figure, grid = pyplot.subplots(
@@ -63,7 +72,7 @@ def embeddings(model: Any, X: Any, y: Any, *, task: Any = None) -> Figure:
     return figure
 
 
-def convergence(model: Any, *, ax: Any = None) -> Figure:
+def convergence(model: BaseEstimator, *, ax: Axes | None = None) -> Figure:
     """The objective at each iteration of the fit."""
     values = _metric(model, "n_iter_").history_["objective"]
     figure, ax = canvas(ax)
@@ -74,7 +83,11 @@ def convergence(model: Any, *, ax: Any = None) -> Figure:
 
 
 def feature_usage(
-    model: Any, *, feature_names: Any = None, top: int = 20, ax: Any = None
+    model: BaseEstimator,
+    *,
+    feature_names: Sequence[str] | None = None,
+    top: int = 20,
+    ax: Axes | None = None,
 ) -> Figure:
     """The features that the shared map stretches most. Compare them only if they share a scale."""
     metric = _metric(model, "shared_components_")
@@ -93,7 +106,7 @@ def feature_usage(
     return figure
 
 
-def task_similarity(model: Any, *, ax: Any = None) -> Figure:
+def task_similarity(model: BaseEstimator, *, ax: Axes | None = None) -> Figure:
     """The cosine between each two tasks' Mahalanobis matrices: 1 if they differ only in scale."""
     metric = _metric(model, "shared_components_")
     # The maps' joint row space stands in for the features, of which there may be very many.

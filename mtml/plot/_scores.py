@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from .._subspace.lmca import MultiTaskLMCA
+from .._types import TaskMatrices, TaskValues
 from .._validation.parameters import check_integer
 from .._workflow.compare import compare
 from .._workflow.comparison import Comparison
@@ -16,7 +18,7 @@ from ._canvas import canvas, label
 COLOURS = {"better": "tab:blue", "worse": "tab:red", "unclear": "tab:gray"}
 
 
-def comparison(result: Comparison, *, ax: Any = None) -> Figure:
+def comparison(result: Comparison, *, ax: Axes | None = None) -> Figure:
     """What sharing changes in each task, with its interval, from the result of `~mtml.compare`."""
     names = [*map(label, result.tasks), "(mean)"]
     figure, ax = canvas(ax, height=min(1.4 + 0.28 * len(names), 40))
@@ -34,7 +36,13 @@ def comparison(result: Comparison, *, ax: Any = None) -> Figure:
 
 
 def error_against_rank(
-    X: Any, y: Any, ranks: Sequence[int], *, estimator: Any = None, ax: Any = None, **options: Any
+    X: TaskMatrices,
+    y: TaskValues,
+    ranks: Sequence[int],
+    *,
+    estimator: BaseEstimator | None = None,
+    ax: Axes | None = None,
+    **options: Any,
 ) -> Figure:
     """Run `~mtml.compare` at each rank, and draw each method's mean error.
 
