@@ -66,7 +66,13 @@ def main() -> None:
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     sets = list(tables(args.data))
-    metrics = {"Euclidean": None, "SharedSubspace": mtml.SharedSubspace(loss="mlkr")}
+    metrics = {
+        "Euclidean": None,
+        "SharedSubspace, each task alone": mtml.baselines.PerTask(mtml.SharedSubspace(loss="mlkr")),
+        "SharedSubspace, pooled": mtml.baselines.Pooled(mtml.SharedSubspace(loss="mlkr")),
+        "SharedSubspace": mtml.SharedSubspace(loss="mlkr"),
+        "MultiTaskDiagonal": mtml.MultiTaskDiagonal(loss="mlkr"),
+    }
     rows = []
     for name, metric in metrics.items():
         for scale in (0.5, 1, 2, 4, 10) if args.tune and metric else (_mlkr.SCALE,):

@@ -36,9 +36,9 @@ class SharedSubspace(SharedAndOwn):
     n_components : int, "auto" or None, default="auto"
         Dimension of the shared subspace. "auto" is the least of 48, the number of features and
         the number of rows less one; None keeps every feature.
-    loss : {"lmca", "nca", "contrastive", "triplet"} or PairLoss, default="lmca"
-        The first two need labels. The others, like a `~mtml.losses.PairLoss` of your own, also
-        take pairs and triplets.
+    loss : {"lmca", "nca", "mlkr", "contrastive", "triplet"}, Loss or PairLoss, default="lmca"
+        The first two need class labels, and "mlkr" a number for each row. The last two, like a
+        `~mtml.losses.PairLoss` of your own, take labels, pairs and triplets.
     n_neighbors : int, default=2
         Target neighbours of each row, or as many as its class has.
     n_refreshes : int, default=0
@@ -58,8 +58,8 @@ class SharedSubspace(SharedAndOwn):
         (n_components, n_features) are used as they stand; the rest are scaled to the data.
     solver : {"lbfgs", "gd", "stochastic"}, default="lbfgs"
         Preconditioned L-BFGS; the paper's plain gradient descent; or L-BFGS on a random sample of
-        the pairs, at a cost linear in the rows. The last is for the LMCA and NCA losses, and its
-        objective is an estimate.
+        the pairs, at a cost linear in the rows. The last is for the LMCA, NCA and MLKR losses,
+        and its objective is an estimate.
     batch_size : int, default=4096
         For the stochastic solver: how many rows of its task each row is compared with.
     max_iter : int, default=500

@@ -14,9 +14,11 @@ from .._io.foreign import check_input_width, output_width
 from .._io.state import Field, saved
 from .._linalg.matrices import dense
 from .._types import Array, Matrix, TaskIds, TaskMatrices, TaskValues
-from .._validation.supervision import SideInformation, read_supervision
-from .._validation.tasks import listed, read_rows
+from .._validation.ids import encode
+from .._validation.supervision import SideInformation, has_targets, read_supervision
+from .._validation.tasks import TaskRows, listed, read_rows
 from .._warnings import gathered_warnings, warn
+from ..losses._named import NAMED_LOSSES
 
 
 def _embed(estimator: Any, X: Matrix) -> Array:
@@ -31,6 +33,24 @@ class _Wrapper(TaskTransformer):
         if not hasattr(self.estimator, "transform"):
             raise ValueError(f"estimator must be a transformer; got {self.estimator!r}.")
         return clone(self.estimator)
+
+    @property
+    def _takes_numbers(self) -> bool:
+        loss = getattr(self.estimator, "loss", None)
+        loss = NAMED_LOSSES.get(loss) if isinstance(loss, str) else loss
+        return getattr(loss, "target", None) == "numbers"
+
+    def _read_y(self, data: TaskRows, y: TaskValues | None) -> Array:
+        """The label or, if the estimator's loss is for numbers, the number of each row."""
+        if not self._takes_numbers:
+            return data.labels(y)
+        supervision = read_supervision(data, SideInformation(y), "numbers")
+        return data.in_row_order([own.values for own in supervision])
+
+    def _teaches(self, y: Array) -> bool:
+        if self._takes_numbers:
+            return len(y) > 2 and bool(np.ptp(y) > 0)
+        return has_targets(encode(y)[1])
 
     def _verify_widths(self, widths: list[int | None]) -> None:
         """Check the output widths of the loaded estimators, where all of them say."""
@@ -69,14 +89,10 @@ class PerTask(_Wrapper):
         """Fit each task. X, y and ``task`` are as for `~mtml.MultiTaskLMCA`."""
         needs_labels = get_tags(self._fresh()).target_tags.required
         data = read_rows(X, task)
-        labels = data.labels(y)
+        labels = self._read_y(data, y)
         usable = set(range(len(data.ids)))
         if needs_labels and len(usable) > 1:
-            usable = {
-                i
-                for i, supervision in enumerate(read_supervision(data, SideInformation(y)))
-                if supervision.has_targets
-            } or usable
+            usable = {i for i in usable if self._teaches(labels[data.positions[i]])} or usable
         with gathered_warnings():
             estimators: list[Any] = [None] * len(data.ids)
             for number, i in enumerate(sorted(usable)):
@@ -146,7 +162,7 @@ class Pooled(_Wrapper):
         estimator = self._fresh()
         data = read_rows(X, task)
         X = data.as_one_matrix()
-        estimator.fit(X, data.labels(y))
+        estimator.fit(X, self._read_y(data, y))
         self.estimator_ = estimator
         self.n_components_ = _embed(estimator, X[:1]).shape[1]
         self._remember(data.ids, data.columns)

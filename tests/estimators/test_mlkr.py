@@ -123,3 +123,10 @@ def test_a_task_with_a_constant_y_gets_the_shared_metric():
     with pytest.warns(UserWarning, match="Task 1 lacks three rows, and a y that varies"):
         fitted = model().fit(X, np.where(TASK == 1, 5, Y), task=TASK)
     assert_array_equal(fitted.components_[1], fitted.shared_components_)
+
+
+def test_the_two_wrappers_pass_numbers_on():
+    alone = mtml.baselines.PerTask(model()).fit(X, Y, task=TASK).transform(X, task=1)
+    assert_array_equal(alone, model().fit(X[TASK == 1], Y[TASK == 1]).transform(X))
+    pooled = mtml.baselines.Pooled(model()).fit(X, Y, task=TASK).transform(X, task=1)
+    assert_array_equal(pooled, model().fit_transform(X, Y))
