@@ -22,7 +22,9 @@ path: list[dict[str, np.ndarray]] = []
 def mtml_lmnn(X: np.ndarray, y: np.ndarray, start: np.ndarray, threads: int) -> Fit:
     from mtml import LMNN
 
-    model = LMNN(init=start, n_neighbors=N_NEIGHBORS, max_iter=N_ITERATIONS, tol=0, n_jobs=threads)
+    model = LMNN(
+        init=start, alpha=0, n_neighbors=N_NEIGHBORS, max_iter=N_ITERATIONS, tol=0, n_jobs=threads
+    )
     return lambda: path.append(model.fit(X, y).history_) or model.components_
 
 
@@ -62,7 +64,9 @@ def mlpack(X: np.ndarray, y: np.ndarray, start: np.ndarray, threads: int) -> Fit
 def mtml_nca(X: np.ndarray, y: np.ndarray, start: np.ndarray, threads: int) -> Fit:
     from mtml import NCA
 
-    return lambda: NCA(init=start, max_iter=10, tol=0, n_jobs=threads).fit(X, y).components_
+    return lambda: (
+        NCA(init=start, alpha=0, max_iter=10, tol=0, n_jobs=threads).fit(X, y).components_
+    )
 
 
 def sklearn_nca(X: np.ndarray, y: np.ndarray, start: np.ndarray, threads: int) -> Fit:

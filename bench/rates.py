@@ -41,7 +41,7 @@ def against_sgemm(name: str, job: Callable[[], Any], flops: float) -> list[str]:
 def main() -> None:
     args = data.parser(__doc__).parse_args()
     X, y, *_ = reference.fashion(args.data)
-    model = LMNN(init=reference.START, callback=lambda step: step.n_iter == 10)
+    model = LMNN(init=reference.START, alpha=0, callback=lambda step: step.n_iter == 10)
     Z = model.fit_transform(X, y)
     reach = 1 + ((Z[:, None] - Z[exact.find_targets(X, y, 3)]) ** 2).sum(axis=2).max(axis=1)
     # Without pruning, every pair of different classes is evaluated once.

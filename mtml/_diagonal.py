@@ -32,6 +32,8 @@ from .losses import Loss, PairLoss
 
 # Added to each curvature, as a share of the mean, for features that no close pair differs in.
 CURVATURE_FLOOR = 1e-3
+# Chosen with `python -m bench.harm --tune`.
+ALPHA_PER_ROOT_FEATURE = 80.0
 
 
 class DiagonalMaps(TaskMaps):
@@ -128,8 +130,9 @@ class MultiTaskDiagonal(SharedAndOwn):
     Parameters
     ----------
     loss : {"nca", "lmca", "mlkr", "contrastive", "triplet"}, Loss or PairLoss, default="nca"
-    alpha : float, default=0.02
-        How strongly the scales are drawn to be equal, as in the Euclidean metric.
+    alpha : float or "auto", default="auto"
+        How strongly the scales are drawn to be equal, as in the Euclidean metric. "auto" fades as
+        the distinct rows grow.
     coupling : float, default=1.0
         How strongly each task's scales are tied to the shared ones.
     n_neighbors, n_refreshes, task_weights, unseen_tasks, solver, batch_size, max_iter, tol
@@ -144,7 +147,7 @@ class MultiTaskDiagonal(SharedAndOwn):
         diagonal.
     shared_scales_ : ndarray of shape (n_features,)
         The same for a task that has no data.
-    tasks_, n_components_, n_iter_, history_, status_
+    tasks_, alpha_, n_components_, n_iter_, history_, status_
         As in `SharedSubspace`.
 
     Examples
@@ -165,7 +168,7 @@ class MultiTaskDiagonal(SharedAndOwn):
         loss: str | Loss | PairLoss = "nca",
         n_neighbors: int = 2,
         n_refreshes: int = 0,
-        alpha: float = 0.02,
+        alpha: float | str = "auto",
         coupling: float = 1.0,
         task_weights: TaskWeights = None,
         unseen_tasks: str = "raise",
@@ -211,11 +214,16 @@ class MultiTaskDiagonal(SharedAndOwn):
         start = None
         if self._starts_warm(data.ids, data.columns):
             start = DiagonalMaps(self._shared, self._last_own(data, tasks))
-        return partial(Diagonal, penalties=self._penalties(), start=start)
+        return partial(
+            Diagonal, penalties=self._penalties(data.columns[0].count, tasks), start=start
+        )
 
-    def _parametrize_new_task(self) -> Parametrize[Diagonal]:
+    def _auto_alpha(self, n_features: int, n_samples: int) -> float:
+        return ALPHA_PER_ROOT_FEATURE * n_features**0.5 / n_samples
+
+    def _parametrize_new_task(self, penalties: Penalties) -> Parametrize[Diagonal]:
         start = DiagonalMaps(self._shared, self._neutral()[None])
-        return partial(Diagonal, penalties=self._penalties(), start=start, fixed_prior=self._prior)
+        return partial(Diagonal, penalties=penalties, start=start, fixed_prior=self._prior)
 
     def _keep_shared(self, fit: Fit[Diagonal]) -> Array:
         # A scale's sign changes no distance.

@@ -118,7 +118,7 @@ def killer(client, n_iter):
 
 def test_working_sets_on_workers_end_on_the_exact_loss_though_one_is_lost(client):
     X, y, task = related_tasks(1, LEAST_ROWS, 8)
-    model = mtml.LMNN(n_components=4)
+    model = mtml.LMNN(n_components=4, alpha=0)
     remote = clone(model).set_params(callback=killer(client, 8)[0])
     value = mtml.distributed.fit(remote, X, y).history_["objective"][-1]
     assert remote.n_iter_ > 8

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._fit.fit import Fit, Method, Parametrize, fit_maps, read_tasks
-from .._fit.penalties import Penalties
+from .._fit.penalties import Penalties, read_alpha
 from .._fit.run import read_run
 from .._fit.training import TrainingTask
 from .._io import checks
-from .._io.state import Field, saved
+from .._io.state import ABSENT, Field, saved
 from .._types import Array, Id, MatrixLike, TaskIds, TaskMatrices, TaskValues
 from .._validation.matrices import saved_columns
 from .._validation.parameters import check_choice, check_number
@@ -25,12 +25,14 @@ from .metric import MultiTaskMetric
 @saved(
     columns=Field("_columns", checks.per_task(saved_columns("n_features"))),
     centre=Field("_mean", checks.floats("n_features")),
+    alpha=Field("alpha_", checks.number, ABSENT),
 )
 class SharedAndOwn(MetricLearner, MultiTaskMetric):
     """A subclass keeps the shared part. Each task's own part is kept here, in ``_own``."""
 
     loss: Any
-    alpha: float
+    alpha: float | str
+    alpha_: float
     coupling: float
     n_neighbors: int
     n_refreshes: int
@@ -48,7 +50,11 @@ class SharedAndOwn(MetricLearner, MultiTaskMetric):
         """The own part that leaves the stored shared part as it is."""
         raise NotImplementedError
 
-    def _parametrize_new_task(self) -> Parametrize[Any]:
+    def _auto_alpha(self, n_features: int, n_samples: int) -> float:
+        """What "auto" means for that many distinct rows, under a loss as steep as LMCA's."""
+        raise NotImplementedError
+
+    def _parametrize_new_task(self, penalties: Penalties) -> Parametrize[Any]:
         """A parametrization of one task's own part, with the stored shared part fixed."""
         raise NotImplementedError
 
@@ -110,7 +116,8 @@ class SharedAndOwn(MetricLearner, MultiTaskMetric):
         given = SideInformation(y, pairs, pair_labels, triplets, sample_weight)
         own = self._neutral()[None]
         if tasks := read_tasks(backend, given, method, adding=True):
-            fit = fit_maps(backend, tasks, method, self._parametrize_new_task(), run, self._mean)
+            parametrize = self._parametrize_new_task(self._penalties_of_new_task(tasks))
+            fit = fit_maps(backend, tasks, method, parametrize, run, self._mean)
             own = fit.parametrization.maps(fit.x).own
         self._own = np.concatenate([self._own, own])
         self._remember([*self.tasks_.tolist(), new], [*self._columns, self._columns[0]])
@@ -119,16 +126,28 @@ class SharedAndOwn(MetricLearner, MultiTaskMetric):
     def _loss(self) -> Loss:
         return read_loss(self.loss)
 
-    def _penalties(self) -> Penalties:
-        return Penalties(check_number("alpha", self.alpha), check_number("coupling", self.coupling))
+    def _penalties(self, n_features: int, tasks: list[TrainingTask]) -> Penalties:
+        alpha = read_alpha(self.alpha)
+        if alpha is None:
+            n_samples = sum(len(task.rows) for task in tasks)
+            alpha = self._loss().prior_scale * self._auto_alpha(n_features, n_samples)
+        return Penalties(alpha, self.coupling)
+
+    def _penalties_of_new_task(self, tasks: list[TrainingTask]) -> Penalties:
+        """A new task is held as firmly as the others were."""
+        if read_alpha(self.alpha) is None and hasattr(self, "alpha_"):
+            return Penalties(self.alpha_, self.coupling)
+        return self._penalties(self._columns[0].count, tasks)
 
     def _method(self) -> Method:
         check_choice("unseen_tasks", self.unseen_tasks, ("raise", "shared"))
+        has_penalty = check_number("coupling", self.coupling) > 0
+        has_penalty |= read_alpha(self.alpha) != 0
         return Method(
             self._loss(),
             self.n_neighbors,
             self._n_threads(),
-            self._penalties().are_any,
+            has_penalty,
             self.n_refreshes,
             self.solver,
             self.batch_size,
@@ -139,6 +158,7 @@ class SharedAndOwn(MetricLearner, MultiTaskMetric):
         self._own = np.array([self._neutral()] * len(data.ids))
         self._own[[task.index for task in tasks]] = learned
         self._mean = fit.centre
+        self.alpha_ = self._penalties(len(fit.centre), tasks).alpha
 
     def _last_own(self, data: TaskRows, tasks: list[TrainingTask]) -> Array:
         """For a warm start: the tasks' own parts in the last fit, of shape (n_tasks, ...)."""

@@ -12,10 +12,10 @@ from .._types import Array
 from .._validation.tasks import TaskRows
 from .parametrization import MapGradients, TaskMaps
 from .shard import ShardSettings
-from .training import TrainingTask
+from .training import Inspector, TrainingTask
 
 
-class Backend(Protocol):
+class Backend(Inspector, Protocol):
     """The rows that were passed, checked and grouped by task."""
 
     @property
@@ -26,11 +26,6 @@ class Backend(Protocol):
     @property
     def n_samples_here(self) -> int:
         """How many of them take up this machine's memory."""
-        ...
-
-    @property
-    def row_hashes(self) -> list[Array]:
-        """For each task, a hash of each of its rows. Each has shape (n_samples,)."""
         ...
 
     def shards(

@@ -37,7 +37,7 @@ class Method:
     loss: Loss
     n_neighbors: int
     n_threads: int  # for the solver's own arithmetic
-    merges_copies: bool  # a published objective counts each copy of a row as a row
+    cleans_rows: bool  # merge copies and leave out wild rows, as no published objective does
     n_refreshes: int = 0
     solver: str = "lbfgs"
     batch_size: int = 0
@@ -71,8 +71,8 @@ def read_tasks(
     adding: bool = False,
 ) -> list[TrainingTask]:
     """The tasks that ``method`` can learn from. Unless ``adding`` to a model, there must be one."""
-    hashes = backend.row_hashes if method.merges_copies and method.loss.takes_weights else None
-    return read_training_tasks(backend.data, given, method.loss, task_weights, hashes, adding)
+    inspector = backend if method.cleans_rows else None
+    return read_training_tasks(backend.data, given, method.loss, task_weights, inspector, adding)
 
 
 def fit_maps(

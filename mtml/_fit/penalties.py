@@ -3,7 +3,11 @@
 from dataclasses import dataclass
 
 from .._types import Array
+from .._validation.parameters import check_number
 from .backend import Extent
+
+# Chosen with `python -m bench.harm --tune`.
+ALPHA_PER_FEATURE = 20.0
 
 
 @dataclass(frozen=True)
@@ -13,10 +17,6 @@ class Penalties:
     alpha: float
     coupling: float
 
-    @property
-    def are_any(self) -> bool:
-        return bool(self.alpha or self.coupling)
-
     def weights(self, traces: Array, extent: Extent, rank: int) -> tuple[Array, Array]:
         """The factors on those two squared distances, each of shape (n_tasks,).
 
@@ -25,3 +25,14 @@ class Penalties:
         ridge = self.alpha * traces / (2 * extent.n_features)
         tie = self.coupling * extent.task_weights * extent.sizes / rank
         return ridge, tie
+
+
+def read_alpha(alpha: float | str) -> float | None:
+    """None stands for "auto"."""
+    is_auto = isinstance(alpha, str) and alpha == "auto"
+    return None if is_auto else check_number("alpha (unless 'auto')", alpha)
+
+
+def fading_alpha(n_features: int, n_samples: int) -> float:
+    """An ``alpha`` under which the prior weighs the same however many rows there are."""
+    return ALPHA_PER_FEATURE * n_features / n_samples

@@ -4,11 +4,11 @@ The close pairs are those that the loss holds together: target neighbours, and s
 """
 
 import numpy as np
-from sklearn.utils.extmath import row_norms
 
 from .._kernels.batches import batches
 from .._kernels.pairs import pair_distances
 from .._linalg.matrices import dense, evenly_spaced
+from .._linalg.rows import squared_distances
 from .._linalg.scatter import segment_scatter
 from .._types import Array
 from .backend import Shards, summed
@@ -17,6 +17,8 @@ from .shard import Shard
 # A scatter matrix is estimated from about this many rows in all, or for each column.
 PRINCIPAL_ROWS = 20_000
 CLOSE_ROWS_PER_COLUMN = 16
+# Columns count as being in one unit while their mean scatter is under this many times the median.
+EVEN_COLUMNS = 5.0
 
 
 def scatter(shards: Shards, basis: Array | None, by_class: bool = False) -> Array:
@@ -62,13 +64,7 @@ def close_traces(shards: Shards) -> Array:
 def _close_traces(shard: Shard) -> Array:
     rows = shard.rows
     pairs = shard.close_pairs
-    squares = np.empty(len(pairs))
-    for first, stop in batches(len(pairs), 1 << 15):
-        block = pairs[first:stop]
-        if rows.is_sparse:
-            squares[first:stop] = row_norms(rows.differences(block), squared=True)
-        else:
-            squares[first:stop] = pair_distances(rows.X, rows.index[block], rows.n_threads)
+    squares = squared_distances(rows.X, rows.index[pairs], rows.n_threads)
     squares *= shard.close_weights()
     return np.bincount(_tasks_of(shard, pairs), squares, len(shard.layout.task_weights))
 
@@ -104,3 +100,14 @@ def _close_scatter(shard: Shard, share: float, diagonal: bool) -> Array:
 
 def _tasks_of(shard: Shard, pairs: Array) -> Array:
     return np.searchsorted(shard.layout.starts, pairs[:, 0], side="right") - 1
+
+
+def column_shares(scatter: Array) -> Array | None:
+    """How much of a ridge each column should bear, from 0 to 1. Both are (n_features,).
+
+    None means all alike. Where a few wide columns outweigh the rest in ``scatter``, a narrow one
+    needs a weight many times theirs to count at all, so it bears a ridge only in its own unit.
+    """
+    varying = scatter[scatter > 1e-15 * scatter.max()]
+    least = (EVEN_COLUMNS * np.median(varying) / varying.mean()) ** 2 if len(varying) else 1
+    return None if least >= 1 else np.clip(scatter / scatter.mean(), max(least, 1e-15), 1)

@@ -10,6 +10,7 @@ import numpy as np
 from .._linalg.matrices import column_sums, row_hashes
 from .._solvers.evaluation import Evaluation, Request
 from .._types import Array
+from .._validation.distinct import survey
 from .._validation.tasks import TaskRows
 from .._validation.units import column_ranges, warn_if_ranges_differ
 from .backend import Extent, add_evaluations
@@ -31,6 +32,14 @@ class ThreadBackend:
     @cached_property
     def row_hashes(self) -> list[Array]:
         return self.data.by_task([row_hashes(X, self.n_threads) for X in self.data.sources])
+
+    def survey(self, tasks: list[int], rows: list[Array], labels: list[Array]) -> list[Array]:
+        sources = self.data.sources
+        if len(sources) == 1:
+            index = [self.data.positions[t][own] for t, own in zip(tasks, rows, strict=True)]
+            return survey(sources[0], index, labels, self.n_threads)
+        parts = zip(tasks, rows, labels, strict=True)
+        return [survey(sources[t], [own], [y], self.n_threads)[0] for t, own, y in parts]
 
     def shards(
         self, tasks: list[TrainingTask], settings: ShardSettings, centre: Array | None

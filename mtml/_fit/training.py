@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
 from .._types import Array
+from .._validation.distinct import WILD, Selection
 from .._validation.labelled import warn_if_labels_are_thin
 from .._validation.supervision import SideInformation, Supervision, read_supervision
 from .._validation.tasks import TaskRows
 from .._validation.weights import TaskWeights, read_sample_weight, read_task_weights
+from .._validation.wild import warn_of_wild_rows
 from ..losses._protocol import Loss, describe_task
-from .copies import merge_copies
 
 # Smaller weights, as a share of the largest, are raised to this, so that no product underflows.
 LEAST_WEIGHT = 1e-30
@@ -31,17 +33,30 @@ class TrainingTask:
         return task.n_rows > 0 and loss.learns_from(task)
 
 
+class Inspector(Protocol):
+    """What a back end can tell of the rows that it holds."""
+
+    @property
+    def row_hashes(self) -> list[Array]:
+        """For each task, a hash of each of its rows, of shape (n_samples,)."""
+        ...
+
+    def survey(self, tasks: list[int], rows: list[Array], labels: list[Array]) -> list[Array]:
+        """`survey` for some ``rows`` of each of ``tasks``, which count from 0 in their task."""
+        ...
+
+
 def read_training_tasks(
     data: TaskRows,
     given: SideInformation,
     loss: Loss,
     task_weights: TaskWeights = None,
-    hashes: list[Array] | None = None,
+    inspector: Inspector | None = None,
     adding: bool = False,
 ) -> list[TrainingTask]:
     """The tasks that have something to teach. Unless ``adding`` to a model, there must be one.
 
-    Given the ``hashes`` of each task's rows, exact copies are merged.
+    Given an ``inspector``, copies are merged and wild rows left out.
     """
     supervision = read_supervision(data, given, loss.target)
     if not loss.takes_tuples and any(own.has_tuples for own in supervision):
@@ -50,19 +65,14 @@ def read_training_tasks(
             "loss='contrastive' or loss='triplet'."
         )
     weights = _row_weights(data, given, loss)
-    tasks = []
-    for i, own in enumerate(supervision):
-        own_weights = weights[data.positions[i]]
-        rows = np.flatnonzero(own_weights)
-        task = _training_task(data, i, own, rows, own_weights[rows])
-        y = own.values if own.labels is None else own.labels
-        # Tuples tell copies apart, by naming one and not the other.
-        if hashes is not None and y is not None and len(rows) and not own.has_tuples:
-            distinct, sums = merge_copies(hashes[i][rows], y[rows], own_weights[rows])
-            merged = _training_task(data, i, own, rows[distinct], sums)
-            # Where each class is one repeated row, the copies are all there is to pull together.
-            task = merged if merged.teaches(loss) else task
-        tasks.append(task)
+    selections = []
+    for own in data.by_task([weights]):
+        rows = np.flatnonzero(own)
+        selections.append(Selection(rows, own[rows]))
+    if inspector is None:
+        tasks = [_training_task(data, i, own, selections[i]) for i, own in enumerate(supervision)]
+    else:
+        tasks = _cleaned(data, supervision, selections, loss, inspector)
     usable = [task for task in tasks if task.teaches(loss)]
     warn_if_labels_are_thin(
         data.ids,
@@ -72,6 +82,67 @@ def read_training_tasks(
         needs=loss.needs,
     )
     return _weighted(usable, data, task_weights) if usable else []
+
+
+def _cleaned(
+    data: TaskRows,
+    supervision: list[Supervision],
+    selections: list[Selection],
+    loss: Loss,
+    inspector: Inspector,
+) -> list[TrainingTask]:
+    """Every task, without its wild rows and, where that can be, with its copies merged."""
+    present = [i for i, selection in enumerate(selections) if len(selection.rows)]
+    distinct = {}
+    labels = {}
+    for i in present:
+        own = supervision[i]
+        labels[i] = np.zeros(len(data.positions[i]), np.int64) if own.labels is None else own.labels
+        y = labels[i] if own.values is None else own.values
+        rows = selections[i].rows
+        distinct[i] = selections[i].merged(inspector.row_hashes[i][rows], y[rows])
+    rows_of = [distinct[i].rows for i in present]
+    surveyed = inspector.survey(present, rows_of, [labels[i][distinct[i].rows] for i in present])
+    verdicts = dict(zip(present, surveyed, strict=True))
+    tasks = []
+    wild: dict[str, list[int]] = {}
+    for i, own in enumerate(supervision):
+        selection = selections[i]
+        task = None
+        if i in verdicts:
+            if len(found := distinct[i].rows[verdicts[i] == WILD]):
+                hashes = inspector.row_hashes[i]
+                found = selection.rows[np.isin(hashes[selection.rows], hashes[found])]
+                selection = selection.without(found)
+                numbers = found if data.keyed else data.positions[i][found]
+                wild.setdefault(data.name(i), []).extend(numbers)
+            # Tuples tell copies apart, by naming one and not the other.
+            if loss.takes_weights and not own.has_tuples:
+                averaged = _with_mean_values(own, distinct[i], verdicts[i])
+                task = _training_task(data, i, averaged, distinct[i].surveyed(verdicts[i]))
+        # Where each class is one repeated row, the copies are all there is to pull together.
+        if task is None or not task.teaches(loss):
+            task = _training_task(data, i, own, selection)
+        tasks.append(task)
+    warn_of_wild_rows(wild)
+    return tasks
+
+
+def _with_mean_values(
+    supervision: Supervision, distinct: Selection, verdicts: Array
+) -> Supervision:
+    """Where y holds numbers, the first of each set of copies takes the set's mean."""
+    is_copy = (verdicts != np.arange(len(verdicts))) & (verdicts != WILD)
+    if supervision.values is None or not is_copy.any():
+        return supervision
+    values = supervision.values.copy()
+    is_kept = verdicts != WILD
+    totals = np.bincount(verdicts[is_kept], distinct.weights[is_kept])
+    copies = distinct.rows[is_copy]
+    firsts = distinct.rows[verdicts[is_copy]]
+    shares = distinct.weights[is_copy] / totals[verdicts[is_copy]]
+    np.add.at(values, firsts, shares * (values[copies] - values[firsts]))
+    return replace(supervision, values=values)
 
 
 def _row_weights(data: TaskRows, given: SideInformation, loss: Loss) -> Array:
@@ -89,9 +160,11 @@ def _row_weights(data: TaskRows, given: SideInformation, loss: Loss) -> Array:
 
 
 def _training_task(
-    data: TaskRows, index: int, supervision: Supervision, rows: Array, weights: Array
+    data: TaskRows, index: int, supervision: Supervision, selection: Selection
 ) -> TrainingTask:
-    """Some ``rows`` of a task. Its weight is the mean of their ``weights``."""
+    """Some rows of a task. Its weight is the mean of theirs."""
+    rows = selection.rows
+    weights = selection.weights
     kept = supervision.take(rows)
     mean = weights.max(initial=0)
     if (weights != mean).any():

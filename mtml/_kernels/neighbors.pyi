@@ -21,7 +21,7 @@ def search_sparse(
     queries: Matrix,
     query_rows: Array,
     query_norms: Array,
-    columns: Matrix,
+    gallery: Matrix,
     rows: Array,
     norms: Array,
     skip_self: bool,

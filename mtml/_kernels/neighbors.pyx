@@ -19,6 +19,7 @@ from .sharing cimport threads_for
 from .simd cimport BLOCK_LEAVES, GAP_WIDTH, LEAF, Hit, Tiles, active_tiles, squared_distance
 
 NO_ROW = INT64_MAX
+cdef double SURE_DIGITS = 1e9  # how far a distance from dot products must exceed its error
 
 cdef enum:
     BATCH_WORK = 1 << 30  # multiply-adds for each thread between two checks for Ctrl-C
@@ -162,34 +163,63 @@ cdef void visit(
         queries.set_reach(leaf, hits[h].a, distances[0])
 
 
+cdef struct SparseRows:
+    const int64_t* starts
+    const int64_t* features
+    const double* values
+
+
+cdef double sparse_distance(SparseRows a, int64_t i, SparseRows b, int64_t j) noexcept nogil:
+    """The squared distance of two rows with sorted features, by direct subtraction."""
+    cdef int64_t p = a.starts[i], q = b.starts[j], ours, theirs
+    cdef double delta, total = 0
+    while p < a.starts[i + 1] or q < b.starts[j + 1]:
+        ours = a.features[p] if p < a.starts[i + 1] else INT64_MAX
+        theirs = b.features[q] if q < b.starts[j + 1] else INT64_MAX
+        delta = (a.values[p] if ours <= theirs else 0) - (b.values[q] if theirs <= ours else 0)
+        total += delta * delta
+        p += ours <= theirs
+        q += theirs <= ours
+    return total
+
+
+cdef tuple parts_of(matrix):
+    matrix.check_format()
+    return (matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64),
+            matrix.data.astype(np.float64))
+
+
 def search_sparse(
-    queries, const int64_t[::1] query_rows, const double[::1] query_norms, columns,
+    queries, const int64_t[::1] query_rows, const double[::1] query_norms, gallery,
     const int64_t[::1] rows, const double[::1] norms, bint skip_self, double[:, ::1] distances,
     int64_t[:, ::1] indices, int n_threads,
 ):
-    """Offer each row of the CSR ``queries`` each row of the CSC ``columns``.
+    """Offer each row of the CSR ``queries`` each row of the CSR ``gallery``.
 
-    ``query_rows`` and ``rows`` name them in the heaps, and the norms are squared.
+    ``query_rows`` and ``rows`` name them in the heaps, and the norms are squared. Distances come
+    from dot products, unless those leave too few digits, as beside a column of Unix times.
     """
     check_heaps(distances, indices, distances.shape[0])
     cdef int64_t batch, batch_stop, q, n_queries = query_rows.shape[0], n_rows = rows.shape[0]
-    require(queries.format == "csr" and columns.format == "csc"
-            and queries.shape == (n_queries, columns.shape[1]) and columns.shape[0] == n_rows
+    require(queries.format == gallery.format == "csr"
+            and queries.shape == (n_queries, gallery.shape[1]) and gallery.shape[0] == n_rows
             and query_norms.shape[0] == n_queries and norms.shape[0] == n_rows, "matching shapes")
-    queries.check_format()
-    columns.check_format()
     check_indices(&query_rows[0], n_queries, 0, distances.shape[0])
-    cdef const int64_t[::1] q_starts = queries.indptr.astype(np.int64)
-    cdef const int64_t[::1] q_features = queries.indices.astype(np.int64)
-    cdef const double[::1] q_values = queries.data.astype(np.float64)
-    cdef const int64_t[::1] starts = columns.indptr.astype(np.int64)
-    cdef const int64_t[::1] members = columns.indices.astype(np.int64)
-    cdef const double[::1] values = columns.data.astype(np.float64)
+    cdef const int64_t[::1] q_starts, q_features, g_starts, g_features, starts, members
+    cdef const double[::1] q_values, g_values, values
+    q_starts, q_features, q_values = parts_of(queries)
+    g_starts, g_features, g_values = parts_of(gallery)
+    starts, members, values = parts_of(gallery.tocsc())
+    require(queries.has_sorted_indices and gallery.has_sorted_indices, "sorted features")
+    cdef SparseRows asked = SparseRows(&q_starts[0], &q_features[0], &q_values[0])
+    cdef SparseRows held = SparseRows(&g_starts[0], &g_features[0], &g_values[0])
+    # A bound on a distance's rounding error, as a share of the two squared norms.
+    cdef double error = 2.0**-51 * (4 + max(np.diff(q_starts).max(), np.diff(g_starts).max()))
     cdef double[:, ::1] scratch = np.zeros((n_threads, n_rows + 8))
-    cdef int64_t entry, p, j, step = n_threads * (1 + (1 << 26) // (n_rows + columns.nnz + 1))
+    cdef int64_t entry, p, j, step = n_threads * (1 + (1 << 26) // (n_rows + gallery.nnz + 1))
     cdef double* dots
     cdef double* heap
-    cdef double distance
+    cdef double distance, slack
     for batch, batch_stop in batches(n_queries, step):
         for q in prange(batch, batch_stop, nogil=True,
                         num_threads=threads_for(n_queries * n_rows, n_threads)):
@@ -199,7 +229,11 @@ def search_sparse(
                 for p in range(starts[q_features[entry]], starts[q_features[entry] + 1]):
                     dots[members[p]] += q_values[entry] * values[p]
             for j in range(n_rows):
-                distance = max(query_norms[q] + norms[j] - 2 * dots[j], 0.0)
+                distance = query_norms[q] + norms[j] - 2 * dots[j]
+                slack = error * (query_norms[q] + norms[j])
                 dots[j] = 0
-                if distance <= heap[0] and not (skip_self and rows[j] == query_rows[q]):
-                    offer(heap, &indices[query_rows[q], 0], distances.shape[1], distance, rows[j])
+                if distance - slack > heap[0] or (skip_self and rows[j] == query_rows[q]):
+                    continue
+                if distance < SURE_DIGITS * slack:
+                    distance = sparse_distance(asked, q, held, j)
+                offer(heap, &indices[query_rows[q], 0], distances.shape[1], distance, rows[j])

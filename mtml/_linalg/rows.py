@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
+from sklearn.utils.extmath import row_norms
 
 from .._kernels import products
+from .._kernels.batches import batches
+from .._kernels.pairs import pair_distances
 from .._types import Array, Matrix
 from .matrices import dense
 
@@ -74,6 +77,19 @@ class Rows:
         """
         first, second = (self.X[self.index[side]].astype(float, copy=False) for side in pairs.T)
         return first - second
+
+
+def squared_distances(X: Matrix, pairs: Array, n_threads: int) -> Array:
+    """Between the rows of X in each of ``pairs``, of shape (n_pairs, 2), by direct subtraction."""
+    squares = np.empty(len(pairs))
+    for first, stop in batches(len(pairs), 1 + (1 << 22) // max(128, X.size // X.shape[0])):
+        block = pairs[first:stop]
+        if sparse.issparse(X):
+            deltas = X[block[:, 0]].astype(float) - X[block[:, 1]]
+            squares[first:stop] = row_norms(deltas, squared=True)
+        else:
+            squares[first:stop] = pair_distances(X, block, n_threads)
+    return squares
 
 
 def apply_map(

@@ -41,14 +41,14 @@ class MultiTaskLMNN(MetricLearner, StoredMaps):
         Cut each metric to its leading axes after the fit. None keeps them all.
     n_neighbors : int, default=3
     push_weight : float, default=0.5
-    gamma_shared, gamma_task : float, default=1.0
-        Weights of the two penalties. The loss is a sum, so good values grow with the rows.
+    gamma_shared, gamma_task : float, default=20.0
+        Weights of the two penalties. The loss is a sum, so they count for less as the rows grow.
     constraint : {"relaxed", "strict"}, default="relaxed"
         "strict" keeps each ``M_t`` positive semi-definite, so a task can only add to the shared
         metric. "relaxed", as in the authors' code, asks that only of ``M_0 + M_t``.
     normalize : bool, default=True
         Measure in units of the typical distance between target neighbours, not in those of X, and
-        merge exact copies of a row into a weight.
+        merge copies and leave out wild rows.
     max_iter : int, default=1000
     tol, callback, verbose, n_jobs
         As in `SharedSubspace`.
@@ -67,8 +67,8 @@ class MultiTaskLMNN(MetricLearner, StoredMaps):
         *,
         n_neighbors: int = 3,
         push_weight: float = 0.5,
-        gamma_shared: float = 1.0,
-        gamma_task: float = 1.0,
+        gamma_shared: float = 20.0,
+        gamma_task: float = 20.0,
         constraint: str = "relaxed",
         normalize: bool = True,
         max_iter: int = 1000,
@@ -92,8 +92,12 @@ class MultiTaskLMNN(MetricLearner, StoredMaps):
 
     @classmethod
     def paper(cls, **overrides: Any) -> Self:
-        """The published problem: strict constraints, in the units of X. It is convex."""
+        """The published problem, which is convex: strict constraints, in the units of X.
+
+        The paper tunes the gammas; here they are 1.
+        """
         settings: dict[str, Any] = {"constraint": "strict", "normalize": False}
+        settings |= {"gamma_shared": 1.0, "gamma_task": 1.0}
         return cls(**(settings | overrides))
 
     def fit(
@@ -114,7 +118,7 @@ class MultiTaskLMNN(MetricLearner, StoredMaps):
             LargeMargin(push_weight),
             self.n_neighbors,
             self._n_threads(),
-            merges_copies=self.normalize,
+            cleans_rows=self.normalize,
         )
 
     def _parametrize(

@@ -37,14 +37,14 @@ class _Heaps:
         arguments = (self.distances, self.indices, n_threads)
         if sparse.issparse(X):
             asked = Q[queries].astype(float)
-            columns = X[rows].astype(float)
+            gallery = X[rows].astype(float)
             kernel.search_sparse(
-                asked, queries, row_norms(asked, squared=True), columns.tocsc(), rows,
-                row_norms(columns, squared=True), same, *arguments,
+                asked, queries, row_norms(asked, squared=True), gallery, rows,
+                row_norms(gallery, squared=True), same, *arguments,
             )  # fmt: skip
             return
-        for asked, gallery in _packed_parts(Q, queries, X, rows, n_threads):
-            kernel.search_leaves(Q, asked, X, gallery, same, *arguments)
+        for packed, leaves in _packed_parts(Q, queries, X, rows, n_threads):
+            kernel.search_leaves(Q, packed, X, leaves, same, *arguments)
 
     def result(self) -> tuple[Array, Array]:
         kernel.sort_heaps(self.distances, self.indices)

@@ -15,7 +15,7 @@ from .evaluation import Point, Probe
 MEMORY = 10
 SUFFICIENT_FALL = 1e-4
 SUFFICIENT_FLATTENING = 0.9
-MAX_TRIALS = 25
+MAX_TRIALS = 60  # enough to bisect down to rounding, as the wall of a hinge can need
 # With no curvature known yet, a step aims to remove at most this share of the value. A longer
 # one can collapse the rows onto each other, where every pair is an impostor.
 FIRST_FALL = 0.5
@@ -100,7 +100,9 @@ def _search_line(probe: Probe, start: Point, direction: Array) -> Point | None:
                 break
             length = 3 * length if high == np.inf else (low + high) / 2
         elif best is not None:
-            break
+            # A wall lies between. Only a point on it shows the next step which way it runs.
+            high = length
+            length = (low + high) / 2
         else:
             # The minimum of the parabola through what is known, kept well inside the interval.
             share = -slope * length / (2 * (rise - slope * length)) if np.isfinite(rise) else 0

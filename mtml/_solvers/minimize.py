@@ -16,7 +16,7 @@ Status: TypeAlias = Literal["converged", "stalled", "stopped", "max_iter"]
 # Estimates are trusted half as far whenever less than this share of the fall they showed is real.
 LEAST_REAL_FALL = 0.25
 # A change this much smaller than the first value is lost in the rounding of its terms.
-ROUNDING = 1e-12
+ROUNDING = 1e-14
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def minimize(
     last_sure = point.value
     trust = 1.0
     while True:
-        status = _status(is_stopped, values, solver.patience, max_iter, tol)
+        status = _status(is_stopped, values, solver.patience, max_iter, tol, noise)
         if status is None:
             probe.request = Request(exact=False, renew=True, trust=trust)
             if probe.is_stale:
@@ -98,11 +98,12 @@ def minimize(
 
 
 def _status(
-    is_stopped: bool, values: list[float], patience: int, max_iter: int, tol: float
+    is_stopped: bool, values: list[float], patience: int, max_iter: int, tol: float, noise: float
 ) -> Status | None:
     if is_stopped:
         return "stopped"
-    if _has_settled(values, patience, tol):
+    # A value that falls to zero never settles, by any share of itself.
+    if _has_settled(values, patience, tol) or abs(values[-1]) < noise:
         return "converged"
     return "max_iter" if len(values) > max_iter else None
 

@@ -6,9 +6,10 @@ from scipy import linalg
 
 from .._base.estimator import UNSEEN
 from .._base.sharing import SharedAndOwn
-from .._fit.backend import Backend
+from .._fit.backend import Backend, Shards
 from .._fit.fit import Fit, Parametrize
 from .._fit.monitor import Callback
+from .._fit.penalties import Penalties, fading_alpha
 from .._fit.training import TrainingTask
 from .._io import checks
 from .._io.state import Field, saved
@@ -16,7 +17,11 @@ from .._types import Array, FilePath, Seed
 from .._validation.weights import TaskWeights
 from ..losses import Loss, PairLoss
 from .parametrization import Subspace
-from .plan import WarmStart, plan_subspace
+from .plan import AUTO_RANK, WarmStart, read_start
+from .starts import starting_map
+
+# More tasks do not help to fit a task's own part, so the prior never fades out.
+LEAST_ALPHA = 2.0
 
 
 @saved(
@@ -43,9 +48,10 @@ class SharedSubspace(SharedAndOwn):
         Target neighbours of each row, or as many as its class has.
     n_refreshes : int, default=0
         Times to choose the target neighbours again in the learned space, and go on fitting.
-    alpha : float, default=2.0
+    alpha : float or "auto", default="auto"
         How strongly each task's map is drawn to the Euclidean metric on the principal axes.
-        It does not depend on the data's unit.
+        It does not depend on the data's unit. "auto" is 2, or more where the distinct rows are
+        few beside the features; for the NCA loss, a twentieth of that.
     coupling : float, default=10.0
         How strongly each ``R_t`` is tied to the identity. Larger values make the tasks' metrics
         more alike; 0 shares only the subspace.
@@ -90,6 +96,7 @@ class SharedSubspace(SharedAndOwn):
     shared_components_ : ndarray of shape (n_components, n_features)
         ``L0`` with its scale: the map of a task that has no data.
     n_components_ : int
+    alpha_ : float
     n_iter_ : int
     history_ : dict of ndarray
         "objective" and "seconds", at the start and after each step.
@@ -115,7 +122,7 @@ class SharedSubspace(SharedAndOwn):
         loss: str | Loss | PairLoss = "lmca",
         n_neighbors: int = 2,
         n_refreshes: int = 0,
-        alpha: float = 2.0,
+        alpha: float | str = "auto",
         coupling: float = 10.0,
         task_weights: TaskWeights = None,
         unseen_tasks: str = "raise",
@@ -157,12 +164,26 @@ class SharedSubspace(SharedAndOwn):
         warm = None
         if self._starts_warm(backend.data.ids, backend.data.columns):
             warm = WarmStart(self.shared_components_, self._last_own(backend.data, tasks))
-        return plan_subspace(
-            backend, tasks, self.n_components, self.init, warm, self._penalties(), self.n_neighbors
+        penalties = self._penalties(backend.data.columns[0].count, tasks)
+        rank, start = read_start(
+            backend, tasks, self.n_components, self.init, warm, self.n_neighbors
         )
 
-    def _parametrize_new_task(self) -> Parametrize[Subspace]:
-        penalties = self._penalties()
+        def parametrize(shards: Shards, random_state: np.random.RandomState) -> Subspace:
+            prior = L0 = starting_map(start, rank, shards, random_state)
+            if penalties.alpha and not (isinstance(start, str) and start == "auto"):
+                prior = starting_map("auto", rank, shards, random_state)
+            R = np.tile(np.eye(rank), (len(tasks), 1, 1)) if warm is None else warm.R
+            return Subspace(shards, penalties, prior, L0, R)
+
+        return parametrize
+
+    def _auto_alpha(self, n_features: int, n_samples: int) -> float:
+        # A subspace that is narrow beside the rows is a restraint of its own.
+        freedom = min(AUTO_RANK, n_features, n_samples) / n_samples
+        return max(LEAST_ALPHA, 2 * freedom * fading_alpha(n_features, n_samples))
+
+    def _parametrize_new_task(self, penalties: Penalties) -> Parametrize[Subspace]:
         L0 = self.shared_components_
         return lambda shards, random_state: Subspace(
             shards, penalties, self._prior, L0, self._neutral()[None], free_shared=False

@@ -44,7 +44,7 @@ class MultiTaskLMCA(SharedSubspace):
         n_neighbors: int = 2,
         push_weight: float = 0.5,
         n_refreshes: int = 0,
-        alpha: float = 2.0,
+        alpha: float | str = "auto",
         coupling: float = 10.0,
         task_weights: TaskWeights = None,
         unseen_tasks: str = "raise",

@@ -4,6 +4,7 @@ from numpy.typing import ArrayLike
 
 from .._fit.fit import Method
 from .._fit.monitor import Callback
+from .._fit.penalties import read_alpha
 from .._io.state import saved
 from .._types import FilePath, Preprocessor, Seed
 from .._validation.parameters import check_number
@@ -15,13 +16,12 @@ from .single import SingleTaskMetric
 class LMNN(SingleTaskMetric):
     """Large margin nearest neighbour (Weinberger and Saul 2009), with metric-learn's signature.
 
-    It minimises the published objective, with every impostor and no regulariser. With few labels
-    that overfits; `MultiTaskLMCA` on a single task adds a ridge.
+    Every impostor counts. By default a prior keeps it safe with few labels.
 
     Parameters
     ----------
     init : {"auto", "pca", "lda", "identity", "random"} or ndarray, default="auto"
-        As in `SharedSubspace`.
+        As in `SharedSubspace`, but "auto" is "lda" at a reduced rank below the number of classes.
     n_neighbors : int, default=3
         Target neighbours of each row, or as many as its class has.
     min_iter, learn_rate, convergence_tol
@@ -37,6 +37,10 @@ class LMNN(SingleTaskMetric):
     random_state : int, RandomState or None, default=None
     k : int, default=None
         The older name of ``n_neighbors``; if given, it wins.
+    alpha : float or "auto", default="auto"
+        How strongly the map is drawn to ``init`` (for "random", to "auto"). "auto" is 20 times the
+        features for each distinct row, so it fades as they grow. 0 is the published objective,
+        which also leaves copies and wild rows as they are.
     tol, warm_start, checkpoint, checkpoint_seconds, callback, n_jobs
         As in `SharedSubspace`.
 
@@ -44,8 +48,8 @@ class LMNN(SingleTaskMetric):
     ----------
     components_ : ndarray of shape (n_components, n_features)
         ``transform`` returns ``X @ components_.T``.
-    n_iter_ : int
-    history_ : dict of ndarray
+    alpha_, n_iter_, history_, status_
+        As in `SharedSubspace`.
 
     Examples
     --------
@@ -70,6 +74,7 @@ class LMNN(SingleTaskMetric):
         random_state: Seed = None,
         k: int | None = None,
         *,
+        alpha: float | str = "auto",
         tol: float = 1e-5,
         warm_start: bool = False,
         checkpoint: FilePath | None = None,
@@ -89,6 +94,7 @@ class LMNN(SingleTaskMetric):
         self.n_components = n_components
         self.random_state = random_state
         self.k = k
+        self.alpha = alpha
         self.tol = tol
         self.warm_start = warm_start
         self.checkpoint = checkpoint
@@ -104,5 +110,5 @@ class LMNN(SingleTaskMetric):
             LargeMargin(1 - self.regularization),
             n_neighbors,
             self._n_threads(),
-            merges_copies=False,
+            cleans_rows=read_alpha(self.alpha) != 0,
         )

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from .._fit.fit import Method
 from .._fit.monitor import Callback, Iteration
+from .._fit.penalties import read_alpha
 from .._io.state import saved
 from .._types import FilePath, Preprocessor, Seed
 from .._validation.weights import TaskWeights
@@ -23,7 +24,7 @@ class MultiTaskNCA(SharedSubspace):
     random, nearer ones more often, and should pick one of its own class. It needs no fixed
     neighbours, so it suits labels that a few of many features decide. A step costs time quadratic
     in a task's rows, and linear memory. It has that class's attributes and parameters, but for
-    ``loss``, ``n_neighbors`` and ``n_refreshes``, and a weaker ``alpha``.
+    ``loss``, ``n_neighbors`` and ``n_refreshes``, and a weaker ``coupling``.
 
     Examples
     --------
@@ -42,7 +43,7 @@ class MultiTaskNCA(SharedSubspace):
         self,
         n_components: int | str | None = "auto",
         *,
-        alpha: float = 0.1,
+        alpha: float | str = "auto",
         coupling: float = 1.0,
         task_weights: TaskWeights = None,
         unseen_tasks: str = "raise",
@@ -82,14 +83,16 @@ class MultiTaskNCA(SharedSubspace):
 class NCA(SingleTaskMetric):
     """Neighbourhood components analysis, in place of scikit-learn's or metric-learn's.
 
-    It minimises the published objective, with no regulariser, in memory linear in the rows.
+    It needs memory linear in the rows. By default a prior keeps it safe with few labels.
 
     Parameters
     ----------
     n_components : int or None, default=None
         None keeps every feature.
     init : {"auto", "pca", "lda", "identity", "random"} or ndarray, default="auto"
-        As in `SharedSubspace`.
+        As in `LMNN`.
+    alpha : float or "auto", default="auto"
+        As in `LMNN`, but "auto" is a twentieth of what it is there. 0 is the published objective.
     max_iter : int, default=100
     tol : float or None, default=1e-5
         None means the default.
@@ -104,8 +107,8 @@ class NCA(SingleTaskMetric):
     ----------
     components_ : ndarray of shape (n_components, n_features)
         ``transform`` returns ``X @ components_.T``.
-    n_iter_ : int
-    history_ : dict of ndarray
+    alpha_, n_iter_, history_, status_
+        As in `SharedSubspace`.
     """
 
     def __init__(
@@ -113,6 +116,7 @@ class NCA(SingleTaskMetric):
         n_components: int | None = None,
         *,
         init: str | ArrayLike = "auto",
+        alpha: float | str = "auto",
         warm_start: bool = False,
         max_iter: int = 100,
         tol: float | None = 1e-5,
@@ -126,6 +130,7 @@ class NCA(SingleTaskMetric):
     ) -> None:
         self.n_components = n_components
         self.init = init
+        self.alpha = alpha
         self.warm_start = warm_start
         self.max_iter = max_iter
         self.tol = tol
@@ -142,7 +147,7 @@ class NCA(SingleTaskMetric):
             NeighbourhoodComponents(),
             MultiTaskNCA.n_neighbors,
             self._n_threads(),
-            merges_copies=False,
+            cleans_rows=read_alpha(self.alpha) != 0,
         )
 
     def _run_params(self) -> Mapping[str, Any]:

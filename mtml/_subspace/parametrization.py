@@ -29,7 +29,8 @@ class Subspace:
     """The vector x holds those of L0 and R that are free.
 
     ``prior`` and the start ``L0`` are (rank, n_features), and the start ``R`` is
-    (n_tasks, rank, rank). A factor that is not free stays at its start.
+    (n_tasks, rank, rank). A factor that is not free stays at its start. ``stiffness``, of shape
+    (n_features,), weights the columns in |L_t - A|².
     """
 
     def __init__(
@@ -40,9 +41,11 @@ class Subspace:
         L0: Array,
         R: Array,
         free_shared: bool = True,
+        stiffness: Array | None = None,
     ) -> None:
         self.shards = shards
         self.prior = prior
+        self.stiffness = 1.0 if stiffness is None else stiffness
         self.traces = statistics.close_traces(shards)
         self.ridge, self.tie = penalties.weights(self.traces, shards.extent, len(L0))
         self.free_shared = free_shared
@@ -72,14 +75,15 @@ class Subspace:
         if self.ridge.any():
             # Expanded so that no L_t is formed: together they may be gigabytes.
             A = self.prior
-            gram = L0 @ L0.T
-            overlap = A @ L0.T
+            held = L0 * self.stiffness
+            gram = held @ L0.T
+            overlap = A @ held.T
             weighted = self.ridge[:, None, None] * R
             total = weighted.sum(axis=0)
             squares = as_rows(weighted).T @ as_rows(R)
             value += np.vdot(squares, gram) - 2 * np.vdot(total, overlap)
-            value += self.ridge.sum() * np.vdot(A, A)
-            dL0 += 2 * (squares @ L0 - total.T @ A)
+            value += self.ridge.sum() * np.vdot(A * self.stiffness, A)
+            dL0 += 2 * self.stiffness * (squares @ L0 - total.T @ A)
             dR += (as_rows(weighted) @ (2 * gram)).reshape(R.shape)
             dR -= np.multiply(self.ridge[:, None, None], 2 * overlap, out=weighted)
         if self.tie.any():
@@ -99,9 +103,9 @@ class Subspace:
         is_wide = n_features > WIDEST_EXACT
         scatter = statistics.close_scatter(self.shards, diagonal=is_wide)
         mean_scatter = self.traces.sum() / n_features
-        shift = 2 * self.ridge.sum() + SCATTER_FLOOR * mean_scatter or 1
+        shift = self.stiffness * (2 * self.ridge.sum() + SCATTER_FLOOR * mean_scatter or 1)
         if is_wide:
-            inverse = 1 / (scatter + shift + mean_scatter)
+            inverse = 1 / (scatter + shift + self.stiffness * mean_scatter)
             along_rows = np.vdot(L0 * scatter, L0)
         else:
             identity = np.eye(n_features)

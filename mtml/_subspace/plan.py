@@ -1,20 +1,17 @@
-"""Checks a shared-subspace fit's rank, start and memory, and then sets it up."""
+"""Checks a shared-subspace fit's rank, start and memory, before any long work."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._fit.backend import Backend, Shards
-from .._fit.fit import Parametrize
-from .._fit.penalties import Penalties
+from .._fit.backend import Backend
 from .._fit.training import TrainingTask
 from .._types import Array
 from .._validation.matrices import read_matrix
 from .._validation.memory import check_memory
 from .._validation.parameters import check_choice, read_rank
 from . import starts
-from .parametrization import Subspace
 
 # Like the other defaults, chosen with `python -m bench.accuracy --tune`.
 AUTO_RANK = 48
@@ -26,19 +23,18 @@ class WarmStart:
     R: Array  # (n_tasks, rank, rank)
 
 
-def plan_subspace(
+def read_start(
     backend: Backend,
     tasks: list[TrainingTask],
     n_components: int | str | None,
     init: str | ArrayLike,
     warm: WarmStart | None,
-    penalties: Penalties,
     n_neighbors: int,
-) -> Parametrize[Subspace]:
-    """``init`` is a name, or the start of L0, of shape (rank, n_features)."""
+) -> tuple[int, str | Array]:
+    """The rank, and the start of L0: a name, or an array of shape (rank, n_features)."""
     data = backend.data
     n_features = data.columns[0].count
-    start = _read_start(init) if warm is None else warm.L0
+    start = read_init(init) if warm is None else warm.L0
     if isinstance(start, str):
         n_samples = sum(len(task.rows) for task in tasks)
         rank = read_rank(n_components, n_features, min(AUTO_RANK, n_samples - 1))
@@ -56,18 +52,10 @@ def plan_subspace(
         f"A fit of rank {rank}",
         "Lower n_components or n_neighbors, or fit fewer rows.",
     )
-
-    def parametrize(shards: Shards, random_state: np.random.RandomState) -> Subspace:
-        prior = L0 = starts.starting_map(start, rank, shards, random_state)
-        if penalties.alpha and not (isinstance(start, str) and start == "auto"):
-            prior = starts.starting_map("auto", rank, shards, random_state)
-        R = np.tile(np.eye(rank), (len(shards.extent.sizes), 1, 1)) if warm is None else warm.R
-        return Subspace(shards, penalties, prior, L0, R)
-
-    return parametrize
+    return rank, start
 
 
-def _read_start(init: str | ArrayLike) -> str | Array:
+def read_init(init: str | ArrayLike) -> str | Array:
     if isinstance(init, str):
         check_choice("init (unless an array)", init, starts.NAMES)
         return init

@@ -49,6 +49,11 @@ def _discriminant_axes(shards: Shards, rank: int, random_state: np.random.Random
     axes = _principal_axes(shards, size, random_state)
     total = statistics.scatter(shards, axes) @ axes.T
     within = statistics.scatter(shards, axes, by_class=True) @ axes.T
-    ridge = LDA_SHRINKAGE * (np.trace(within) + 1e-6 * np.trace(total)) / size or 1
-    _, directions = linalg.eigh(total - within, within + ridge * np.eye(size))
+    # The fewer rows the scatter rests on, the more of a sphere is added to it.
+    share = max(LDA_SHRINKAGE, size / shards.extent.sizes.sum())
+    sphere = np.eye(size)
+    if (shares := statistics.column_shares(np.sum(within @ axes * axes, axis=0))) is not None:
+        sphere = (axes * shares) @ axes.T + shares.min() * sphere
+    variance = np.trace(within) + 1e-6 * np.trace(total)
+    _, directions = linalg.eigh(total - within, within + (share * variance / size or 1) * sphere)
     return directions.T[::-1][:rank] @ axes

@@ -7,11 +7,13 @@ import numpy as np
 
 from .._linalg.matrices import dense
 from .._types import Array
+from .._validation.distinct import distinct_rows
 from .._validation.labelled import warn_if_labels_are_thin
 from .._validation.memory import check_memory
 from .._validation.supervision import SideInformation, read_supervision
 from .._validation.tasks import TaskRows, read_rows
 from .._validation.units import warn_if_units_differ
+from .._validation.wild import warn_of_wild_rows
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,11 @@ def read_dense(X: Any, y: Any, task: Any, fallback: str) -> tuple[TaskRows, list
     check_memory(n_values, "This baseline", "Reduce the features first.")
     for source, columns in zip(data.sources, data.columns, strict=False):
         warn_if_units_differ(source, columns)
+    wild: dict[str, list[int]] = {}
+    for i, own in enumerate(supervision):
+        _, rows = distinct_rows(data.matrix(i), own.labels, 1)
+        wild.setdefault(data.name(i), []).extend(rows if data.keyed else data.positions[i][rows])
+    warn_of_wild_rows(wild, are_left_out=False)
     tasks = []
     for i, given in enumerate(supervision):
         rows = dense(data.matrix(i))

@@ -101,7 +101,7 @@ class MTFL(StoredMaps):
         """Fit to labelled rows, given as for `~mtml.SharedSubspace`."""
         gamma = check_number("gamma", self.gamma, positive=True)
         k = check_integer("n_neighbors", self.n_neighbors, 1)
-        metric = LMNN(n_neighbors=k, n_jobs=self._n_threads())
+        metric = LMNN(n_neighbors=k, alpha=0, n_jobs=self._n_threads())
         with serial_blas(), gathered_warnings():
             data, tasks = read_dense(X, y, task, "the shared metric")
             data.check_same_columns()

@@ -19,6 +19,7 @@ from .._linalg.matrices import column_sums
 from .._solvers.evaluation import Evaluation, Request
 from .._threads import thread_count
 from .._types import Array, Matrix, TaskIds, TaskMatrices
+from .._validation.distinct import survey
 from .._validation.tasks import is_keyed, read_rows
 from .._validation.units import column_ranges, warn_if_ranges_differ
 from ._cluster import Cluster, as_dask
@@ -31,6 +32,15 @@ def _build(
     X: Matrix, centre: Array, layout: Layout, settings: ShardSettings, n_jobs: int | None
 ) -> Shard:
     return Shard.build(X, centre, layout, settings, thread_count(n_jobs))
+
+
+def _one_below_another(parts: list[Array]) -> list[Array]:
+    ends = np.cumsum(list(map(len, parts)))
+    return np.split(np.arange(ends[-1]), ends[:-1])
+
+
+def _survey(X: Matrix, labels: list[Array], n_jobs: int | None) -> list[Array]:
+    return survey(X, _one_below_another(labels), labels, thread_count(n_jobs))
 
 
 class DaskBackend:
@@ -56,13 +66,25 @@ class DaskBackend:
     def row_hashes(self) -> list[Array]:
         return self.data.by_task([self.cluster.row_hashes(X) for X in self.data.sources])
 
+    def survey(self, tasks: list[int], rows: list[Array], labels: list[Array]) -> list[Array]:
+        runs, _ = _divide(np.array(list(map(len, rows))), self.cluster.n_shards, by_anchors=False)
+        running = [
+            self.cluster.submit(
+                s, _survey, self._hold(s, tasks[run], rows[run]), labels[run], self.n_jobs
+            )
+            for s, run in enumerate(runs)
+        ]
+        return [verdicts for part in self.cluster.client.gather(running) for verdicts in part]
+
     def shards(
         self, tasks: list[TrainingTask], settings: ShardSettings, centre: Array | None
     ) -> "DaskShards":
         cluster = self.cluster
         sizes = np.array([len(task.rows) for task in tasks])
         runs, n_parts = _divide(sizes, cluster.n_shards, settings.loss.sums_over_anchors)
-        held = [self._hold(s, tasks[run]) for s, run in enumerate(runs)]
+        indices = [task.index for task in tasks]
+        rows = [task.rows for task in tasks]
+        held = [self._hold(s, indices[run], rows[run]) for s, run in enumerate(runs)]
         if centre is None:
             warn_if_ranges_differ(cluster.map(column_ranges, held), self.data.columns[0])
             is_single = all(X.dtype == np.float32 for X in self.data.sources)
@@ -70,20 +92,19 @@ class DaskBackend:
             centre = mean.astype(np.float32 if is_single else np.float64)
         shards = []
         for s, run in enumerate(runs):
-            ends = np.cumsum(sizes[run])
-            layout = Layout.of(tasks[run], np.split(np.arange(ends[-1]), ends[:-1]))
+            layout = Layout.of(tasks[run], _one_below_another(rows[run]))
             shards.append(cluster.submit(s, _build, held[s], centre, layout, settings, self.n_jobs))
         return DaskShards(cluster, Extent.of(tasks, centre), shards, runs, n_parts)
 
-    def _hold(self, shard: int, tasks: list[TrainingTask]) -> Future:
-        """Gather the tasks' rows on the shard's worker, one task below another."""
+    def _hold(self, shard: int, tasks: list[int], rows: list[Array]) -> Future:
+        """Gather some rows of each of ``tasks`` on the shard's worker, one task below another."""
         data = self.data
+        chosen = zip(tasks, rows, strict=True)
         if len(data.sources) == 1:
-            rows = np.concatenate([data.positions[task.index][task.rows] for task in tasks])
-            part = data.sources[0][rows]
+            part = data.sources[0][np.concatenate([data.positions[t][own] for t, own in chosen])]
         else:
-            part = da.concatenate([data.sources[task.index][task.rows] for task in tasks])
-        name = f"The part of X that starts with task {data.ids[tasks[0].index]!r}"
+            part = da.concatenate([data.sources[t][own] for t, own in chosen])
+        name = f"The part of X that starts with task {data.ids[tasks[0]]!r}"
         return self.cluster.hold(shard, part, name)
 
 

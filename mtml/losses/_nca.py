@@ -11,6 +11,7 @@ from ._softmax import SoftNeighbours
 class NeighbourhoodComponents(Loss):
     takes_weights = True
     takes_batches = True
+    prior_scale = 0.05
 
     def bind(self, data: LossData) -> BoundLoss:
         neighbours = SoftNeighbours(data, data.y)

@@ -146,6 +146,8 @@ class Loss(ABC):
         Whether it honours `LossData.batches`, as ``solver="stochastic"`` needs.
     sums_over_anchors : bool, default=False
         Whether it is a sum over the rows that have targets. Dask can then share out one task.
+    prior_scale : float, default=1.0
+        What ``alpha="auto"`` is multiplied by. 1 suits a loss that is as steep as LMCA's.
     needs : str
         The least that a task must have, for the message about one that has less.
     """
@@ -155,6 +157,7 @@ class Loss(ABC):
     takes_weights: bool = False
     takes_batches: bool = False
     sums_over_anchors: bool = False
+    prior_scale: float = 1.0
     needs: str = "two classes, one of them with two rows"
 
     def learns_from(self, task: Task) -> bool:

@@ -65,7 +65,7 @@ def test_memory_stays_bounded_when_millions_of_pairs_are_impostors(traced, rng):
 def test_no_impostor_is_missed_among_many_noise_features(monkeypatch):
     monkeypatch.setattr(working_set, "LEAST_ROWS", 0)
     X, y, _ = related_tasks(1, 150, 60)
-    model = mtml.LMNN(n_components=5).fit(X, y)
+    model = mtml.LMNN(n_components=5, alpha=0).fit(X, y)
     assert_allclose(
         model.history_["objective"][-1], twin.loss_and_delta(model.components_, X, y, 3, 0.5)[0]
     )

@@ -26,12 +26,7 @@ TABLE = pd.DataFrame(X, np.arange(48)[::-1], list("abcde")).assign(site=np.array
 def expected_failures(estimator):
     reason = "Its classes are so far apart that NCA's start is optimal, and n_iter_ is 0."
     is_nca = isinstance(estimator, mtml.NCA | mtml.MultiTaskNCA | mtml.MultiTaskDiagonal)
-    failures = {"check_transformer_n_iter": reason} if is_nca else {}
-    if isinstance(estimator, mtml.LMNN | mtml.NCA):
-        for form in "dense", "sparse":
-            name = f"check_sample_weight_equivalence_on_{form}_data"
-            failures[name] = "The published objective makes copies each other's neighbours."
-    return failures
+    return {"check_transformer_n_iter": reason} if is_nca else {}
 
 
 @estimator_checks.parametrize_with_checks(

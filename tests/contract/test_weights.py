@@ -21,7 +21,6 @@ from .roster import TASK, X, Y, each, routed, takes_tasks
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 COUNTS = np.random.default_rng(0).integers(4, size=len(X))
 COPIES = np.random.default_rng(1).permutation(np.repeat(np.arange(len(X)), COUNTS))
-PUBLISHED = ("LMNN", "NCA")
 
 
 def takes_weights(estimator):
@@ -37,7 +36,7 @@ def outputs(*arguments, **options):
     return model.transform(X, **routed(model, TASK))
 
 
-@each(takes_weights, but=PUBLISHED)
+@each(takes_weights)
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_a_weight_of_k_gives_the_bits_of_k_copies_in_any_order(estimator, form):
     weighted = outputs(estimator, X=form(X), sample_weight=COUNTS)
@@ -117,7 +116,7 @@ def test_a_task_whose_weights_are_all_zero_gets_the_shared_metric():
     [
         mtml.MultiTaskLMCA.paper(n_neighbors=3, max_iter=0),
         mtml.MultiTaskLMNN.paper(constraint="relaxed", max_iter=0),
-        mtml.LMNN(init="identity", max_iter=0),
+        mtml.LMNN(init="identity", alpha=0, max_iter=0),
     ],
 )
 def test_the_published_objectives_merge_nothing(model):

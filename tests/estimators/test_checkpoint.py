@@ -136,7 +136,7 @@ def test_a_checkpoint_of_other_aligned_rows_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("job", "change", "named"),
     [
-        ("lbfgs", {"alpha": 5}, "alpha was 2 and is 5"),
+        ("lbfgs", {"alpha": 5}, "alpha was 'auto' and is 5"),
         ("lbfgs", {"coupling": 0.5}, "coupling was 10 and is 0.5"),
         ("lbfgs", {"task_weights": {0: 1, 1: 1, 2: 3}}, "task_weights"),
         ("single", {"k": 1}, "k was None"),
@@ -156,7 +156,7 @@ def test_a_resumed_fit_may_change_how_long_it_runs_and_how_its_rows_are_stored(t
     model = MultiTaskLMCA(3, checkpoint=tmp_path / "fit.npz", checkpoint_seconds=0)
     interrupted(model, (X, Y), {"task": TASK}, 3)
     steps = []
-    model.set_params(alpha=2, max_iter=900, tol=1e-3, n_jobs=1, callback=steps.append)
+    model.set_params(coupling=10, max_iter=900, tol=1e-3, n_jobs=1, callback=steps.append)
     model.fit(sparse.csr_array(X), Y, task=TASK)
     assert steps[0].n_iter == 3
 

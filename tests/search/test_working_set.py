@@ -31,19 +31,19 @@ def exact_loss(model):
 
 
 def test_it_saves_sweeps_and_ends_on_the_exact_loss_at_the_same_minimum(request):
-    plain = LMNN(n_components=4, init="lda").fit(X, Y)
+    plain = LMNN(n_components=4, init="lda", alpha=0).fit(X, Y)
     sweeps = request.getfixturevalue("sweeps")
-    model = LMNN(n_components=4, init="lda").fit(X, Y)
+    model = LMNN(n_components=4, init="lda", alpha=0).fit(X, Y)
     assert len(sweeps) < model.n_iter_ * 0.75
     assert_allclose(model.history_["objective"][-1], exact_loss(model), rtol=1e-12)
     assert_allclose(exact_loss(model), exact_loss(plain), rtol=5e-3)
 
 
 def test_a_set_that_is_trusted_far_too_long_still_ends_exact(sweeps, monkeypatch):
-    expected = exact_loss(LMNN(n_components=4, init="lda").fit(X, Y))
+    expected = exact_loss(LMNN(n_components=4, init="lda", alpha=0).fit(X, Y))
     for name, value in {"WIDENING": 0.01, "STALE_DRIFT": 30, "USELESS_DRIFT": 60}.items():
         monkeypatch.setattr(working_set, name, value)
-    model = LMNN(n_components=4, init="lda").fit(X, Y)
+    model = LMNN(n_components=4, init="lda", alpha=0).fit(X, Y)
     assert_allclose(model.history_["objective"][-1], exact_loss(model), rtol=1e-12)
     assert exact_loss(model) < 1.05 * expected
 

@@ -1,0 +1,94 @@
+"""Copies of a row, exact or with a little noise. Left apart, they would be each other's targets."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from .._kernels.batches import batches
+from .._linalg.rows import squared_distances
+from .._linalg.segments import task_of_rows
+from .._search.neighbors import nearest_in_groups
+from .._types import Array, Matrix
+
+# A row's near copies are its nearest in its class, if the next lies over 1 / GAP times as far off.
+GAP = 0.3
+MOST_COPIES = 16
+# Rows that lie evenly along a line have such a gap 39 % of the time, and in a plane 10 %.
+COPIED_SHARE = 0.7
+SAMPLED_ROWS = 24
+
+
+def merge_copies(hashes: Array, y: Array, weights: Array) -> tuple[Array, Array]:
+    """The first of each set of rows with one hash and one y, and each set's summed weight.
+
+    The arguments are (n_samples,), and the results (n_distinct,). Rows that weigh the same keep
+    their order. Others take that of their hashes, so that weights and copies give the same bits
+    however the rows were shuffled. Two of a million different rows share a hash once in 37 million.
+    """
+    order = np.lexsort((y, hashes))
+    is_new = (np.diff(hashes[order]) != 0) | (y[order[1:]] != y[order[:-1]])
+    firsts = np.append(0, 1 + np.flatnonzero(is_new))
+    sums = np.add.reduceat(weights[order], firsts)
+    rows = order[firsts]
+    return (np.sort(rows) if np.ptp(sums) == 0 else rows), sums
+
+
+def find_near_copies(
+    X: Matrix, index: Array, starts: Array, groups: Array, n_threads: int
+) -> Array:
+    """For each of the rows ``X[index]``, the position of the first row that it nearly copies.
+
+    That is its own unless most rows of its task have near copies. A few do no harm. The arguments
+    are as for `find_wild_rows`, and the result is (n_samples,).
+    """
+    firsts = np.arange(len(index))
+    is_suspect = _share_with_copies(X, index, starts, groups, n_threads) > COPIED_SHARE
+    rows = np.flatnonzero(is_suspect[task_of_rows(starts)])
+    if len(rows) == 0:
+        return firsts
+    rows = rows[np.argsort(groups[rows], kind="stable")]
+    bounds = np.append(0, np.cumsum(np.unique(groups[rows], return_counts=True)[1]))
+    squares, nearest = nearest_in_groups(X, index[rows], bounds, MOST_COPIES, n_threads)
+    row, slot = np.nonzero(np.arange(MOST_COPIES) < _count_before_gap(squares)[:, None])
+    links = sparse.coo_array((np.ones(len(row)), (row, nearest[row, slot])), (len(rows),) * 2)
+    clusters = csgraph.connected_components(links, directed=False)[1]
+    firsts[rows] = rows[np.unique(clusters, return_index=True)[1]][clusters]
+    return firsts
+
+
+def _count_before_gap(squares: Array) -> Array:
+    """How many of each row's ascending squared distances come before the first gap; 0 if none does.
+
+    ``squares`` is (n_samples, MOST_COPIES), padded with infinity.
+    """
+    is_gap = (squares[:, :-1] < GAP**2 * squares[:, 1:]) & np.isfinite(squares[:, 1:])
+    return np.where(is_gap.any(axis=1), 1 + is_gap.argmax(axis=1), 0)
+
+
+def _share_with_copies(
+    X: Matrix, index: Array, starts: Array, groups: Array, n_threads: int
+) -> Array:
+    """For each task, the share of a sample of its rows that have a gap after their nearest."""
+    members = np.argsort(groups, kind="stable")
+    sizes = np.bincount(groups)
+    firsts = np.cumsum(sizes) - sizes
+    counts = np.minimum(np.diff(starts), SAMPLED_ROWS)
+    tasks = np.repeat(np.arange(len(counts)), counts)
+    turns = np.arange(len(tasks)) - (np.cumsum(counts) - counts)[tasks]
+    queries = members[starts[tasks] + turns * np.diff(starts)[tasks] // counts[tasks]]
+    n_mates = sizes[groups[queries]]
+    has_gap = np.zeros(len(queries), dtype=bool)
+    # Queries whose classes are about as large share one padded table of distances.
+    widths = 2 ** np.ceil(np.log2(n_mates)).astype(np.int64)
+    for width in np.unique(widths[n_mates > 2]):
+        chosen = np.flatnonzero(widths == width)
+        for first, stop in batches(len(chosen), 1 + (1 << 18) // width):
+            at = chosen[first:stop]
+            row, slot = np.nonzero(np.arange(width) < n_mates[at, None])
+            asked = queries[at][row]
+            pairs = index[np.column_stack([asked, members[firsts[groups[asked]] + slot]])]
+            squares = np.full((len(at), width), np.inf)
+            squares[row, slot] = squared_distances(X, pairs, n_threads)
+            # The nearest of all is the query itself.
+            has_gap[at] = _count_before_gap(np.sort(squares)[:, 1 : 1 + MOST_COPIES]) > 0
+    return np.bincount(tasks, has_gap) / counts
