@@ -33,8 +33,8 @@ ESTIMATORS = (
 )  # fmt: skip
 # Defaults were chosen on a third of the rows of these, from which no test row comes.
 TUNING_SETS = ("digits", "usps", "letters", "fourier", "scenes", "banking", "pairs", "quality")
-# These played no part in any choice.
-UNSEEN_SETS = ("wine", "raw cancer", "zernike", "isolet")
+# The last three of these played no part in any choice.
+OTHER_SETS = ("wine", "isolet", "raw cancer", "zernike", "land use")
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def _one_task(X: np.ndarray, y: np.ndarray) -> Rows:
 
 @cache
 def load(name: str, directory: Path | None) -> Rows:
-    bundled = {"digits": "digits", "iris": "iris", "wine": "wine", "raw cancer": "breast_cancer"}
+    bundled = {"digits": "digits", "wine": "wine", "raw cancer": "breast_cancer"}
     if name in bundled:
         X, y = getattr(datasets, f"load_{bundled[name]}")(return_X_y=True)
         return _one_task(scale(X) if name == "wine" else X, y)
@@ -63,6 +63,7 @@ def load(name: str, directory: Path | None) -> Rows:
         "fourier": ("mfeat", "X_fou", 10, 1),
         "zernike": ("mfeat", "X_zer", 10, 1),
         "scenes": ("scene15", "X_lbp", 15, 1),
+        "land use": ("landuse21", "X_gist", 10, 1),
         "banking": ("banking77_minilm", "X", 10, 1),
         "pairs": ("ocr_letter_pairs", "X", 2, 4),
         "quality": ("wine_quality", "X", 8, 2),
@@ -178,7 +179,7 @@ def report(names: Sequence[str], cells: list[tuple[Any, ...]], found: np.ndarray
 def main() -> None:
     parser = data.parser(__doc__)
     parser.add_argument("--estimators", nargs="+", default=ESTIMATORS, metavar="NAME[:KEY=VALUE,…]")
-    parser.add_argument("--sets", nargs="+", choices=TUNING_SETS + UNSEEN_SETS)
+    parser.add_argument("--sets", nargs="+", choices=TUNING_SETS + OTHER_SETS)
     parser.add_argument("--flaws", nargs="+", choices=FLAWS, default=list(FLAWS))
     parser.add_argument("--splits", type=int, default=5)
     parser.add_argument("--tune", action="store_true", help="score on the rows kept for tuning")
@@ -187,7 +188,7 @@ def main() -> None:
     for name, _, changes in (text.partition(":") for text in args.estimators):
         pairs = (change.split("=") for change in changes.split(",") if change)
         metrics.append(default(name, **{key: ast.literal_eval(value) for key, value in pairs}))
-    sets = args.sets or TUNING_SETS + UNSEEN_SETS * (not args.tune)
+    sets = args.sets or TUNING_SETS + OTHER_SETS * (not args.tune)
     cells = list(product(sets, N_LABELS, args.flaws))
     tested = dict.fromkeys(TUNING_SETS, "tuning" if args.tune else "rest")
     found = Parallel(-1)(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from joblib import Parallel, delayed
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import RidgeCV
 
 from mtml import HMTML
 from mtml.baselines import PerTask
@@ -32,25 +33,36 @@ def cca(draw: Draw) -> float:
     return accuracy(replace(draw, X=X, X_test=X_test))
 
 
+def ridge_map(draw: Draw) -> float:
+    """Each task's rows, as a ridge regression maps them to its partners' features."""
+    X, X_test = {}, {}
+    for t, U in draw.unlabeled.items():
+        partners = [V / V.std() / np.sqrt(V.shape[1]) for o, V in draw.unlabeled.items() if o != t]
+        model = RidgeCV(U.var(axis=0).sum() * np.logspace(-2, 2, 9)).fit(U, np.hstack(partners))
+        X[t], X_test[t] = (model.predict(part[t]) for part in (draw.X, draw.X_test))
+    return accuracy(replace(draw, X=X, X_test=X_test))
+
+
 METHODS: dict[str, Callable[[Draw], float]] = {
     "Euclidean": accuracy,
     "shrinkage LDA, per task": lambda d: accuracy(
         d, PerTask(LinearDiscriminantAnalysis(solver="eigen", shrinkage=0.5))
     ),
     "multi-view CCA": cca,
+    "a ridge map to the partners": ridge_map,
     "paper(), best γ on the scored rows": lambda d: max(
         hmtml(d, HMTML.paper, gamma=gamma, max_iter=30) for gamma in (1e-5, 1e-2, 1)
     ),
     "alignment off": lambda d: hmtml(d, **OFF),
     "tensor alone": lambda d: hmtml(d, inferred_weight=0),
-    "inferred pairs alone": lambda d: hmtml(d, gamma=0),
+    "inference alone": lambda d: hmtml(d, gamma=0),
     "both: the default": hmtml,
     "default, automatic rank": lambda d: hmtml(d, n_components="auto"),
     "default, alignment shuffled": lambda d: hmtml(d.shuffled()),
     "other labels: Euclidean": lambda d: accuracy(d.regrouped()),
     "other labels: alignment off": lambda d: hmtml(d.regrouped(), **OFF),
     "other labels: tensor alone": lambda d: hmtml(d.regrouped(), inferred_weight=0),
-    "other labels: inferred pairs alone": lambda d: hmtml(d.regrouped(), gamma=0),
+    "other labels: inference alone": lambda d: hmtml(d.regrouped(), gamma=0),
     "other labels: the default": lambda d: hmtml(d.regrouped()),
 }
 

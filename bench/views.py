@@ -32,7 +32,15 @@ OTHER_SETS = {
     "wikipedia": ("wikipedia_image_text", ["image", "text"], 10),
     "3sources": ("three_sources", ["bbc", "guardian", "reuters"], 2),
 }
-SETS = MAIN_SETS | OTHER_SETS
+# One table each, whose first and second half of the columns are the two tasks.
+HALVES = ["first half", "second half"]
+SPLIT_SETS = {
+    "usps": ("usps", HALVES, 5),
+    "isolet": ("isolet", HALVES, 5),
+    "letters": ("ocr_letters", HALVES, 5),
+}
+MOST_SPLIT_ROWS = 6000
+SETS = MAIN_SETS | OTHER_SETS | SPLIT_SETS
 
 
 @dataclass(frozen=True)
@@ -81,6 +89,10 @@ def draws(
     """With ``tune``, a quarter of the training half stands in for the test half."""
     file_name, names, per_class = SETS[name]
     file = data.load(file_name, directory)
+    if name in SPLIT_SETS:
+        rows = np.random.default_rng(0).permutation(len(file["y"]))[:MOST_SPLIT_ROWS]
+        parts = np.array_split(file["X"][rows], 2, axis=1)
+        file = {"y": file["y"][rows]} | {f"X_{n}": X for n, X in zip(names, parts, strict=True)}
     y, rng = file["y"].astype(int), np.random.default_rng(0)
     classes = [rng.permutation(np.flatnonzero(y == c)) for c in np.unique(y)]
     halves = [np.array_split(rows, 2) for rows in classes]

@@ -102,6 +102,21 @@ def test_a_local_checkpoint_resumes_on_the_cluster(client, tmp_path):
     assert steps[0].n_iter == 3
 
 
+def test_wild_rows_on_workers_are_named_and_left_out(client, starts):
+    wild = X.copy()
+    wild[200] = -999
+    model = mtml.MultiTaskLMCA(3)
+    with pytest.warns(UserWarning, match="row 200 of X"):
+        remote = mtml.distributed.fit(clone(model), chunked(wild), Y, task=TASK)
+    assert_same_fit(remote, model.fit(X, Y, task=TASK, sample_weight=wild[:, 0] > -999), starts)
+    U = aligned_views(500, seed=1)[0]
+    U["b"][400] = -999
+    with pytest.warns(UserWarning, match=r"row 400 of unlabeled\['b'\]"):
+        remote = mtml.distributed.fit(mtml.HMTML(), *aligned_views(24), unlabeled=chunked(U))
+    rest = {t: np.delete(rows, 400, axis=0) for t, rows in U.items()}
+    assert_same_fit(remote, mtml.HMTML().fit(*aligned_views(24), unlabeled=rest), starts[2:])
+
+
 def test_bad_values_on_a_worker_are_named(client):
     with pytest.raises(ValueError, match="contains NaN"):
         mtml.distributed.fit(
@@ -118,11 +133,11 @@ def killer(client, n_iter):
 
 def test_working_sets_on_workers_end_on_the_exact_loss_though_one_is_lost(client):
     X, y, task = related_tasks(1, LEAST_ROWS, 8)
-    model = mtml.LMNN(n_components=4, alpha=0)
+    model = mtml.LMNN(alpha=0)  # at full rank there is one minimum, whenever the worker dies
     remote = clone(model).set_params(callback=killer(client, 8)[0])
     value = mtml.distributed.fit(remote, X, y).history_["objective"][-1]
     assert remote.n_iter_ > 8
-    exact = DataTerm(X, y, task, 1, k=3, mu=0.5)(remote.components_, np.eye(4)[None])[0]
+    exact = DataTerm(X, y, task, 1, k=3, mu=0.5)(remote.components_, np.eye(8)[None])[0]
     assert_allclose(value, exact, rtol=1e-12)
     assert_allclose(value, model.fit(X, y).history_["objective"][-1], rtol=2e-3)
 

@@ -5,17 +5,19 @@ from functools import cached_property
 from itertools import combinations
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg, sparse, special
 from sklearn.utils.extmath import row_norms
 
 from .._kernels import tensor
 from .._types import Array, Matrix
 from .moments import Moment, cheaper_moment
 from .objective import Coupling
-from .view import View, features
+from .view import View, dense_sample, features
 
 # Evaluations in a typical fit, for choosing the form of a moment.
 EXPECTED_CALLS = 50
+# Past this many tasks, the pairwise moments no longer say how large the joint one is.
+HIGHEST_ORDER = 3
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,13 @@ class Group:
             result[b, a] = total.T / self.n_samples
         return result
 
+    def inverse_bound(self) -> float:
+        """One over a bound on the squared norm of the joint moment; 0 if that is out of range."""
+        with np.errstate(divide="ignore"):
+            logs = np.log([row_norms(dense_sample(X)) for X in self.views.values()]).sum(axis=0)
+        log_bound = 2 * (special.logsumexp(logs) - np.log(len(logs)))
+        return float(np.exp(-log_bound)) if abs(log_bound) < 200 else 0.0
+
     def signal_share(self, tasks: tuple[int, ...]) -> float:
         """How much of the pairwise moments is more than unaligned rows would show by chance."""
         pairs = list(combinations(tasks, 2))
@@ -107,7 +116,9 @@ def build_couplings(
     depth = 0.0
     n_samples = sum(group.n_samples for group in groups)
     for group in groups:
-        subsets = {tuple(group.views): 1.0}
+        # Beside the pairs, a moment of higher order is all noise, and costs the most.
+        has_whole = not pairwise or len(group.views) <= HIGHEST_ORDER
+        subsets = {tuple(group.views): 1.0} if has_whole else {}
         if pairwise and len(group.views) > 2:
             subsets |= dict.fromkeys(combinations(group.views, 2), 2 / (len(group.views) - 1))
         for tasks, weight in subsets.items():
@@ -115,7 +126,10 @@ def build_couplings(
             if energies is not None:
                 weight *= group.signal_share(tasks)
                 depth += weight
-                weight /= np.prod([energies[t] ** 0.5 for t in tasks]) or np.inf
+                if len(tasks) <= HIGHEST_ORDER:
+                    weight /= np.prod([energies[t] ** 0.5 for t in tasks]) or np.inf
+                else:
+                    weight *= group.inverse_bound()
             if weight > 0:
                 moment = group.moment(tasks, rank)
                 couplings.append(Coupling(tasks, tuple(scales[t] for t in tasks), weight, moment))

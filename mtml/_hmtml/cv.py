@@ -1,4 +1,4 @@
-"""HMTML with its two weights chosen by cross-validation."""
+"""HMTML with its two weights, and its rank, chosen by cross-validation."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,7 +13,7 @@ from sklearn.utils import check_random_state
 from .._fit.run import read_run
 from .._folds import deal_folds
 from .._io import checks
-from .._io.state import Field, saved
+from .._io.state import ABSENT, Field, saved
 from .._search.neighbors import nearest_rows
 from .._threads import serial_blas, thread_count
 from .._types import AlignedRows, Array, Id, MatrixLike, Seed, TaskIds, TaskMatrices, TaskValues
@@ -21,6 +21,7 @@ from .._validation.parameters import check_integer, check_n_jobs, check_number
 from .._validation.supervision import SideInformation
 from .._warnings import gathered_warnings
 from .base import ViewMetric
+from .cleaning import cleaned
 from .data import ViewData, read_views
 from .estimator import HMTML
 from .plan import choose_rank, prepare, starting_factors
@@ -35,10 +36,11 @@ from .view import features
     gamma=Field("gamma_", checks.number),
     gamma_m=Field("gamma_m_", checks.number),
     scores=Field("scores_", checks.floats("n_gammas", "n_gamma_ms")),
+    rank_scores=Field("rank_scores_", checks.floats("n_ranks"), ABSENT),
     estimator=Field("estimator_", checks.instance(HMTML)),
 )
 class HMTMLCV(ViewMetric):
-    """`HMTML` with ``gamma`` and ``gamma_m`` chosen on held-out labelled rows.
+    """`HMTML` with ``gamma``, ``gamma_m`` and, if asked, the rank chosen on held-out labelled rows.
 
     The score is 1-NN accuracy, averaged over the tasks that have labels. In each fold the
     features are prepared once, and each fit starts from the one before.
@@ -49,6 +51,8 @@ class HMTMLCV(ViewMetric):
         Holds the other settings. None is ``HMTML()``.
     gammas, gamma_ms : sequences of float
         The values to try. The first pair among equals wins.
+    ranks : sequence, default=None
+        Values of ``n_components`` to try. None keeps the estimator's own.
     cv : int or "loo", default=5
         Folds, stratified by class. "loo" is the paper's leave-one-out: each fold holds out one
         row of each task.
@@ -59,6 +63,9 @@ class HMTMLCV(ViewMetric):
     ----------
     gamma_, gamma_m_ : float
     scores_ : ndarray of shape (len(gammas), len(gamma_ms))
+        At the chosen rank, ``n_components_``.
+    rank_scores_ : ndarray of shape (len(ranks),)
+        The best score at each rank.
     estimator_ : HMTML
         Refitted on all rows. This model's methods are that one's.
     """
@@ -67,14 +74,16 @@ class HMTMLCV(ViewMetric):
         self,
         estimator: HMTML | None = None,
         *,
-        gammas: Sequence[float] = (0.5, 0.0, 2.0, 8.0),
+        gammas: Sequence[float] = (0.1, 0.0, 0.5, 2.0),
         gamma_ms: Sequence[float] = (1e-4, 1e-3, 1e-2),
+        ranks: Sequence[int | str | None] | None = None,
         cv: int | str = 5,
         random_state: Seed = None,
     ) -> None:
         self.estimator = estimator
         self.gammas = gammas
         self.gamma_ms = gamma_ms
+        self.ranks = ranks
         self.cv = cv
         self.random_state = random_state
 
@@ -93,24 +102,29 @@ class HMTMLCV(ViewMetric):
             raise ValueError(f"estimator must be an HMTML or None; got {self.estimator!r}.")
         model = HMTML() if self.estimator is None else clone(self.estimator)
         grid = list(product(self._values("gammas"), self._values("gamma_ms")))
-        settings = replace(Settings.checked(model.get_params()), gamma=max(grid)[0])
+        Settings.checked(model.get_params())
+        ranks = self._ranks(model)
+        candidates = [
+            Settings.checked(model.get_params() | {"gamma": max(grid)[0], "n_components": rank})
+            for rank in ranks
+        ]
         check_integer("max_iter", model.max_iter, 0)
         with gathered_warnings():
             data = read_views(X, task, SideInformation(y, pairs, pair_labels), unlabeled, known={})
+            if model.standardize:
+                data = cleaned(data, thread_count(check_n_jobs(model.n_jobs)))
             folds = self._folds(data)
-            right = np.zeros((len(grid), len(folds)))
             with serial_blas():
-                for fold in range(1 + max(f.max() for f in folds.values())):
-                    held_out = {t: assigned == fold for t, assigned in folds.items()}
-                    right += _score_fold(model, settings, data, held_out, grid)
-            scores = (right / [len(assigned) for assigned in folds.values()]).mean(axis=1)
-            gamma, gamma_m = grid[int(np.argmax(scores))]
-            model.set_params(gamma=gamma, gamma_m=gamma_m)
+                scores = np.array([_score(model, own, data, folds, grid) for own in candidates])
+            best_rank, best_pair = np.unravel_index(np.argmax(scores), scores.shape)
+            gamma, gamma_m = grid[best_pair]
+            model.set_params(n_components=ranks[best_rank], gamma=gamma, gamma_m=gamma_m)
             model.fit(X, y, task=task, unlabeled=unlabeled, pairs=pairs, pair_labels=pair_labels)
+        self.rank_scores_ = scores.max(axis=1)
         self.gamma_ = gamma
         self.gamma_m_ = gamma_m
         self.estimator_ = model
-        self.scores_ = scores.reshape(len(self.gammas), -1)
+        self.scores_ = scores[best_rank].reshape(len(self.gammas), -1)
         self.n_iter_ = model.n_iter_
         self.history_ = model.history_
         self.status_ = model.status_
@@ -140,6 +154,13 @@ class HMTMLCV(ViewMetric):
             raise ValueError(f"{name} must be a sequence of one or more numbers; got {values!r}.")
         return [check_number(name, value) for value in values]
 
+    def _ranks(self, model: HMTML) -> list[int | str | None]:
+        if self.ranks is None:
+            return [model.n_components]
+        if np.ndim(np.array(self.ranks, dtype=object)) != 1 or len(self.ranks) == 0:
+            raise ValueError(f"ranks must be a sequence of one or more ranks; got {self.ranks!r}.")
+        return list(self.ranks)
+
     def _folds(self, data: ViewData) -> dict[int, Array]:
         n_folds = 2**62 if self.cv == "loo" else check_integer("cv (unless 'loo')", self.cv, 2)
         random_state = check_random_state(self.random_state)
@@ -157,6 +178,21 @@ def _without(task: Task, held_out: Array) -> Task:
     assert task.X is not None
     kept = np.flatnonzero(~held_out)
     return Task(task.X[kept], task.supervision.take(kept))
+
+
+def _score(
+    model: HMTML,
+    settings: Settings,
+    data: ViewData,
+    folds: dict[int, Array],
+    grid: list[tuple[float, float]],
+) -> Array:
+    """Held-out accuracy, averaged over the labelled tasks, of shape (n_points of the grid,)."""
+    right = np.zeros((len(grid), len(folds)))
+    for fold in range(1 + max(assigned.max() for assigned in folds.values())):
+        held_out = {t: assigned == fold for t, assigned in folds.items()}
+        right += _score_fold(model, settings, data, held_out, grid)
+    return (right / [len(assigned) for assigned in folds.values()]).mean(axis=1)
 
 
 def _score_fold(

@@ -28,8 +28,14 @@ class ViewData:
     columns: list[Columns]
     tasks: dict[int, Task]
     unlabeled: list[dict[int, Matrix]]
+    origins: dict[int, tuple[str, Array]]  # the name of each task's X, and its rows' numbers there
     remote: RemoteRows | None = None  # set if ``unlabeled`` is a sample of rows held elsewhere
     remote_hashes: Iterable[Array] = ()  # of each matrix of those
+
+    @property
+    def most_classes(self) -> int:
+        labels = [task.supervision.labels for task in self.tasks.values()]
+        return max([int(own.max()) + 1 for own in labels if own is not None], default=0)
 
     def arrays(self, n_threads: int) -> Iterator[Array | None]:
         """What a checkpoint's fingerprint covers."""
@@ -51,6 +57,7 @@ def read_views(
     """Read the tasks to fit. Those in ``known`` are fitted already, and come first."""
     columns = dict(known)
     given = {}
+    origins = {}
     if X is not None:
         data = read_rows(X, task)
         supervision = read_supervision(data, side)
@@ -58,6 +65,8 @@ def read_views(
             raise ValueError("With unlabeled=, name the tasks: pass X as a dict, or pass task=.")
         columns |= dict(zip(data.ids, data.columns, strict=True))
         given = {t: Task(data.matrix(i), supervision[i]) for i, t in enumerate(data.ids)}
+        for i, (t, rows) in enumerate(zip(data.ids, data.positions, strict=True)):
+            origins[t] = (data.name(i), np.arange(len(rows)) if data.keyed else rows)
     groups = read_aligned(unlabeled, columns)
     new = [t for t in columns if t not in known]
     if new != [None]:
@@ -67,9 +76,15 @@ def read_views(
     numbered = [{ids.index(t): U for t, U in group.items()} for group in groups]
     _check_information(ids, tasks, numbered, bool(known))
     for i, found in tasks.items():
-        rows = next((group[i] for group in numbered if i in group), found.X)
-        warn_if_units_differ(rows, columns[ids[i]])
-    return ViewData(ids, [columns[t] for t in ids], tasks, numbered)
+        matrix = next((group[i] for group in numbered if i in group), found.X)
+        warn_if_units_differ(matrix, columns[ids[i]])
+    return ViewData(
+        ids,
+        [columns[t] for t in ids],
+        tasks,
+        numbered,
+        {ids.index(t): own for t, own in origins.items()},
+    )
 
 
 def _check_information(

@@ -13,6 +13,7 @@ from .._solvers.minimize import Status
 from .._types import AlignedRows, FilePath, Id, MatrixLike, Seed, TaskIds, TaskMatrices, TaskValues
 from .._validation.supervision import SideInformation
 from .base import ViewMetric
+from .cleaning import cleaned
 from .data import ViewData, read_views
 from .plan import choose_rank, prepare, starting_factors, warm_factors
 from .settings import Settings
@@ -31,22 +32,25 @@ class HMTML(ViewMetric):
     Parameters
     ----------
     n_components : int, "auto" or None, default="auto"
-        Columns of each factor. None is the most features that any task keeps; "auto" caps that
-        at 32. It may exceed a task's width.
-    gamma : float, default=0.5
+        Columns of each factor. None is the most features that any task keeps; "auto" is the
+        most classes in a task, from 32 to 128, but no more than that. It may exceed a task's width.
+    gamma : float, default=0.1
         Weight of the tensor term.
     gamma_m : float, default=1e-4
         Weight of the sparsity (L1) term.
     sigma : float, default=0.5
         Width over which the hinge and the L1 term are smoothed.
     inferred_weight : float, default=1.0
-        Weight of the pairs inferred on the aligned rows. 0 infers nothing.
+        Weight of the pairs inferred on the aligned rows. At 0 nothing is inferred from them:
+        neither labels, nor which of a task's features its partners confirm.
     alpha : float, default=3.0
         How strongly each factor is drawn to its start: the axes that part its classes.
     standardize : bool, default=True
-        Centre each task's rows, and scale them by one number to a typical length of 1.
-    max_features : int or None, default=100
-        Wider tasks are reduced to this many principal axes.
+        Centre each task's rows, and scale them by one number to a typical length of 1. Also leave
+        out wild rows, with a warning, and keep one of each set of labelled copies.
+    max_features : int, "auto" or None, default="auto"
+        Wider tasks are reduced to this many features: their principal axes, mixed with the
+        directions that predict their partners. "auto" is five for each class, from 100 to 400.
     whiten : bool, default=True
         Whiten each task by its shrunken within-class scatter.
     margin : float, default=0.5
@@ -82,7 +86,7 @@ class HMTML(ViewMetric):
     checkpoint, checkpoint_seconds, callback, verbose, n_jobs
         As in `SharedSubspace`.
     random_state : int, RandomState or None, default=None
-        Seeds the random start, the sample of pairs, and the reduction of over 1,024 features.
+        Seeds the random start, the sample of pairs, and the reduction of over 1,024 columns.
 
     Attributes
     ----------
@@ -113,13 +117,13 @@ class HMTML(ViewMetric):
         self,
         n_components: int | str | None = "auto",
         *,
-        gamma: float = 0.5,
+        gamma: float = 0.1,
         gamma_m: float = 1e-4,
         sigma: float = 0.5,
         inferred_weight: float = 1.0,
         alpha: float = 3.0,
         standardize: bool = True,
-        max_features: int | None = 100,
+        max_features: int | str | None = "auto",
         whiten: bool = True,
         margin: float = 0.5,
         balanced: bool = True,
@@ -218,6 +222,7 @@ class HMTML(ViewMetric):
         run = read_run(type(self).__name__, self.get_params())
         if run.checkpoint is not None:
             run.checkpoint.check_data(digest(data.arrays(self._n_threads())))
+        data = cleaned(data, self._n_threads()) if settings.standardize else data
         rank = choose_rank(data, settings)
         self._views, self.status_ = self._fit_views(data, [], rank, settings, run)
         self.n_components_ = rank
@@ -249,6 +254,7 @@ class HMTML(ViewMetric):
             raise ValueError(
                 f"X and unlabeled must bring one new task, {new!r}; got {data.ids[len(known) :]}."
             )
+        data = cleaned(data, self._n_threads()) if settings.standardize else data
         run = read_run(type(self).__name__, self.get_params() | {"checkpoint": None})
         self._views, _ = self._fit_views(data, self._views, self.n_components_, settings, run)
         self._remember(data.ids, data.columns)

@@ -2,6 +2,7 @@
 
 Each task classifies the rows with its own labels. How one task's classes bear on another's is
 measured on those rows, never read from the label values, so label sets need not correspond.
+The labels are then smoothed over the rows' nearest neighbours in all the related tasks together.
 A task whose predictions are independent of all its partners' gets nothing.
 """
 
@@ -9,13 +10,16 @@ from dataclasses import dataclass, field
 from itertools import permutations
 
 import numpy as np
-from scipy import special, stats
+from scipy import sparse, special, stats
+from sklearn.preprocessing import normalize
 
-from .._types import Array
-from .scatter import Scatter, one_hot
+from .._search.neighbors import nearest_in_groups
+from .._types import Array, Matrix
+from .scatter import Scatter, one_hot, prior_factor, whitening
+from .strength import relative
 
 # The constants in this file were chosen with `python -m bench.transfer --tune`.
-ROUNDS = 3
+ROUNDS = 2
 SHRINKAGE = 0.4
 LABEL_WEIGHT = 3.0  # of a given label, against an inferred one
 SCORE_DEVIATION = (
@@ -23,6 +27,11 @@ SCORE_DEVIATION = (
 )
 SHARPENING = 3  # two noisy classifiers blur the table of their agreement
 SIGNIFICANCE = 1e-3
+GRAPH_NEIGHBORS = 10
+GRAPH_RANK = 40
+GRAPH_SHARE = 0.7  # of a row's label that comes from its neighbours
+GRAPH_STEPS = 10
+GRAPH_SHARPENING = 6  # smoothing blurs the labels too
 
 Key = tuple[int, int]  # a group of aligned rows, and a task in it
 
@@ -45,17 +54,38 @@ def _evidence(partner: Array, own: Array) -> Array:
     return np.log(partner @ (lift / (joint.sum(axis=1) @ lift)) + 1e-9)
 
 
+def _neighbour_graph(Z: Array, n_threads: int) -> Matrix:
+    """The matrix, (n_samples, n_samples), that averages over each row's neighbours in Z."""
+    n_samples = len(Z)
+    k = min(GRAPH_NEIGHBORS, n_samples - 1)
+    _, nearest = nearest_in_groups(Z, np.arange(n_samples), np.array([0, n_samples]), k, n_threads)
+    pairs = (np.repeat(np.arange(n_samples), k), nearest.ravel())
+    links = sparse.csr_array((np.ones(nearest.size), pairs), (n_samples, n_samples))
+    return normalize(links + links.T, "l1")
+
+
+def _smoothed(Q: Array, graph: Matrix) -> Array:
+    smooth = Q
+    for _ in range(GRAPH_STEPS):
+        smooth = GRAPH_SHARE * (graph @ smooth) + (1 - GRAPH_SHARE) * Q
+    return normalize(smooth**GRAPH_SHARPENING, "l1")
+
+
 @dataclass
 class Inference:
     """``aligned`` holds the features of each task in each group.
 
     ``labelled`` holds features and labels of the tasks that have two classes. ``classifiers``
-    starts with those of tasks that are already fitted, and gains the rest.
+    starts with those of tasks that are already fitted, and gains the rest. ``factors`` holds the
+    factors of those tasks.
     """
 
     aligned: dict[Key, Array]
     labelled: dict[int, tuple[Array, Array]]
     classifiers: dict[int, Array]
+    factors: dict[int, Array]
+    strengths: dict[int, float | None]
+    n_threads: int
     soft_labels: dict[Key, Array] = field(default_factory=dict)
 
     def parts(self, task: int, label_weight: float = LABEL_WEIGHT) -> list[tuple[Array, Array]]:
@@ -80,12 +110,39 @@ class Inference:
         for _ in range(ROUNDS):
             scores = {key: np.log(P[key] + 1e-9) for key, _ in links}
             for key, other in links:
-                scores[key] += _evidence(P[other], P[key])
-            self.soft_labels = {key: special.softmax(s, axis=1) for key, s in scores.items()}
+                scores[key] += self._heed(key[1], other[1]) * _evidence(P[other], P[key])
+            graphs = self._graphs({key for link in links for key in link})
+            self.soft_labels = {
+                key: _smoothed(special.softmax(own, axis=1), graphs[key[0]])
+                for key, own in scores.items()
+            }
             P = self._predict()
         teachers = P | self.soft_labels
         for task in set(learners) - set(self.labelled):
             self._borrow(task, teachers)
+
+    def _heed(self, task: int, partner: int) -> float:
+        """How much a partner's word counts with a task: fully, unless it is the weaker."""
+        return min(1, relative(self.strengths[partner], self.strengths[task]))
+
+    def _graphs(self, related: set[Key]) -> dict[int, Matrix]:
+        """For each group, the neighbours of its rows under the related tasks' metrics together."""
+        embedded: dict[int, list[Array]] = {}
+        for group, task in sorted(related):
+            X = self.aligned[group, task]
+            Z = X @ (self.factors[task] if task in self.factors else self._factor(task, X))
+            weight = min(self._heed(other, task) for g, other in related if g == group)
+            Z *= np.sqrt(weight / (Z.var(axis=0).sum() or 1))
+            embedded.setdefault(group, []).append(Z)
+        return {g: _neighbour_graph(np.hstack(Z), self.n_threads) for g, Z in embedded.items()}
+
+    def _factor(self, task: int, X: Array) -> Array:
+        scatter = Scatter.of(self.parts(task), SHRINKAGE)
+        total = np.atleast_2d(np.cov(X.T, bias=True))
+        W = whitening(scatter.within, total)
+        rank = max(GRAPH_RANK, len(scatter.means))
+        between = W @ scatter.between() @ W
+        return W @ prior_factor(between, W @ total @ W, min(rank, len(W)), scatter.n_samples)
 
     def _predict(self) -> dict[Key, Array]:
         for task in self.labelled:

@@ -15,15 +15,19 @@ from .problem import Problem
 from .settings import Settings
 from .view import View
 
-AUTO_RANK = 32
+# "auto" is the most classes in a task, within these.
+LEAST_RANK = 32
+MOST_RANK = 128
 
 
 def choose_rank(data: ViewData, settings: Settings) -> int:
     if isinstance(settings.n_components, int):
         return settings.n_components
+    settings = settings.for_classes(data.most_classes)
     widest = max(columns.count for columns in data.columns)
     widest = min(widest, settings.max_features or widest)
-    return widest if settings.n_components is None else min(widest, AUTO_RANK)
+    auto = min(max(LEAST_RANK, data.most_classes), MOST_RANK)
+    return widest if settings.n_components is None else min(widest, auto)
 
 
 def prepare(
@@ -35,6 +39,7 @@ def prepare(
     n_threads: int,
 ) -> Problem:
     """The problem of ``data``'s tasks, beside those that are ``fitted`` already."""
+    settings = settings.for_classes(data.most_classes)
     n_values = 0
     for t, task in data.tasks.items():
         n_features = data.columns[t].count

@@ -8,16 +8,18 @@ import numpy as np
 from scipy import linalg
 
 from .._kernels.batches import batches
-from .._linalg.matrices import evenly_spaced
+from .._linalg.matrices import dense, evenly_spaced
 from .._types import Array, Matrix
 from .._validation.supervision import Supervision
 from . import alignment
+from .borrowing import Lesson, borrowed_basis
 from .coupling import Group, build_couplings, line_up, shared_energy
 from .hinge import LabelHinge, ListedHinge
 from .inference import Inference
 from .objective import HMTMLObjective, OwnTerms
 from .scatter import Scatter, prior_factor, shrunk, whitening
 from .settings import Settings
+from .strength import relative, strength
 from .view import BLOCK_ROWS, View, dense_sample, features, find_basis, sample_rows
 
 # Labels are inferred on at most this many rows of a group. The most confident share of those,
@@ -69,6 +71,8 @@ class Problem:
         # Only the couplings see every aligned row.
         samples = [{t: sample_rows(X) for t, X in group.items()} for group in unlabeled]
         self.views = fitted | {t: self._first_view(t, samples) for t in tasks}
+        if settings.inferred_weight and any(len(group) > 1 for group in samples):
+            self._borrow_features(samples)
         self.labelled = {t: self._features(t, tasks[t].X) for t in tasks if tasks[t].X is not None}
         self.aligned = [{t: self._features(t, X) for t, X in group.items()} for group in samples]
         self.inference = self._infer()
@@ -99,7 +103,28 @@ class Problem:
                 self.n_threads,
             )
         factor = np.zeros((len(centre if basis is None else basis), self.rank))
-        return View(centre, basis, factor, 1.0, None, None, -1)
+        view = View(centre, basis, factor, 1.0, None, None, -1)
+        task = self.tasks[t]
+        if not (settings.inferred_weight and task.supervision.labels is not None):
+            return view
+        own = features(task.X, centre, basis, self.n_threads)
+        return replace(view, strength=strength(own, task.supervision.labels))
+
+    def _borrow_features(self, samples: list[dict[int, Matrix]]) -> None:
+        lessons: dict[int, list[Lesson]] = {t: [] for t in self.tasks}
+        for group in samples:
+            found = {t: dense(self._features(t, X)) for t, X in group.items()}
+            for t in set(group) & set(self.tasks):
+                partners = [
+                    (F, relative(self.views[other].strength, self.views[t].strength))
+                    for other, F in found.items()
+                    if other != t
+                ]
+                lessons[t].append(Lesson(group[t], found[t], partners))
+        for t, own in lessons.items():
+            if (basis := self.views[t].basis) is not None:
+                basis = borrowed_basis(basis, own, self.tasks[t].X, self.n_threads)
+                self.views[t] = replace(self.views[t], basis=basis)
 
     def _features(self, t: int, X: Matrix) -> Matrix:
         return features(X, self.views[t].centre, self.views[t].basis, self.n_threads)
@@ -113,7 +138,9 @@ class Problem:
             and (labels := task.supervision.labels) is not None
         }
         known = {t: v.classifier for t, v in self.fitted.items() if v.classifier is not None}
-        inference = Inference({}, labelled, known)
+        factors = {t: view.factor for t, view in self.fitted.items()}
+        strengths = {t: view.strength for t, view in self.views.items()}
+        inference = Inference({}, labelled, known, factors, strengths, self.n_threads)
         if self.settings.inferred_weight:
             for g, group in enumerate(self.aligned):
                 inference.aligned |= {
@@ -131,16 +158,18 @@ class Problem:
         within = np.eye(len(total))
         between = 0 * total
         similar = self.tasks[t].supervision.similar
+        n_samples = sum(X.shape[0] for X in matrices)
         if parts := self.inference.parts(t):
             scatter = Scatter.of(parts)
             within = scatter.within
             between = scatter.between()
+            n_samples = scatter.n_samples
         elif len(similar):
             deltas = np.subtract(*(dense_sample(self.labelled[t][side]) for side in similar.T))
             within = shrunk(deltas.T @ deltas / len(deltas), len(deltas))
         else:
             # With nothing to go on, a few rows should not rule out every other direction.
-            total = shrunk(total, sum(X.shape[0] for X in matrices), least=0)
+            total = shrunk(total, n_samples, least=0)
         view = replace(self.views[t], classifier=self.inference.classifiers.get(t))
         if self.settings.whiten:
             W = whitening(within, total)
@@ -152,7 +181,7 @@ class Problem:
             view = replace(view, basis=W @ view.basis)
             if view.classifier is not None:
                 view.classifier[:-1] = linalg.solve(W, view.classifier[:-1])
-        self.views[t] = replace(view, factor=prior_factor(between, total, self.rank))
+        self.views[t] = replace(view, factor=prior_factor(between, total, self.rank, n_samples))
 
     def _hinges(self, t: int) -> list[tuple[float, LabelHinge | ListedHinge]]:
         supervision = self.tasks[t].supervision

@@ -7,10 +7,11 @@ from scipy import linalg, sparse
 
 from .._types import Array, Matrix
 
-# The constants in this file were chosen with `python -m bench.transfer --tune`.
-LEAST_SHRINKAGE = 0.2
+# The constants in this file were chosen with `bench.transfer --tune` and `bench.harm --tune`.
+LEAST_SHRINKAGE = 0.1
+ROWS_PER_FEATURE = 2  # at which a scatter is half believed
 # The prior favours axes along which classes differ, but only mildly, and drops none outright.
-TOTAL_SHARE = 0.05
+TOTAL_SHARE = 0.1
 PRIOR_POWER = 0.15
 # Root-mean-square distance under the prior, beside the loss's threshold of 1.
 PRIOR_DISTANCE = 1.4
@@ -26,6 +27,7 @@ class Scatter:
     within: Array  # shrunk towards a sphere, so always invertible
     means: Array
     shares: Array
+    n_samples: int
 
     @classmethod
     def of(
@@ -41,7 +43,12 @@ class Scatter:
         within = (second - (means.T * counts) @ means) / counts.sum()
         n_samples = sum(len(X) for X, _ in parts)
         floor = 1e-6 * np.trace(second) / counts.sum()
-        return cls(shrunk(within, n_samples, floor, least_shrinkage), means, counts / counts.sum())
+        return cls(
+            shrunk(within, n_samples, floor, least_shrinkage),
+            means,
+            counts / counts.sum(),
+            n_samples,
+        )
 
     def between(self) -> Array:
         """The scatter of the class means, of shape (n_features, n_features)."""
@@ -57,6 +64,11 @@ class Scatter:
         return np.vstack([weights, -np.sum(self.means.T * weights, axis=0) / 2])
 
 
+def _doubt(n_features: int, n_samples: int) -> float:
+    """From 1, where a scatter rests on no rows, to 0, where it rests on very many."""
+    return ROWS_PER_FEATURE * n_features / (ROWS_PER_FEATURE * n_features + n_samples)
+
+
 def shrunk(
     scatter: Array, n_samples: int, floor: float = 0, least: float = LEAST_SHRINKAGE
 ) -> Array:
@@ -65,7 +77,7 @@ def shrunk(
     It is (n_features, n_features).
     """
     n_features = len(scatter)
-    share = max(least, n_features / (n_features + n_samples))
+    share = max(least, _doubt(n_features, n_samples))
     variance = max(np.trace(scatter), floor) / n_features or 1
     return (1 - share) * scatter + share * variance * np.eye(n_features)
 
@@ -80,13 +92,14 @@ def whitening(within: Array, total: Array) -> Array:
     return root / np.sqrt(np.vdot(root @ total, root) or 1)
 
 
-def prior_factor(between: Array, total: Array, rank: int) -> Array:
+def prior_factor(between: Array, total: Array, rank: int, n_samples: int) -> Array:
     """Where a factor starts and is drawn to: the axes that part the classes, then the widest.
 
     It is (n_features, rank), from scatters of shape (n_features, n_features).
     """
     variances, axes = linalg.eigh(between + TOTAL_SHARE * total)
     variances = np.where(variances > 1e-12 * variances[-1], variances, 0)
-    A = (axes * variances**PRIOR_POWER)[:, ::-1][:, :rank]
+    power = PRIOR_POWER * (1 - _doubt(len(total), n_samples) / 2)
+    A = (axes * variances**power)[:, ::-1][:, :rank]
     A *= PRIOR_DISTANCE / np.sqrt(2 * np.vdot(total @ A, A) or 1)
     return np.pad(A, ((0, 0), (0, rank - A.shape[1])))

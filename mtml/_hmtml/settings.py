@@ -1,7 +1,7 @@
 """HMTML's parameters, checked."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .._validation.parameters import check_choice, check_integer, check_number
@@ -11,6 +11,11 @@ _FLAGS = (
     "nonnegative", "standardize", "whiten", "balanced", "per_pair_width", "pairwise_moments",
     "normalize_tensor", "aligned_space",
 )  # fmt: skip
+
+# max_features="auto". Chosen with `python -m bench.lift --tune`.
+LEAST_FEATURES = 100
+FEATURES_PER_CLASS = 5
+MOST_FEATURES = 400
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,7 @@ class Settings:
     alpha: float
     inferred_weight: float
     max_features: int | None
+    sizes_follow_classes: bool  # max_features was "auto", and `for_classes` settles it
     nonnegative: bool
     standardize: bool
     whiten: bool
@@ -48,6 +54,9 @@ class Settings:
         numbers = ("gamma", "gamma_m", "alpha", "inferred_weight", "inner_tol")
         values: dict[str, Any] = {name: params[name] for name in (*_FLAGS, "solver", "init")}
         values |= {name: check_number(name, params[name]) for name in numbers}
+        values["sizes_follow_classes"] = params["max_features"] == "auto"
+        if values["sizes_follow_classes"]:
+            params = params | {"max_features": LEAST_FEATURES}
         for name in ("max_features", "max_pairs"):
             values[name] = None if params[name] is None else check_integer(name, params[name], 1)
         hinge = HingeSettings(
@@ -59,6 +68,13 @@ class Settings:
         if settings.init == "auto" and not settings.needs_square_matrices:
             raise ValueError("With every departure from the paper off, pass init='random'.")
         return settings
+
+    def for_classes(self, n_classes: int) -> "Settings":
+        """With "auto" settled, for tasks that have up to that many classes."""
+        if not self.sizes_follow_classes:
+            return self
+        wanted = FEATURES_PER_CLASS * n_classes
+        return replace(self, max_features=min(max(LEAST_FEATURES, wanted), MOST_FEATURES))
 
     @property
     def changes_features(self) -> bool:

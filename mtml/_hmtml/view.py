@@ -28,6 +28,7 @@ BLOCK_ROWS = 8192
     classifier=Field("classifier", checks.optional(checks.floats("n_terms", "n_classes"))),
     aligned=Field("aligned", checks.optional(checks.floats("n_terms", "n_components"))),
     family=Field("family", checks.instance(Integral)),
+    strength=Field("strength", checks.optional(checks.number), None),
 )
 @dataclass(frozen=True)
 class View:
@@ -40,6 +41,7 @@ class View:
     classifier: Array | None  # features and a final 1 to class scores, for inferring labels
     aligned: Array | None  # features and a final 1 to the space that tasks share
     family: int  # tasks with the same number are linked by aligned rows
+    strength: float | None = None  # how well its own features parted its classes
 
     def _verify_saved(self) -> None:
         n_features = len(self.factor)

@@ -41,7 +41,7 @@ class MultiTaskLMNN(MetricLearner, StoredMaps):
         Cut each metric to its leading axes after the fit. None keeps them all.
     n_neighbors : int, default=3
     push_weight : float, default=0.5
-    gamma_shared, gamma_task : float, default=20.0
+    gamma_shared, gamma_task : float, default=50.0
         Weights of the two penalties. The loss is a sum, so they count for less as the rows grow.
     constraint : {"relaxed", "strict"}, default="relaxed"
         "strict" keeps each ``M_t`` positive semi-definite, so a task can only add to the shared
@@ -67,8 +67,8 @@ class MultiTaskLMNN(MetricLearner, StoredMaps):
         *,
         n_neighbors: int = 3,
         push_weight: float = 0.5,
-        gamma_shared: float = 20.0,
-        gamma_task: float = 20.0,
+        gamma_shared: float = 50.0,
+        gamma_task: float = 50.0,
         constraint: str = "relaxed",
         normalize: bool = True,
         max_iter: int = 1000,

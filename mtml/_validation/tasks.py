@@ -37,6 +37,14 @@ class TaskRows:
     def name(self, i: int) -> str:
         return f"X[{self.ids[i]!r}]" if self.keyed else "X"
 
+    def locate(self, positions: Array, at: int) -> tuple[str, int]:
+        """The matrix that the row ``positions[at]`` was passed in, and its number there."""
+        position = int(positions[at])
+        if not self.keyed:
+            return "X", position
+        i = int(self.codes()[position])
+        return self.name(i), position - int(self.positions[i][0])
+
     def part(self, i: int) -> tuple[Matrix, Array]:
         """A matrix, and the rows of it that belong to the i-th task."""
         if len(self.sources) == 1:

@@ -1,9 +1,13 @@
 """Wild rows: those so far from all the others, as a missing-value code is, that they would rule."""
 
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from .._kernels.batches import batches
 from .._linalg.rows import squared_distances
 from .._linalg.segments import task_of_rows
 from .._types import Array, Matrix
@@ -14,6 +18,9 @@ from .tasks import listed
 WILD_RATIO = 4.0
 # A row's distance from the others is the median of those from this many of them.
 N_REFERENCES = 7
+
+Locate: TypeAlias = Callable[[int], tuple[str, int]]
+_locators: ContextVar[tuple[Locate, ...]] = ContextVar("locators", default=())
 
 
 def find_wild_rows(X: Matrix, index: Array, starts: Array, groups: Array, n_threads: int) -> Array:
@@ -43,20 +50,44 @@ def _from_the_others(X: Matrix, index: Array, groups: Array, n_threads: int) -> 
     sizes = np.bincount(groups)
     firsts = (np.cumsum(sizes) - sizes)[groups]
     sizes = sizes[groups]
-    squares = np.empty((N_REFERENCES, len(index)))
-    for at in range(N_REFERENCES):
-        references = members[firsts + (2 * at + 1) * sizes // (2 * N_REFERENCES)]
-        squares[at] = squared_distances(X, np.column_stack([index, references]), n_threads)
+    squares = np.empty((len(index), N_REFERENCES))
+    turns = 2 * np.arange(N_REFERENCES) + 1
+    for first, stop in batches(len(index), 1 << 14):
+        at = slice(first, stop)
+        references = members[firsts[at, None] + turns * sizes[at, None] // (2 * N_REFERENCES)]
+        pairs = np.column_stack([np.repeat(index[at], N_REFERENCES), references.ravel()])
+        squares[at] = squared_distances(X, pairs, n_threads).reshape(-1, N_REFERENCES)
     # In a group of two, each row is its own reference about half of the time.
-    return np.where(sizes == 2, squares.max(axis=0), np.median(squares, axis=0))
+    return np.where(sizes == 2, squares.max(axis=1), np.median(squares, axis=1))
+
+
+@contextmanager
+def counting_rows(locate: Locate) -> Iterator[None]:
+    """For an inner fit on some of the user's rows: says where each row of its X came from."""
+    token = _locators.set((locate, *_locators.get()))
+    try:
+        yield
+    finally:
+        _locators.reset(token)
+
+
+def _as_the_user_counts(rows: dict[str, Any]) -> dict[str, list[int]]:
+    found: dict[str, list[int]] = {}
+    for inner_name, own in rows.items():
+        for inner_row in own:
+            name = inner_name
+            row = int(inner_row)
+            for locate in _locators.get():
+                name, row = locate(row) if name == "X" else (name, row)
+            found.setdefault(name, []).append(row)
+    return found
 
 
 def warn_of_wild_rows(rows: dict[str, Any], are_left_out: bool = True) -> None:
     """``rows`` holds the numbers of the wild rows, by the name of the matrix that they are in."""
     places = [
-        f"{'row' if len(own) == 1 else 'rows'} {listed(sorted(map(int, own)))} of {name}"
-        for name, own in rows.items()
-        if len(own)
+        f"{'row' if len(own) == 1 else 'rows'} {listed(sorted(own))} of {name}"
+        for name, own in _as_the_user_counts(rows).items()
     ]
     if places:
         more = f" and in {len(places) - 3} more places" * (len(places) > 3)

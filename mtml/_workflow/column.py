@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -19,6 +20,7 @@ from .._io.state import Field, saved
 from .._types import Array, MatrixLike
 from .._validation.numbers import read_numbers
 from .._validation.tasks import listed, read_task
+from .._validation.wild import counting_rows
 from .steps import add_task_to_steps, call_steps, fit_steps, steps_of, takes_task
 
 
@@ -45,6 +47,10 @@ def split_column(X: Any, column: Any) -> tuple[Any, Array]:
     cells = getattr(X, "iloc", X)
     task = cells[:, [at]].toarray().ravel() if sparse.issparse(X) else np.asarray(cells[:, at])
     return cells[:, rest], task
+
+
+def _row_of_x(rows: Array, at: int) -> tuple[str, int]:
+    return "X", int(rows[at])
 
 
 def _last_has(method: str) -> Callable[[Any], bool]:
@@ -116,7 +122,9 @@ class TaskColumn(MetaEstimatorMixin, BaseEstimator):
             own = getattr(rest, "iloc", rest)[rows]
             if isinstance(weights, np.ndarray):
                 params["sample_weight"] = weights[rows]
-            add_task_to_steps(estimator, own, None if labels is None else labels[rows], id_, params)
+            own_labels = None if labels is None else labels[rows]
+            with counting_rows(partial(_row_of_x, rows)):
+                add_task_to_steps(estimator, own, own_labels, id_, params)
         self.estimator_ = estimator
         return self
 

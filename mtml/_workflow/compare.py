@@ -1,6 +1,7 @@
 """Did sharing help, and whom did it hurt?"""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -22,6 +23,7 @@ from .._types import AlignedRows, Array, Seed, TaskIds, TaskMatrices, TaskValues
 from .._validation.ids import encode, id_array
 from .._validation.task_stack import TaskStack
 from .._validation.tasks import TaskRows, listed, read_rows
+from .._validation.wild import counting_rows
 from .._warnings import gathered_warnings
 from ..baselines import PerTask, Pooled
 from .comparison import Comparison
@@ -98,14 +100,15 @@ def compare(
     tested = np.concatenate([test for _, test in splits])
 
     models = _contenders(estimator, shared_labels)
-    predictions = {}
+    predictions: dict[str, list[Any]] = {}
     with gathered_warnings():
         for name, model in tqdm(models.items(), "compare", disable=not verbose):
             takes_rows = unlabeled is not None and name in ("per task", "shared")
             params = {"unlabeled": unlabeled} if takes_rows and not _is_wrapped(model) else {}
-            predictions[name] = [
-                _predict(model, X, labels, ids, *split, params) for split in splits
-            ]
+            predictions[name] = []
+            for train, test in splits:
+                with counting_rows(partial(data.locate, train)):
+                    predictions[name].append(_predict(model, X, labels, ids, train, test, params))
 
     tasks = [np.flatnonzero(codes[tested] == t) for t in range(len(data.ids))]
     if groups is None:

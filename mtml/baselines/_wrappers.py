@@ -1,6 +1,7 @@
 """The two ways to use a single-task learner on several tasks: share nothing, or everything."""
 
 import os
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from .._types import Array, Matrix, TaskIds, TaskMatrices, TaskValues
 from .._validation.ids import encode
 from .._validation.supervision import SideInformation, has_targets, read_supervision
 from .._validation.tasks import TaskRows, listed, read_rows
+from .._validation.wild import counting_rows
 from .._warnings import gathered_warnings, warn
 from ..losses._named import NAMED_LOSSES
 
@@ -96,7 +98,9 @@ class PerTask(_Wrapper):
         with gathered_warnings():
             estimators: list[Any] = [None] * len(data.ids)
             for number, i in enumerate(sorted(usable)):
-                estimators[i] = self._fit_part(number, data.matrix(i), labels[data.positions[i]])
+                rows = data.positions[i]
+                with counting_rows(partial(data.locate, rows)):
+                    estimators[i] = self._fit_part(number, data.matrix(i), labels[rows])
             for number in range(len(usable)):
                 for path in self._checkpoints(number).values():
                     discard(path)
@@ -162,7 +166,8 @@ class Pooled(_Wrapper):
         estimator = self._fresh()
         data = read_rows(X, task)
         X = data.as_one_matrix()
-        estimator.fit(X, self._read_y(data, y))
+        with counting_rows(partial(data.locate, np.arange(data.n_samples))):
+            estimator.fit(X, self._read_y(data, y))
         self.estimator_ = estimator
         self.n_components_ = _embed(estimator, X[:1]).shape[1]
         self._remember(data.ids, data.columns)

@@ -61,7 +61,5 @@ def fit(
         )
     side = SideInformation(**cluster.fetch(given))
     if isinstance(estimator, HMTML):
-        return estimator._fit(
-            read_remote_views(cluster, X, task, side, unlabeled, estimator.n_jobs)
-        )
+        return estimator._fit(read_remote_views(cluster, X, task, side, unlabeled, estimator))
     return estimator._fit(DaskBackend(cluster, X, task, estimator.n_jobs), side)

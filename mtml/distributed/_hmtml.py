@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 from distributed import Future
 
+from .._hmtml.cleaning import aligned_name, others, wild_rows
 from .._hmtml.coupling import Group
 from .._hmtml.data import ViewData, read_views
+from .._hmtml.estimator import HMTML
 from .._hmtml.moments import Moment
 from .._hmtml.view import SAMPLE_ROWS, View
 from .._linalg.matrices import evenly_spaced
@@ -19,6 +21,7 @@ from .._threads import thread_count
 from .._types import Array, Matrix
 from .._validation.aligned import aligned_groups, check_lengths
 from .._validation.supervision import SideInformation
+from .._validation.wild import warn_of_wild_rows
 from ._cluster import Cluster, as_dask
 
 
@@ -69,8 +72,34 @@ class RemoteGroup(Group):
         return RemoteMoment(self.cluster, moments, self.sizes)
 
 
+def _bounds(cluster: Cluster, group: Mapping[Any, Any]) -> Array:
+    """Where each shard's rows begin, of shape (n_shards + 1,)."""
+    n_samples = next(iter(group.values())).shape[0]
+    return np.unique(np.linspace(0, n_samples, cluster.n_shards + 1).astype(int))
+
+
+def _without_wild_rows(
+    cluster: Cluster, group: Mapping[Any, Any], number: int, n_groups: int
+) -> Mapping[Any, Any]:
+    bounds = _bounds(cluster, group)
+    wild = {}
+    for task, U in group.items():
+        name = aligned_name(number, n_groups, task)
+        held = [
+            cluster.hold(s, U[first:stop], f"{name}[{first}:{stop}]")
+            for s, (first, stop) in enumerate(pairwise(bounds))
+        ]
+        found = cluster.map(wild_rows, held, 1)
+        wild[name] = np.concatenate(
+            [first + own for first, own in zip(bounds, found, strict=False)]
+        )
+    warn_of_wild_rows(wild)
+    kept = others(bounds[-1], list(wild.values()))
+    return group if len(kept) == bounds[-1] else {task: U[kept] for task, U in group.items()}
+
+
 def read_remote_views(
-    cluster: Cluster, X: Any, task: Any, side: SideInformation, unlabeled: Any, n_jobs: int | None
+    cluster: Cluster, X: Any, task: Any, side: SideInformation, unlabeled: Any, model: HMTML
 ) -> ViewData:
     """HMTML's input, of which the client holds the labelled rows and a sample of the others."""
     groups: list[Mapping[Any, Any]] = [
@@ -79,6 +108,11 @@ def read_remote_views(
     ]
     for group in groups:
         check_lengths({t: U.shape[0] for t, U in group.items()})
+    given = groups
+    if model.standardize:
+        groups = [
+            _without_wild_rows(cluster, group, g, len(given)) for g, group in enumerate(given)
+        ]
     samples = [
         {
             t: cluster.client.compute(U[evenly_spaced(U.shape[0], SAMPLE_ROWS)]).result()
@@ -90,8 +124,7 @@ def read_remote_views(
     data = read_views(X, task, side, samples, known={})
 
     def remote(g: int, sample: dict[int, Matrix], views: dict[int, View]) -> Group:
-        n_samples = next(iter(groups[g].values())).shape[0]
-        bounds = np.unique(np.linspace(0, n_samples, cluster.n_shards + 1).astype(int))
+        bounds = _bounds(cluster, groups[g])
         parts = []
         for s, (first, stop) in enumerate(pairwise(bounds)):
             rows = {
@@ -100,8 +133,8 @@ def read_remote_views(
                 )
                 for t, U in groups[g].items()
             }
-            parts.append(cluster.submit(s, _group, dict(sorted(rows.items())), views, n_jobs))
+            parts.append(cluster.submit(s, _group, dict(sorted(rows.items())), views, model.n_jobs))
         return RemoteGroup(dict(sorted(sample.items())), 1, cluster, parts, np.diff(bounds))
 
-    hashes = (cluster.row_hashes(group[t]) for group in groups for t in sorted(group))
+    hashes = (cluster.row_hashes(group[t]) for group in given for t in sorted(group))
     return replace(data, remote=remote, remote_hashes=hashes)

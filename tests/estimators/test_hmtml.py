@@ -25,7 +25,7 @@ def purity(model, task):
 def test_aligned_rows_transfer_and_shuffled_ones_do_no_harm(rng):
     alone = accuracy(HMTML(gamma=0, inferred_weight=0), unlabeled=U)
     assert accuracy(HMTML(), unlabeled=U) > alone + 0.08
-    assert accuracy(HMTML(inferred_weight=0), unlabeled=U) > alone + 0.01
+    assert accuracy(HMTML(gamma=0.5, inferred_weight=0), unlabeled=U) > alone + 0.01
     shuffled = {t: rng.permutation(view) for t, view in U.items()}
     assert accuracy(HMTML(), unlabeled=shuffled) == pytest.approx(alone, abs=0.02)
 
@@ -174,3 +174,70 @@ def test_cross_validation_finds_the_weight_that_transfers(cv):
     assert_array_equal(
         model.components_[1], base.set_params(gamma=2).fit(X, Y, unlabeled=U).components_[1]
     )
+
+
+def unequal_tasks(n_rows, seed):
+    """Dense vectors that show the class, and sparse words in which rare ones do."""
+    fixed, rng = np.random.default_rng(0), np.random.default_rng(seed)
+    y = np.arange(n_rows) % 12
+    vectors = fixed.standard_normal((12, 20))[y] + 0.8 * rng.standard_normal((n_rows, 20))
+    common = rng.random((n_rows, 150)) < 0.1
+    rare = rng.random((n_rows, 360)) < np.where(np.arange(360) % 12 == y[:, None], 0.12, 0.001)
+    words = sparse.csr_array(np.hstack([common, rare]).astype(float))
+    return {"vectors": vectors, "words": words}, dict.fromkeys(["vectors", "words"], y)
+
+
+@pytest.mark.parametrize("form", [lambda X: X, lambda X: X.toarray()], ids=["sparse", "dense"])
+def test_a_strong_task_lifts_a_wide_weak_one_and_is_not_pulled_down(form):
+    (X, y), (aligned, _), (X_test, y_test) = map(unequal_tasks, (36, 1500, 600), range(3))
+    X, aligned = (part | {"words": form(part["words"])} for part in (X, aligned))
+    alone, together = (
+        MultiTaskKNN(HMTML(max_features=30), 1).fit(X, y, unlabeled=rows)
+        for rows in (None, aligned)
+    )
+    before, after = (
+        {t: model.score(X_test[t], y_test[t], task=t) for t in X} for model in (alone, together)
+    )
+    assert after["words"] > before["words"] + 0.6
+    assert after["vectors"] > before["vectors"] - 0.01
+
+
+def test_the_automatic_rank_and_features_follow_the_classes(rng):
+    rows = rng.standard_normal((300, 250))
+    few, many = (HMTML(max_iter=50).fit(rows, np.arange(300) % n) for n in (3, 50))
+    assert (few.n_components_, many.n_components_) == (32, 50)
+    assert HMTML(None, max_iter=50).fit(rows, np.arange(300) % 30).n_components_ == 150
+
+
+@pytest.mark.parametrize("pairwise", [True, False])
+@pytest.mark.parametrize("n_tasks", [4, 16, 40])
+def test_the_tensor_term_is_bounded_for_any_number_of_tasks(n_tasks, pairwise, rng):
+    centres, mixing = rng.standard_normal((5, 6)), rng.standard_normal((n_tasks, 6, 12))
+
+    def seen(y):
+        latent = centres[y] + 0.7 * rng.standard_normal((len(y), 6))
+        return {t: latent @ W + 3 * rng.standard_normal((len(y), 12)) for t, W in enumerate(mixing)}
+
+    y = np.arange(30) % 5
+    model = HMTML(gamma=0.5, inferred_weight=0, pairwise_moments=pairwise)
+    model.fit(seen(y), dict.fromkeys(range(n_tasks), y), unlabeled=seen(np.arange(300) % 5))
+    assert np.abs(model.history_["objective"]).max() < 2 * n_tasks
+
+
+def test_a_wild_aligned_row_is_named_and_leaves_every_task():
+    wild = U["b"].copy()
+    wild[11] = -999
+    with pytest.warns(UserWarning, match=r"row 11 of unlabeled\['b'\]"):
+        found = HMTML().fit(X, Y, unlabeled=U | {"b": wild})
+    expected = HMTML().fit(X, Y, unlabeled={t: np.delete(V, 11, 0) for t, V in U.items()})
+    assert_array_equal(found.components_[0], expected.components_[0])
+
+
+def test_cross_validation_finds_a_rank_that_holds_the_classes():
+    model = HMTMLCV(gammas=[0], gamma_ms=[0, 1e-4], ranks=[1, 3], cv=3, random_state=0)
+    model.fit(X, Y, unlabeled=U)
+    assert model.n_components_ == 3
+    assert model.rank_scores_[0] < model.rank_scores_[1] == model.scores_.max()
+    assert model.scores_.shape == (1, 2)
+    with pytest.raises(ValueError, match="ranks must be a sequence"):
+        model.set_params(ranks=3).fit(X, Y)

@@ -46,3 +46,15 @@ def test_a_query_far_beyond_the_gallery_gets_its_true_neighbour(rng):
     X = 1e-12 * rng.standard_normal((200, 1))
     assert neighbors.nearest_rows(np.array([[1e-2]]), X, 1, 1)[1][0, 0] == X.argmax()
     assert neighbors.nearest_rows(np.array([[1e30]]), X, 1, 1)[1][0, 0] >= 0
+
+
+@pytest.mark.parametrize("share_present", [1, 0.4])
+def test_sparse_rows_beside_a_column_of_unix_times_find_their_true_neighbours(
+    share_present, n_threads, rng
+):
+    times = (1.7e9 + 600 * rng.random(400)) * (rng.random(400) < share_present)
+    X = np.column_stack([np.eye(20)[rng.integers(20, size=400)], rng.normal(size=400), times])
+    Q, gallery = sparse.csr_array(X[300:]), sparse.csr_array(X[:300])
+    distances, indices = neighbors.nearest_rows(Q, gallery, 3, n_threads)
+    assert_array_equal(indices, twin.nearest(X[300:], X[:300], 3)[1])
+    assert_allclose(distances, twin.nearest(X[300:], X[:300], 3)[0])
