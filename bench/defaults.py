@@ -67,20 +67,22 @@ def against_peers(python: Path, n_splits: int) -> str:
     return table(["", "Euclidean", "scikit-learn NCA", "NCA()", "metric-learn", "LMNN()"], rows)
 
 
-def many_rows(directory: Path | None) -> str:
-    X, y, X_test, y_test = reference.fashion(directory)
-    sets = {"Fashion-MNIST, 128 axes": (X[:5000], X_test, y[:5000], y_test)}
+def many_rows(directory: Path | None, n_splits: int) -> str:
+    sets = {"Fashion-MNIST, 128 axes": reference.fashion(directory)[:2]}
     for name in ("usps", "ocr_letters") if directory else ("usps",):
         file = data.load(name, directory)
-        sets[name] = train_test_split(
-            file["X"].astype(float), file["y"], train_size=5000, test_size=4000, random_state=1
-        )
+        sets[name] = file["X"].astype(float), file["y"]
+    models = [make(alpha=alpha) for make in (mtml.LMNN, mtml.NCA) for alpha in (0, "auto")]
     rows = []
-    for name, parts in sets.items():
-        plain = score(np.eye(parts[0].shape[1]), *parts)
-        models = [make(alpha=alpha) for make in (mtml.LMNN, mtml.NCA) for alpha in (0, "auto")]
-        gains = [score(m.fit(parts[0], parts[2]).components_, *parts) - plain for m in models]
-        rows.append([name, f"{plain:.1f}", *(f"{gain:+.2f}" for gain in gains)])
+    for name, (X, y) in sets.items():
+        scores = []
+        for seed in range(n_splits):
+            n_test = min(len(y) - 5000, 20_000)
+            parts = train_test_split(X, y, train_size=5000, test_size=n_test, random_state=seed)
+            maps = [np.eye(X.shape[1]), *(m.fit(parts[0], parts[2]).components_ for m in models)]
+            scores.append([score(L, *parts) for L in maps])
+        plain, *learned = np.mean(scores, axis=0)
+        rows.append([name, f"{plain:.1f}", *(f"{own - plain:+.2f}" for own in learned)])
     header = ["5,000 rows", "Euclidean", "LMNN(alpha=0)", "LMNN()", "NCA(alpha=0)", "NCA()"]
     return table(header, rows)
 
@@ -109,7 +111,7 @@ def main() -> None:
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     print(against_peers(reference.peer_python(args.peer_env), args.splits), end="\n\n", flush=True)
-    print(many_rows(args.data), end="\n\n", flush=True)
+    print(many_rows(args.data, min(args.splits, 3)), end="\n\n", flush=True)
     print(flawed_isolet(args.data, args.splits))
 
 
