@@ -18,6 +18,8 @@ from ._hmtml.estimator import HMTML
 from ._io.models import load, save
 from ._knn.estimator import MultiTaskKNN
 from ._mtlmnn.estimator import MultiTaskLMNN
+from ._predict.classifier import MultiTaskClassifier
+from ._predict.regressor import MultiTaskRegressor
 from ._subspace.estimator import SharedSubspace
 from ._subspace.lmca import MultiTaskLMCA
 from ._subspace.lmnn import LMNN
@@ -35,11 +37,13 @@ __all__ = [
     "NCA",
     "Comparison",
     "Iteration",
+    "MultiTaskClassifier",
     "MultiTaskDiagonal",
     "MultiTaskKNN",
     "MultiTaskLMCA",
     "MultiTaskLMNN",
     "MultiTaskNCA",
+    "MultiTaskRegressor",
     "SharedSubspace",
     "TaskColumn",
     "TaskStratifiedKFold",

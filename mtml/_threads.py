@@ -2,16 +2,20 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from typing import Any, TypeVar
 
 import joblib
 import scipy.linalg  # noqa: F401  Loads SciPy's BLAS before the controller looks for libraries.
 from threadpoolctl import ThreadpoolController
 
 from ._kernels import simd
+
+Result = TypeVar("Result")
 
 _forked = False
 _blas_limit = threading.Lock()
@@ -67,3 +71,13 @@ def serial_blas() -> Iterator[None]:
     finally:
         _openmp_default.reset(token)
         _blas_limit.release()
+
+
+def in_threads(
+    function: Callable[[Any], Result], items: Sequence[Any], n_threads: int
+) -> list[Result]:
+    """``function`` of each item, in order. It pays only for work that lets go of the GIL."""
+    if n_threads == 1 or len(items) < 2:
+        return list(map(function, items))
+    with ThreadPoolExecutor(n_threads) as pool:
+        return list(pool.map(function, items))

@@ -27,7 +27,10 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
 
 @contextlib.contextmanager
 def gathered_warnings(ignoring: type[Warning] | None = None) -> Iterator[None]:
-    """Merge what many inner fits pass to `warn` into one warning of each category."""
+    """Merge what many inner fits pass to `warn` into one warning of each category.
+
+    ``ignoring`` is a category to drop, or Warning to drop them all.
+    """
     gathered: dict[type[Warning], list[str]] = {}
     token = _gathered.set(gathered)
     try:
@@ -35,5 +38,5 @@ def gathered_warnings(ignoring: type[Warning] | None = None) -> Iterator[None]:
     finally:
         _gathered.reset(token)
     for category, messages in gathered.items():
-        if category is not ignoring:
+        if ignoring is not Warning and category is not ignoring:
             warn(" ".join(list(dict.fromkeys(messages))[:3]), category)

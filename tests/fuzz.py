@@ -56,6 +56,8 @@ def scramble(data, rng, pieces):
 
 
 def use(model):
+    if isinstance(model, mtml.MultiTaskRegressor):
+        return model.predict(ROWS, return_std=True)
     return (model.predict_proba if hasattr(model, "predict") else model.transform)(ROWS)
 
 
@@ -130,6 +132,10 @@ def damaged_table(rng):
 def fuzz(n_cases):
     resource.setrlimit(resource.RLIMIT_DATA, (4 << 30, 4 << 30))
     warnings.simplefilter("ignore")
+    gappy = np.where(ROWS > 1.5, np.nan, ROWS)
+    for model in mtml.MultiTaskClassifier(), mtml.MultiTaskRegressor():
+        MODELS.append(Path(f"{type(model).__name__}.npz"))
+        mtml.save(model.fit(gappy, (ROWS[:, 0] > 0).astype(int)), MODELS[-1])
     Path("clean.csv").write_text(CSV)
     TABLE.to_parquet("clean.parquet")
     np.savez(

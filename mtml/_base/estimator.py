@@ -131,6 +131,12 @@ class TaskEstimator(BaseEstimator):
             raise ValueError("task must be one id here, not one for each row.")
         return self._indices(read_task(task, 1)[0])[0]
 
+    def _fitted_index(self, task: Any) -> int:
+        """As `_index`, for a task that must have been fitted."""
+        if (index := self._index(task)) == UNSEEN:
+            raise ValueError(f"Task {task!r} is not fitted. Add it with add_task.")
+        return index
+
     def _read(self, X: Any, task: Any) -> tuple[TaskRows, list[int]]:
         """Rows to transform or predict, and the index of each of their tasks."""
         check_is_fitted(self, "tasks_")

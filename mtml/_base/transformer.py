@@ -12,10 +12,23 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._io import checks
 from .._io.state import Field, saved
-from .._types import Array, Matrix, TaskIds, TaskMatrices, TaskValues
+from .._types import Array, Id, Matrix, TaskIds, TaskMatrices, TaskValues
 from .._validation.matrices import Columns
 from .._validation.tasks import is_keyed
 from .estimator import TaskEstimator
+
+
+def check_output(transformer: object, X: Any) -> None:
+    if not is_keyed(X):
+        return
+    # scikit-learn has no public way to read what set_output chose.
+    chosen = getattr(transformer, "_sklearn_output_config", {})
+    output = chosen.get("transform", get_config()["transform_output"])
+    if output != "default":
+        raise ValueError(
+            f"Output is set to {output}, which makes one table, but X is a dict. Pass one "
+            "matrix with task=, or call set_output(transform='default')."
+        )
 
 
 @saved(n_components=Field("n_components_", checks.size("n_components")))
@@ -46,7 +59,7 @@ class TaskTransformer(TransformerMixin, TaskEstimator):
         -------
         ndarray of shape (n_samples, n_components), or dict of them if X is a dict
         """
-        self._check_output(X)
+        check_output(self, X)
         rows, indices = self._read(X, task)
         return rows.assemble([self._apply(t, *rows.part(i)) for i, t in enumerate(indices)])
 
@@ -59,20 +72,8 @@ class TaskTransformer(TransformerMixin, TaskEstimator):
         **fit_params: Any,
     ) -> Any:
         """Fit, then transform the same rows under their own tasks."""
-        self._check_output(X)
+        check_output(self, X)
         return self.fit(X, y, task=task, **fit_params).transform(X, task=task)
-
-    def _check_output(self, X: Any) -> None:
-        if not is_keyed(X):
-            return
-        # scikit-learn has no public way to read what set_output chose.
-        chosen = getattr(self, "_sklearn_output_config", {})
-        output = chosen.get("transform", get_config()["transform_output"])
-        if output != "default":
-            raise ValueError(
-                f"Output is set to {output}, which makes one table, but X is a dict. Pass one "
-                "matrix with task=, or call set_output(transform='default')."
-            )
 
     def pair_distance(self, pairs: ArrayLike, task: TaskIds | None = None) -> Array:
         """The learned distance within each pair.
@@ -106,3 +107,9 @@ class TaskTransformer(TransformerMixin, TaskEstimator):
             self._columns[0].check(given, "input_features", type(self).__name__)
         prefix = type(self).__name__.lower()
         return np.array([f"{prefix}{i}" for i in range(self.n_components_)], dtype=object)
+
+
+def embed_unchecked(metric: TaskTransformer, X: Array, task: Id) -> Array:
+    """``transform`` for one task's checked rows, of shape (n_samples, n_features)."""
+    [index] = metric._indices([task])
+    return metric._apply(index, np.ascontiguousarray(X), np.arange(len(X)))

@@ -54,6 +54,11 @@ def number(value: object, sizes: Sizes) -> None:
     require(isinstance(value, Real) and np.isfinite(float(value)), "is not a finite number")
 
 
+def positive(value: object, sizes: Sizes) -> None:
+    number(value, sizes)
+    require(isinstance(value, Real) and float(value) > 1e-300, "is not positive")
+
+
 def size(name: str) -> Check:
     """An integer that is the size ``name``."""
 
@@ -84,6 +89,17 @@ def floats(*shape: str) -> Check:
     def check(value: object, sizes: Sizes) -> None:
         array("f", *shape)(value, sizes)
         _check_finite(np.asarray(value))
+
+    return check
+
+
+def vector(kinds: str, name: str) -> Check:
+    """A finite array of one axis, which may be empty."""
+
+    def check(value: object, sizes: Sizes) -> None:
+        is_vector = isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in kinds
+        require(is_vector and np.isfinite(np.asarray(value)).all(), "is not a finite vector")
+        sizes.bind(f"1 + {name}", 1 + np.asarray(value).size)
 
     return check
 
@@ -127,6 +143,18 @@ def history(value: object, sizes: Sizes) -> None:
 
 def optional(check: Check) -> Check:
     return lambda value, sizes: None if value is None else check(value, sizes)
+
+
+def listing(check: Check) -> Check:
+    """A list of any length."""
+
+    def check_each(value: object, sizes: Sizes) -> None:
+        if not isinstance(value, list):
+            raise ValueError("is not a list")
+        for item in value:
+            check(item, sizes)
+
+    return check_each
 
 
 def per_task(check: Check) -> Check:

@@ -16,6 +16,7 @@ from .._linalg.matrices import join_rows
 from .._search.neighbors import nearest_rows
 from .._types import Array, Id, Matrix, MatrixLike, TaskIds, TaskMatrices, TaskValues
 from .._validation.ids import encode, read_ids
+from .._validation.labelled import accuracy
 from .._validation.memory import check_memory
 from .._validation.parameters import check_choice, check_integer
 from .._validation.tasks import TaskRows, read_rows
@@ -29,6 +30,15 @@ class Found(NamedTuple):
     task: int
     distances: Array  # (n_queries, k)
     voters: Array  # (n_queries, k) positions among the rows that were kept
+
+
+class More(NamedTuple):
+    """Checked rows of one task, to add to a fitted vote."""
+
+    voters: TaskRows
+    weights: Array | None  # (n_given,) with the zeros of rows that do not vote
+    classes: Array  # (n_classes,) the earlier ones too
+    codes: Array  # (n_samples,) the class of each earlier voter, and then of these
 
 
 def _check_galleries(galleries: object, sizes: checks.Sizes) -> None:
@@ -47,7 +57,7 @@ def _check_galleries(galleries: object, sizes: checks.Sizes) -> None:
     is_keyed=Field("_keyed", checks.instance(bool)),
     weights=Field("_weights", checks.optional(checks.floats("n_samples")), None),
     is_kept=Field("_is_kept", checks.optional(checks.array("b", "n_given")), None),
-    firsts=Field("_firsts", checks.optional(checks.array("i", "n_tasks")), None),
+    owners=Field("_owners", checks.optional(checks.array("i", "n_given")), None),
 )
 class MultiTaskKNN(ClassifierMixin, TaskEstimator):
     """Fit a metric, then classify each row by a vote of its nearest training rows.
@@ -79,10 +89,10 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
     """
 
     # Where rows were weighted: the voters' weights, which of the rows that were passed became
-    # voters, and the first of those rows in each task. Otherwise all three are None.
+    # voters, and the index of the task of each of those rows. Otherwise all three are None.
     _weights: Array | None
     _is_kept: Array | None
-    _firsts: Array | None
+    _owners: Array | None
 
     def __init__(
         self,
@@ -141,8 +151,9 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
         self._keyed = data.keyed
         self._weights = None if weights is None else weights[is_kept]
         self._is_kept = None if weights is None else is_kept
-        firsts = np.array([rows[0] for rows in data.positions if is_kept[rows].any()])
-        self._firsts = None if weights is None else firsts
+        has_voters = np.array([is_kept[rows].any() for rows in data.positions])
+        indices = np.where(has_voters, np.cumsum(has_voters) - 1, -1)
+        self._owners = None if weights is None else indices[data.codes()]
         self._remember(voters.ids, voters.columns)
         return self
 
@@ -162,13 +173,7 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
         new = self._new_id(task)
         metric = self.metric_
         data = read_rows(X, new)
-        weights = read_sample_weight(data, sample_weight)
-        is_kept = np.ones(data.n_samples, dtype=bool) if weights is None else weights > 0
-        voters = data.only(is_kept)
-        labels = np.concatenate(
-            [self.classes_[self._labels].astype(object), data.labels(y)[is_kept].astype(object)]
-        )
-        classes, codes = encode(read_ids(labels, "y, with the labels already fitted,", len(labels)))
+        more = self._read_more(data, y, sample_weight)
         if self._pool is not None:
             self._columns[0].check(data.columns[0], "X", type(self).__name__)
         if metric is not None:
@@ -177,26 +182,62 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
                     f"{type(metric).__name__} cannot add a task. Fit again on all tasks."
                 )
             given = {"X": X, "y": y, "task": new, **metric_params}
-            arguments = metric_arguments(metric, data, weights, given)
+            arguments = metric_arguments(metric, data, more.weights, given)
             metric.add_task(arguments.pop("X"), arguments.pop("y"), **arguments)
-        if self._pool is None:
-            self._galleries.append(next(_embedded(metric, voters)).copy())
-        else:
-            self._pool = join_rows([self._pool, voters.as_one_matrix().astype(self._pool.dtype)])
-        if weights is not None or self._weights is not None:
-            self._add_weights(np.ones(data.n_samples) if weights is None else weights)
-        self._positions = [*self._positions, np.arange(len(self._labels), len(codes))]
-        self.classes_ = classes
-        self._labels = codes
+        self._keep(more, len(self.tasks_))
         self._remember([*self.tasks_.tolist(), new], [*self._columns, *data.columns])
         return self
 
-    def _add_weights(self, weights: Array) -> None:
-        if self._weights is None or self._is_kept is None or self._firsts is None:
+    def add_rows(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        *,
+        task: Id | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Give a fitted task more voters, in place. They may bring new classes.
+
+        X is (n_samples, n_features). The metric stays, and the rows count after all earlier ones.
+        """
+        index = self._fitted_index(task)
+        data, _ = self._read(X, task)
+        self._keep(self._read_more(data, y, sample_weight), index)
+        return self
+
+    def _read_more(self, data: TaskRows, y: ArrayLike, sample_weight: ArrayLike | None) -> More:
+        weights = read_sample_weight(data, sample_weight)
+        is_kept = np.ones(data.n_samples, dtype=bool) if weights is None else weights > 0
+        labels = np.concatenate(
+            [self.classes_[self._labels].astype(object), data.labels(y)[is_kept].astype(object)]
+        )
+        classes, codes = encode(read_ids(labels, "y, with the labels already fitted,", len(labels)))
+        return More(data.only(is_kept), weights, classes, codes)
+
+    def _keep(self, more: More, index: int) -> None:
+        """Make voters of the rows, for the task at ``index``, which may be one past the last."""
+        if self._pool is None:
+            Z = next(_embedded(self.metric_, more.voters))
+            self._galleries = _extended(self._galleries, index, Z)
+        else:
+            rows = more.voters.as_one_matrix().astype(self._pool.dtype)
+            self._pool = join_rows([self._pool, rows])
+        if more.weights is not None or self._weights is not None:
+            ones = np.ones(more.voters.n_samples)
+            self._add_weights(ones if more.weights is None else more.weights, index)
+        added = np.arange(len(self._labels), len(more.codes))
+        self._positions = _extended(self._positions, index, added)
+        self.classes_ = more.classes
+        self._labels = more.codes
+
+    def _add_weights(self, weights: Array, index: int) -> None:
+        if self._weights is None or self._is_kept is None or self._owners is None:
             self._weights = np.ones(len(self._labels))
             self._is_kept = np.ones(len(self._labels), dtype=bool)
-            self._firsts = np.array([rows[0] for rows in self._positions])
-        self._firsts = np.append(self._firsts, len(self._is_kept))
+            self._owners = np.empty(len(self._labels), dtype=np.int64)
+            for task, rows in enumerate(self._positions):
+                self._owners[rows] = task
+        self._owners = np.append(self._owners, np.full(len(weights), index))
         self._is_kept = np.append(self._is_kept, weights > 0)
         self._weights = np.append(self._weights, weights[weights > 0])
 
@@ -209,7 +250,7 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
         are_whole = np.array_equal(positions, np.arange(len(self._labels)))
         checks.require(are_whole, "has positions that do not cover its rows")
         if self._weights is not None:
-            n_kept = 0 if self._is_kept is None or self._firsts is None else self._is_kept.sum()
+            n_kept = 0 if self._is_kept is None or self._owners is None else self._is_kept.sum()
             are_kept = n_kept == len(self._labels)
             checks.require(are_kept and self._weights.min() > 0, "has weights of other rows")
         if self.metric_ is not None:
@@ -248,9 +289,9 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
             numbers = np.flatnonzero(self._is_kept)[numbers]
         if not self._keyed or self._pool is not None:
             return numbers
-        if self._firsts is None:
-            return numbers - self._positions[found.task][0]
-        return numbers - self._firsts[found.task]
+        if self._owners is None:
+            return np.searchsorted(self._positions[found.task], numbers)
+        return np.searchsorted(np.flatnonzero(self._owners == found.task), numbers)
 
     def kneighbors(
         self,
@@ -334,12 +375,16 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
         """Accuracy over all rows."""
         rows, results = self._vote(X, task)
         predicted = self.classes_[rows.in_row_order([winners for _, winners in results])]
-        truth = rows.labels(y)
-        if isinstance(truth[0], str) != isinstance(predicted[0], str):
-            raise ValueError("y and the labels at fit differ in kind: strings against numbers.")
-        weights = None if sample_weight is None else np.asarray(sample_weight)
-        return float(np.average(predicted == truth, weights=weights))
+        return accuracy(predicted, rows.labels(y), sample_weight)
 
 
 def _embedded(metric: Any, rows: TaskRows) -> Iterator[Matrix]:
     return (embed(metric, rows.matrix(i), task) for i, task in enumerate(rows.ids))
+
+
+def _extended(parts: list[Matrix], index: int, rows: Matrix) -> list[Matrix]:
+    """A new list, with ``rows`` after those of ``parts[index]``, or as one more part."""
+    if index == len(parts):
+        return [*parts, rows.copy()]
+    joined = join_rows([parts[index], rows.astype(parts[index].dtype)])
+    return [*parts[:index], joined, *parts[index + 1 :]]

@@ -57,6 +57,12 @@ def _read_objects(array: Array, name: str) -> Array:
     raise ValueError(f"{name} mixes strings and numbers. Convert them all to one of the two.")
 
 
+def looks_continuous(values: Any) -> bool:
+    """Whether they are floats, and some have fractions."""
+    array = np.asarray(values)
+    return array.dtype.kind == "f" and bool(np.any(np.abs(array - np.round(array)) > 0))
+
+
 def _check_whole(array: Array, name: str) -> None:
     for row in np.flatnonzero(~np.isfinite(array))[:1]:
         raise _missing(name, row, array[row])

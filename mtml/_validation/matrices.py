@@ -69,11 +69,8 @@ def saved_columns(width: str) -> checks.Check:
     return check
 
 
-def read_matrix(X: Any, name: str = "X") -> tuple[Matrix, Columns]:
-    """X as a finite, C-ordered or CSR matrix of floats. It is copied only if it is not one.
-
-    It has shape (n_samples, n_features).
-    """
+def check_container(X: Any, name: str) -> None:
+    """Refuse the two forms of X that would be misread in silence."""
     if isinstance(X, list | tuple) and X and getattr(X[0], "ndim", 0) == 2:
         raise ValueError(
             f"{name} is a list of matrices, which cross-validation would split by task. "
@@ -81,6 +78,14 @@ def read_matrix(X: Any, name: str = "X") -> tuple[Matrix, Columns]:
         )
     if np.ma.is_masked(X):
         raise ValueError(f"{name} has masked values. Fill them in, or drop their rows.")
+
+
+def read_matrix(X: Any, name: str = "X") -> tuple[Matrix, Columns]:
+    """X as a finite, C-ordered or CSR matrix of floats. It is copied only if it is not one.
+
+    It has shape (n_samples, n_features).
+    """
+    check_container(X, name)
     is_single = getattr(getattr(X, "dtype", None), "char", None) == "f"
     dtype = np.float32 if is_single else [np.float64, np.float32]
     matrix = check_array(

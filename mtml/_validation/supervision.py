@@ -95,6 +95,14 @@ def read_supervision(
     return result
 
 
+def read_values(data: TaskRows, y: Any) -> Array:
+    """The checked number of each row, of shape (n_samples,)."""
+    supervision = read_supervision(data, SideInformation(y), "numbers")
+    if any(own.values is None for own in supervision):
+        raise missing_target("number")
+    return data.in_row_order([own.values for own in supervision])
+
+
 def _split_by_task(data: TaskRows, whole: Supervision) -> list[Supervision]:
     codes = data.codes()
     local = data.in_row_order([np.arange(len(rows)) for rows in data.positions])

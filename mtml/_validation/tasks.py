@@ -30,6 +30,12 @@ class TaskRows:
     columns: list[Columns]  # one for each task
     keyed: bool  # whether the rows came as a dict, and so results leave as one
 
+    @classmethod
+    def of_dict(cls, ids: list[Any], parts: list[tuple[Matrix, Columns]]) -> "TaskRows":
+        matrices, columns = map(list, zip(*parts, strict=True))
+        ends = np.cumsum([matrix.shape[0] for matrix in matrices])
+        return cls(ids, np.split(np.arange(ends[-1]), ends[:-1]), matrices, columns, keyed=True)
+
     @property
     def n_samples(self) -> int:
         return sum(map(len, self.positions))
@@ -195,12 +201,14 @@ def read_rows(X: Any, task: Any, name: str = "X") -> TaskRows:
         matrix, columns = read_matrix(X, name)
         ids, positions = read_task(task, matrix.shape[0])
         return TaskRows(ids, positions, [matrix], [columns] * len(ids), keyed=False)
+    ids = read_dict_keys(X, task, name)
+    return TaskRows.of_dict(ids, [read_matrix(X[t], f"{name}[{t!r}]") for t in ids])
+
+
+def read_dict_keys(X: MatrixByTask, task: Any, name: str) -> list[Any]:
+    """The tasks of a dict, sorted."""
     if task is not None:
         raise ValueError(f"{name} is a dict, whose keys name the tasks. Leave task= out.")
     if not X:
         raise ValueError(f"{name} is an empty dict. Pass at least one task.")
-    ids = id_array(sorted(read_ids(list(X), f"The keys of {name}", len(X)))).tolist()
-    matrices, all_columns = zip(*(read_matrix(X[t], f"{name}[{t!r}]") for t in ids), strict=True)
-    ends = np.cumsum([matrix.shape[0] for matrix in matrices])
-    positions = np.split(np.arange(ends[-1]), ends[:-1])
-    return TaskRows(ids, positions, list(matrices), list(all_columns), keyed=True)
+    return id_array(sorted(read_ids(list(X), f"The keys of {name}", len(X)))).tolist()

@@ -21,7 +21,7 @@ from .._types import Array, MatrixLike
 from .._validation.numbers import read_numbers
 from .._validation.tasks import listed, read_task
 from .._validation.wild import counting_rows
-from .steps import add_task_to_steps, call_steps, fit_steps, steps_of, takes_task
+from .steps import add_rows_to_steps, add_task_to_steps, call_steps, fit_steps, steps_of, takes_task
 
 
 def split_column(X: Any, column: Any) -> tuple[Any, Array]:
@@ -93,8 +93,10 @@ class TaskColumn(MetaEstimatorMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         inner = get_tags(steps_of(self.estimator)[-1])
-        for name in ("estimator_type", "target_tags", "classifier_tags", "transformer_tags"):
-            setattr(tags, name, getattr(inner, name))
+        tags.estimator_type = inner.estimator_type
+        for kind in ("target", "classifier", "regressor", "transformer"):
+            setattr(tags, f"{kind}_tags", getattr(inner, f"{kind}_tags"))
+        tags.input_tags.allow_nan = get_tags(steps_of(self.estimator)[0]).input_tags.allow_nan
         return tags
 
     def fit(self, X: MatrixLike, y: ArrayLike | None = None, **params: Any) -> Self:
@@ -109,6 +111,14 @@ class TaskColumn(MetaEstimatorMixin, BaseEstimator):
 
     def add_task(self, X: MatrixLike, y: ArrayLike | None = None, **params: Any) -> Self:
         """Add the tasks in the column of X, all of them new. Preprocessing is not refitted."""
+        return self._add(add_task_to_steps, X, y, params)
+
+    @available_if(_last_has("add_rows"))
+    def add_rows(self, X: MatrixLike, y: ArrayLike, **params: Any) -> Self:
+        """Give the last step more rows of fitted tasks. No other step changes."""
+        return self._add(add_rows_to_steps, X, y, params)
+
+    def _add(self, add: Callable[..., None], X: Any, y: Any, params: dict[str, Any]) -> Self:
         check_is_fitted(self)
         rest, task = split_column(X, self.column)
         labels = None if y is None else np.asarray(y)
@@ -124,7 +134,7 @@ class TaskColumn(MetaEstimatorMixin, BaseEstimator):
                 params["sample_weight"] = weights[rows]
             own_labels = None if labels is None else labels[rows]
             with counting_rows(partial(_row_of_x, rows)):
-                add_task_to_steps(estimator, own, own_labels, id_, params)
+                add(estimator, own, own_labels, id_, params)
         self.estimator_ = estimator
         return self
 
@@ -142,9 +152,9 @@ class TaskColumn(MetaEstimatorMixin, BaseEstimator):
         )
 
     @available_if(_last_has("predict"))
-    def predict(self, X: MatrixLike) -> Any:
+    def predict(self, X: MatrixLike, **options: Any) -> Any:
         """The last step's ``predict``."""
-        return self._call("predict", X)
+        return self._call("predict", X, **options)
 
     @available_if(_last_has("predict_proba"))
     def predict_proba(self, X: MatrixLike) -> Any:
@@ -155,6 +165,17 @@ class TaskColumn(MetaEstimatorMixin, BaseEstimator):
     def kneighbors(self, X: MatrixLike, **options: Any) -> Any:
         """The last step's ``kneighbors``."""
         return self._call("kneighbors", X, **options)
+
+    @available_if(_last_has("score_samples"))
+    def score_samples(self, X: MatrixLike) -> Any:
+        """The last step's ``score_samples``."""
+        return self._call("score_samples", X)
+
+    @available_if(_last_has("summary"))
+    def summary(self) -> str:
+        """The last step's ``summary``."""
+        check_is_fitted(self)
+        return steps_of(self.estimator_)[-1].summary()
 
     @available_if(_last_has("score"))
     def score(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -182,6 +203,11 @@ class TaskColumn(MetaEstimatorMixin, BaseEstimator):
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> Array:
         """The last step's names."""
         return steps_of(self.estimator_)[-1].get_feature_names_out()
+
+    @property
+    def feature_importances_(self) -> Array:
+        """The last step's, of shape (n_tasks, n_columns). The task column is not among them."""
+        return steps_of(self.estimator_)[-1].feature_importances_
 
     @property
     def classes_(self) -> Array:

@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 
 from .._folds import deal_folds, deal_groups
 from .._types import Array, MatrixByTask, MatrixLike, Seed, TaskIds, TaskValues
-from .._validation.ids import encode, read_ids
+from .._validation.ids import encode, looks_continuous, read_ids
 from .._validation.parameters import check_integer
 from .._validation.task_stack import TaskStack
 from .._validation.tasks import read_rows
@@ -32,7 +32,8 @@ def stack_tasks(X: MatrixByTask, y: TaskValues) -> tuple[TaskStack, Array]:
 class TaskStratifiedKFold(BaseCrossValidator):
     """Folds that spread each class of each task as evenly as it allows, however small it is.
 
-    Rows with the same ``groups`` value stay in one fold, across all tasks.
+    For a y with fractions they spread each task. Rows with the same ``groups`` value stay in one
+    fold, across all tasks.
 
     Parameters
     ----------
@@ -80,6 +81,7 @@ class TaskStratifiedKFold(BaseCrossValidator):
         if task is None:
             raise ValueError("TaskStratifiedKFold needs the tasks: pass it column= or task=.")
         n_samples = X.shape[0] if hasattr(X, "shape") else len(np.asarray(X, dtype=object))
+        y = np.zeros(n_samples, dtype=int) if looks_continuous(y) else y
         tasks, labels = (
             encode(read_ids(v, name, n_samples))[1] for name, v in (("task", task), ("y", y))
         )

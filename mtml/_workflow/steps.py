@@ -90,3 +90,7 @@ def add_task_to_steps(estimator: Any, X: Any, y: Any, task: Any, params: Mapping
         if at < len(steps) - 1:
             X = step.transform(X, **_routed(step, task))
             params = _carried(step, params) if at < learner else params
+
+
+def add_rows_to_steps(estimator: Any, X: Any, y: Any, task: Any, params: Mapping[str, Any]) -> None:
+    call_steps(estimator, "add_rows", X, task, y, **params)

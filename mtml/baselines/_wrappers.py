@@ -16,7 +16,7 @@ from .._io.state import Field, saved
 from .._linalg.matrices import dense
 from .._types import Array, Matrix, TaskIds, TaskMatrices, TaskValues
 from .._validation.ids import encode
-from .._validation.supervision import SideInformation, has_targets, read_supervision
+from .._validation.supervision import has_targets, read_values
 from .._validation.tasks import TaskRows, listed, read_rows
 from .._validation.wild import counting_rows
 from .._warnings import gathered_warnings, warn
@@ -44,10 +44,7 @@ class _Wrapper(TaskTransformer):
 
     def _read_y(self, data: TaskRows, y: TaskValues | None) -> Array:
         """The label or, if the estimator's loss is for numbers, the number of each row."""
-        if not self._takes_numbers:
-            return data.labels(y)
-        supervision = read_supervision(data, SideInformation(y), "numbers")
-        return data.in_row_order([own.values for own in supervision])
+        return read_values(data, y) if self._takes_numbers else data.labels(y)
 
     def _teaches(self, y: Array) -> bool:
         if self._takes_numbers:

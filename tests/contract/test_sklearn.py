@@ -20,6 +20,7 @@ from .roster import ROSTER, TASK, X, Y, configured, each, fit, routed, takes_tas
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 KNN = mtml.MultiTaskKNN(mtml.MultiTaskLMCA())
+PREDICTORS = (mtml.MultiTaskClassifier(), mtml.MultiTaskRegressor())
 TABLE = pd.DataFrame(X, np.arange(48)[::-1], list("abcde")).assign(site=np.array(["p", "q"])[TASK])
 
 
@@ -30,7 +31,7 @@ def expected_failures(estimator):
 
 
 @estimator_checks.parametrize_with_checks(
-    [configured(e, max_iter=10) for e in (*ROSTER.values(), KNN, mtml.MultiTaskKNN())],
+    [configured(e, max_iter=10) for e in (*ROSTER.values(), KNN, mtml.MultiTaskKNN(), *PREDICTORS)],
     expected_failed_checks=expected_failures,
 )
 def test_estimator_checks(estimator, check):

@@ -55,3 +55,31 @@ def test_a_single_task_learner_must_be_wrapped_for_several_tasks():
     assert MultiTaskKNN(LMNN()).fit(X[:40], Y[:40]).score(QUERIES[:40], Y[:40]) > 0.9
     with pytest.raises(ValueError, match="PerTask"):
         MultiTaskKNN(LMNN()).fit(X, Y, task=TASK)
+
+
+@pytest.mark.parametrize("neighbors", ["own", "pooled"])
+@pytest.mark.parametrize("weights", [None, [0, 2, 1, 1]])
+def test_added_rows_vote_and_count_after_the_others(neighbors, weights):
+    model = MultiTaskKNN(MultiTaskLMCA(), 1, neighbors=neighbors)
+    model.fit(by_task(X, TASK), by_task(Y, TASK))
+    before = model.kneighbors(QUERIES, task=1)
+    more = X[:4] + 50
+    model.add_rows(more, [-1] * 4, task=1, sample_weight=weights).add_rows(-more, [7] * 4, task=1)
+    assert list(model.classes_) == [-1, 0, 1, 2, 7]
+    assert_array_equal(model.kneighbors(QUERIES, task=1), before)
+    assert_array_equal(model.predict([more[1], -more[1]], task=1), [-1, 7])
+    first = 40 if neighbors == "own" else 120
+    found = model.kneighbors([more[1], -more[1]], return_distance=False, task=1)
+    assert_array_equal(found.ravel(), [first + 1, first + 5])
+
+
+def test_rows_that_cannot_be_added_change_nothing():
+    model = MultiTaskKNN().fit(X, Y, task=TASK)
+    before = model.predict_proba(QUERIES, task=1)
+    with pytest.raises(ValueError, match="add_task"):
+        model.add_rows(X, Y, task=9)
+    with pytest.raises(ValueError, match="features"):
+        model.add_rows(X[:, 1:], Y, task=1)
+    with pytest.raises(ValueError, match="mixes strings and numbers"):
+        model.add_rows(X, Y.astype(str), task=1)
+    assert_array_equal(model.predict_proba(QUERIES, task=1), before)

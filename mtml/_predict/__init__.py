@@ -1,0 +1,1 @@
+"""The classifier and the regressor: kernel heads on several metrics, mixed by held-out rows."""

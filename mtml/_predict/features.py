@@ -1,0 +1,134 @@
+"""From cells to features: gaps filled and flagged, categories flagged, numbers scaled."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from sklearn.impute import SimpleImputer
+
+from .._io import checks
+from .._io.state import Field, saved
+from .._types import Array
+from .schema import UNSEEN_CATEGORY, Schema
+from .steps import Steps
+
+# "raw" keeps the columns' own units, "scaled" gives each the same deviation, and "squashed" also
+# draws in their tails. "stepped" is that of `steps`.
+VIEWS = ("scaled", "raw", "squashed", "stepped")
+MOST_LEVELS = 64  # of a column of categories; rarer ones count as unseen
+# Makes a difference of category about as large as a usual difference in a scaled number.
+FLAG_SIZE = 1.2
+# Past this many deviations a value counts only by its logarithm, so that none can rule.
+TAIL = 4.0
+
+
+@saved(
+    "mtml.predictor.Features",
+    numeric=Field("numeric", checks.vector("i", "n_numeric")),
+    fills=Field("fills", checks.vector("f", "n_numeric")),
+    centres=Field("centres", checks.vector("f", "n_numeric")),
+    deviations=Field("deviations", checks.vector("f", "n_numeric")),
+    raw_sizes=Field("raw_sizes", checks.vector("f", "n_numeric")),
+    bulks=Field("bulks", checks.vector("f", "n_numeric")),
+    flagged=Field("flagged", checks.vector("i", "n_flags")),
+    levels=Field("levels", checks.vector("i", "n_flags")),
+    shares=Field("shares", checks.vector("f", "n_flags")),
+    steps=Field("steps", checks.optional(checks.instance(Steps))),
+)
+@dataclass(frozen=True)
+class Features:
+    """The features are the numeric columns, and then the flags."""
+
+    numeric: Array  # (n_numeric,) the columns of numbers
+    fills: Array  # (n_numeric,) medians
+    centres: Array  # (n_numeric,)
+    deviations: Array  # (n_numeric,)
+    raw_sizes: Array  # (n_numeric,) the deviations, over their root mean square
+    bulks: Array  # (n_numeric,) the width of the middle half of the values, in deviations
+    flagged: Array  # (n_flags,) the column that each flag looks at
+    levels: Array  # (n_flags,) the category that raises it, or -1 for a gap
+    shares: Array  # (n_flags,) how often it is raised
+    steps: Steps | None  # None if they would be too many, or no more than the numbers
+
+    @classmethod
+    def of(cls, cells: Array, schema: Schema) -> Self:
+        """From the training rows' cells, of shape (n_samples, n_columns)."""
+        numeric = np.setdiff1d(np.arange(cells.shape[1]), list(schema.categories))
+        flags = [(int(column), -1) for column in np.flatnonzero(np.isnan(cells).any(axis=0))]
+        for column in schema.categories:
+            counts = np.bincount(cells[cells[:, column] >= 0, column].astype(int))
+            flags += [(column, level) for level in np.argsort(-counts, kind="stable")[:MOST_LEVELS]]
+        flagged, levels = np.array(flags, dtype=np.int64).reshape(-1, 2).T.copy()
+        shares = _raised(cells, flagged, levels).mean(axis=0)
+        plain = cls(numeric, *_scales(cells[:, numeric]), flagged, levels, shares, None)
+        return replace(plain, steps=Steps.of(plain(cells, "scaled")[:, : len(numeric)]))
+
+    def _verify_saved(self) -> None:
+        are_positive = (self.deviations > 0).all() and (self.bulks > 0).all()
+        checks.require(are_positive, "has a scale that is not positive")
+        checks.require(self.steps is None or self.steps.fit_in(len(self.numeric)), "has odd steps")
+
+    @property
+    def views(self) -> tuple[str, ...]:
+        """Those that differ from each other."""
+        if len(self.numeric) == 0:
+            return VIEWS[:1]
+        return VIEWS[:-1] if self.steps is None else VIEWS
+
+    def width(self, view: str) -> int:
+        """The number of features."""
+        steps = self.steps if view == "stepped" else None
+        return len(self.numeric if steps is None else steps.columns) + len(self.flagged)
+
+    def __call__(self, cells: Array, view: str) -> Array:
+        """From (n_samples, n_columns) to (n_samples, n_features)."""
+        values = cells[:, self.numeric]
+        values = np.where(np.isnan(values), self.fills, values)
+        with np.errstate(over="ignore"):
+            z = np.clip(values / self.deviations - self.centres / self.deviations, -1e100, 1e100)
+        if view == "squashed":
+            z = np.arcsinh((z - (self.fills - self.centres) / self.deviations) / self.bulks)
+        elif view == "raw":
+            z = _tamed(z * self.raw_sizes, TAIL * np.maximum(self.raw_sizes, 1))
+        else:
+            z = _tamed(z, TAIL)
+        if view == "stepped" and self.steps is not None:
+            z = self.steps(z)
+        flags = _raised(cells, self.flagged, self.levels) - self.shares
+        # A category that was never seen is no evidence either way.
+        is_category = ~np.isin(self.flagged, self.numeric)
+        flags[is_category & (cells[:, self.flagged] == UNSEEN_CATEGORY)] = 0
+        return np.hstack([z, FLAG_SIZE * flags])
+
+
+def _raised(cells: Array, flagged: Array, levels: Array) -> Array:
+    looked_at = cells[:, flagged]
+    return np.where(levels < 0, np.isnan(looked_at), looked_at == levels)
+
+
+def _tamed(z: Array, limit: Array | float) -> Array:
+    inside = np.clip(z, -limit, limit)
+    excess = z - inside
+    return inside + np.copysign(np.log1p(np.abs(excess)), excess) if excess.any() else z
+
+
+def _scales(values: Array) -> tuple[Array, Array, Array, Array, Array]:
+    """The fills, centres, deviations, raw sizes and bulks of the columns of ``values``."""
+    if values.shape[1] == 0:
+        return (np.empty(0),) * 5
+    imputer = SimpleImputer(strategy="median", keep_empty_features=True)
+    values = imputer.fit_transform(values)
+    # Working in each column's largest value keeps the squares in range.
+    peaks = np.abs(values).max(axis=0)
+    peaks[peaks == 0] = 1
+    low, lower, upper, high = np.quantile(values / peaks, [0.05, 0.25, 0.75, 0.95], axis=0)
+    reach = np.where(high > low, 3 * (high - low), np.inf)
+    calm = np.clip(values / peaks, low - reach, high + reach)
+    widths = calm.std(axis=0) * (np.ptp(calm, axis=0) > 0)
+    deviations = np.maximum(np.where(widths > 0, widths, 1) * peaks, 1e-300)
+    raw_sizes = np.where(widths > 0, deviations, 0)
+    raw_sizes /= raw_sizes.max() or 1
+    raw_sizes /= np.sqrt(np.mean(raw_sizes**2)) or 1
+    bulks = np.where(upper > lower, (upper - lower) / np.where(widths > 0, widths, 1), 1)
+    fills = imputer.statistics_
+    return fills, calm.mean(axis=0) * peaks, deviations, raw_sizes, np.maximum(bulks, 0.05)
