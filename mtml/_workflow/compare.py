@@ -1,36 +1,33 @@
 """Did sharing help, and whom did it hurt?"""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from functools import partial
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import BaseCrossValidator
-from sklearn.pipeline import make_pipeline
-from sklearn.utils import _safe_indexing, check_random_state
+from sklearn.utils import check_random_state
 from tqdm import tqdm
 
 from .._folds import deal_folds, deal_groups
-from .._hmtml.cv import HMTMLCV
-from .._hmtml.estimator import HMTML
-from .._knn.estimator import MultiTaskKNN
-from .._subspace.lmca import MultiTaskLMCA
 from .._types import AlignedRows, Array, Seed, TaskIds, TaskMatrices, TaskValues
 from .._validation.ids import encode, id_array
+from .._validation.supervision import read_values
 from .._validation.task_stack import TaskStack
-from .._validation.tasks import TaskRows, listed, read_rows
+from .._validation.tasks import TaskRows, listed
 from .._validation.wild import counting_rows
 from .._warnings import gathered_warnings
-from ..baselines import PerTask, Pooled
 from .comparison import Comparison
-from .intervals import N_BLOCKS, half_widths
-from .judging import Judge
+from .contenders import POOLED_LINEAR, check_estimator, contenders, is_metric, predicts
+from .entrants import Answers, Entrant, Part
+from .intervals import N_BLOCKS
+from .judging import Judge, Panel
+from .pool import default_estimator, holds_numbers, read_pool
 from .splitting import TaskStratifiedKFold
-from .steps import call_steps, fit_steps, steps_of, takes_task
 
 
 def compare(
@@ -47,28 +44,34 @@ def compare(
     verbose: bool = False,
     random_state: Seed = 0,
 ) -> Comparison:
-    """Score Euclidean, per-task and shared metrics on the same folds, task by task.
+    """Score an estimator that shares, the same for each task alone, and simpler ones, task by task.
 
-    Each task's score is taken over all its held-out predictions. The interval is a jackknife over
-    rows, or groups. It is not adjusted for the number of tasks.
+    All get the same folds. Each task's score is taken over all its held-out predictions. The
+    interval is a jackknife over rows, or groups. It is not adjusted for the number of tasks.
 
     Parameters
     ----------
     X, y, task
-        As for `SharedSubspace.fit` or `HMTML.fit`.
+        As for the estimator's ``fit``.
     estimator : default=None
-        A multi-task metric, a `MultiTaskKNN` around one, or a Pipeline that ends in either. None
-        is `MultiTaskLMCA`, or `HMTML` if the tasks' columns differ or ``unlabeled`` is given. A
-        bare metric is scored by its one nearest neighbour.
+        `MultiTaskClassifier` or `MultiTaskRegressor`; a multi-task metric, or a `MultiTaskKNN`
+        around one; any plain classifier, regressor or transformer, which shares by getting all
+        rows and a column for each task; or a Pipeline that ends in one of those. A bare metric or
+        transformer is scored by its nearest neighbour, or the mean of five for numbers.
+
+        None is `MultiTaskRegressor` if y has fractions, `MultiTaskClassifier` if X has gaps or
+        words, `HMTML` if the tasks' columns differ or ``unlabeled`` is given, and otherwise
+        `MultiTaskLMCA`.
     cv : int, splitter, or iterable of (train, test), default=5
         An integer means `TaskStratifiedKFold`. For a dict, rows run task by task, in sorted order.
     scoring : str or scorer, default="accuracy"
-        Any of scikit-learn's that needs only ``predict`` or ``predict_proba``.
+        Any of scikit-learn's that needs only ``predict`` or ``predict_proba``. For numbers, the
+        default stands for "r2".
     groups : array-like, or dict of them, default=None
         A subject or source row for each row. Each stays in one fold, across all tasks.
     unlabeled : as for `HMTML.fit`
     shared_labels : bool, default=False
-        Whether a label means the same in every task. If so, one pooled metric is scored too.
+        Whether a label means the same in every task. If so, one pooled model is scored too.
     verbose : bool, default=False
         Show a progress bar.
     random_state : int, RandomState or None, default=0
@@ -77,63 +80,105 @@ def compare(
     -------
     Comparison
     """
-    data = read_rows(X, task)
     rng = check_random_state(random_state)
+    are_numbers = holds_numbers(None if estimator is None else check_estimator(estimator), y)
+    if estimator is None:
+        estimator = default_estimator(X, task, are_numbers, unlabeled is not None)
+    last = check_estimator(estimator)
+    if unlabeled is not None and (are_numbers or not is_metric(last)):
+        raise ValueError(f"unlabeled is for HMTML, not {type(last).__name__}. Leave it out.")
+    data, X = read_pool(X, task, estimator)
     if len(data.ids) < 2:
         raise ValueError("compare needs two tasks or more. Pass task=, or X as a dict.")
-    labels = data.labels(y)
-    codes = data.codes()
-    scorer = get_scorer(scoring or "accuracy")
-    if groups is not None:
-        groups = encode(data.labels(groups, "groups"))[1]
-    is_uniform = len(set(data.columns)) == 1
-    if data.keyed:
-        X = data.as_one_matrix() if is_uniform else data.as_task_stack()
-    ids = None if isinstance(X, TaskStack) else id_array(data.ids)[codes]
-    if estimator is None:
-        estimator = (MultiTaskLMCA if is_uniform and unlabeled is None else HMTML)(random_state=0)
-    if shared_labels and not is_uniform:
+    if shared_labels and isinstance(X, TaskStack) and len(set(data.columns)) > 1:
         raise ValueError("shared_labels=True pools the tasks' rows, so they need the same columns.")
+    codes = data.codes()
+    truth = read_values(data, y) if are_numbers else data.labels(y)
+    owners = None if groups is None else encode(data.labels(groups, "groups"))[1]
+    classes = None if are_numbers else encode(truth)[0]
+    whole = Part(X, truth, id_array(data.ids)[codes], owners, classes)
+    if are_numbers and scoring in ("accuracy", None):
+        scoring = "r2"
+    scorer = get_scorer(scoring or "accuracy")
+    if predicts(last) and not hasattr(last, "predict_proba"):
+        _check_needs_no_probabilities(scorer, whole, type(last).__name__)
+
+    strata = truth
     if isinstance(cv, Integral):
         cv = TaskStratifiedKFold(int(cv), task=codes, random_state=rng)
-    splits = _usable(cv.split(X, labels, groups) if hasattr(cv, "split") else cv, data)
+        strata = codes if are_numbers else truth
+    splits = _usable(cv.split(X, strata, owners) if hasattr(cv, "split") else cv, data)
+    params = {} if unlabeled is None else {"unlabeled": unlabeled}
+    entrants = contenders(estimator, are_numbers, _could_pool(whole, data), params)
+    if not shared_labels:
+        del entrants["pooled"]
+    answers = _held_out(entrants, whole, data, splits, verbose)
+
     tested = np.concatenate([test for _, test in splits])
-
-    models = _contenders(estimator, shared_labels)
-    predictions: dict[str, list[Any]] = {}
-    with gathered_warnings():
-        for name, model in tqdm(models.items(), "compare", disable=not verbose):
-            takes_rows = unlabeled is not None and name in ("per task", "shared")
-            params = {"unlabeled": unlabeled} if takes_rows and not _is_wrapped(model) else {}
-            predictions[name] = []
-            for train, test in splits:
-                with counting_rows(partial(data.locate, train)):
-                    predictions[name].append(_predict(model, X, labels, ids, train, test, params))
-
-    tasks = [np.flatnonzero(codes[tested] == t) for t in range(len(data.ids))]
-    if groups is None:
+    if owners is None:
         blocks = deal_folds(codes, N_BLOCKS, rng)
     else:
-        blocks = deal_groups(codes, groups, N_BLOCKS, rng)
-    judges = [
-        Judge(scorer, labels[tested], rows, labels[own], predictions)
-        for rows, own in zip(tasks, data.positions, strict=True)
-    ]
-    scores = {name: np.array([j.score(name, j.rows) for j in judges]) for name in models}
-    if undefined := [t for t, s in zip(data.ids, scores["shared"], strict=True) if np.isnan(s)]:
+        blocks = deal_groups(codes, owners, N_BLOCKS, rng)
+    panel = Panel(scorer, whole, data, tested, blocks, answers)
+    return _tabulate(panel, data.ids, scoring, type(last).__name__)
+
+
+def _tabulate(panel: Panel, ids: list[Any], scoring: object, estimator: str) -> Comparison:
+    scores = dict(panel.scores)
+    if undefined := [t for t, s in zip(ids, scores["shared"][:-1], strict=True) if np.isnan(s)]:
         raise ValueError(
             f"scoring={scoring!r} is undefined for task {listed(undefined)}. Choose another."
         )
-    scores = {name: np.append(values, values.mean()) for name, values in scores.items()}
-    difference = scores["shared"] - scores["per task"]
-    widths = half_widths(
-        lambda rows: judges[codes[tested[rows[0]]]].gain(rows), tasks, blocks[tested]
-    )
-    n_samples = np.array([len(np.unique(tested[rows])) for rows in (*tasks, np.concatenate(tasks))])
+    pooled = scores.pop(POOLED_LINEAR, scores["linear"])
+    linear = POOLED_LINEAR if pooled[-1] > scores["linear"][-1] else "linear"
+    scores["linear"] = panel.scores[linear]
+    simple = "trivial" if scores["trivial"][-1] >= scores["linear"][-1] else linear
+    gain, low, high = (float(values[-1]) for values in panel.interval(simple))
     title = scoring if isinstance(scoring, str) else "score"
+    sharing = panel.interval("per task")
     return Comparison(
-        data.ids, n_samples, scores, difference, difference - widths, difference + widths, title
+        ids, panel.n_rows, scores, *sharing, title, estimator, simple, (gain, low, high)
     )
+
+
+def _check_needs_no_probabilities(scorer: Any, whole: Part, name: str) -> None:
+    rows = np.flatnonzero(whole.ids == whole.ids[0])
+    answers = {"perfect": Answers(whole.y, None)}
+    try:
+        Judge(scorer, whole.y, rows, whole.y[rows], whole.classes, answers).score("perfect", rows)
+    except AttributeError as error:
+        raise ValueError(
+            f"This scoring needs probabilities, which {name} does not give. Choose another or, for "
+            "a classifier, wrap it in CalibratedClassifierCV."
+        ) from error
+
+
+def _could_pool(whole: Part, data: TaskRows) -> bool:
+    """Whether the tasks have the same columns, and some classes in common."""
+    if isinstance(whole.X, TaskStack):
+        return False
+    n_in_tasks = sum(len(np.unique(whole.y[rows])) for rows in data.positions)
+    return whole.classes is None or n_in_tasks > len(whole.classes)
+
+
+def _held_out(
+    entrants: dict[str, Entrant],
+    whole: Part,
+    data: TaskRows,
+    splits: list[tuple[Array, Array]],
+    verbose: bool,
+) -> dict[str, Answers]:
+    """Each entrant's answers for the test rows, split after split."""
+    found: dict[str, list[Answers]] = {name: [] for name in entrants}
+    n_fits = len(entrants) * len(splits)
+    with gathered_warnings(), tqdm(desc="compare", total=n_fits, disable=not verbose) as bar:
+        for train, test in splits:
+            parts = whole[train], whole[test]
+            with counting_rows(partial(data.locate, train)):
+                for name, entrant in entrants.items():
+                    found[name].append(entrant(*parts))
+                    bar.update()
+    return {name: Answers.joined(parts) for name, parts in found.items()}
 
 
 def _usable(splits: Any, data: TaskRows) -> list[tuple[Array, Array]]:
@@ -148,47 +193,3 @@ def _usable(splits: Any, data: TaskRows) -> list[tuple[Array, Array]]:
             "group. Give it more, or leave it out."
         )
     return [(train, test) for train, test in kept if len(test)]
-
-
-def _contenders(estimator: Any, shared_labels: bool) -> dict[str, Any]:
-    *front, last = steps_of(estimator) or [None]
-    voter = last if isinstance(last, MultiTaskKNN) else MultiTaskKNN(last, n_neighbors=1)
-    metric = voter.metric
-    if not (hasattr(metric, "transform") and takes_task(metric)):
-        raise ValueError(
-            "estimator must be a multi-task metric, a MultiTaskKNN around one, or a Pipeline that "
-            f"ends in either; got {type(estimator).__name__}."
-        )
-    alone = PerTask(metric)
-    if isinstance(metric, HMTML | HMTMLCV):
-        base = metric if isinstance(metric, HMTML) else metric.estimator or HMTML()
-        alone = clone(base).set_params(gamma=0, inferred_weight=0, aligned_space=False)
-    metrics = {"Euclidean": None, "per task": alone, "pooled": Pooled(metric), "shared": metric}
-    return {
-        name: make_pipeline(*front, clone(voter).set_params(metric=choice))
-        for name, choice in metrics.items()
-        if shared_labels or name != "pooled"
-    }
-
-
-def _is_wrapped(model: Any) -> bool:
-    return isinstance(model[-1].metric, PerTask)
-
-
-def _predict(
-    model: Any,
-    X: Any,
-    y: Array,
-    ids: Array | None,
-    train: Array,
-    test: Array,
-    params: Mapping[str, Any],
-) -> tuple[Array, Array, Array]:
-    """The classes that the fold knows, its predictions, and its shares of the vote."""
-    (X_train, task), (X_test, test_task) = (
-        (_safe_indexing(X, rows), None if ids is None else ids[rows]) for rows in (train, test)
-    )
-    fitted = fit_steps(clone(model), X_train, y[train], task, params)
-    shares = call_steps(fitted, "predict_proba", X_test, test_task)
-    classes = fitted[-1].classes_
-    return classes, classes[shares.argmax(axis=1)], shares

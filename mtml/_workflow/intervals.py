@@ -13,11 +13,17 @@ N_BLOCKS = 20
 PHANTOM_ROWS = 2
 
 
-def half_widths(difference: Callable[[Array], float], tasks: list[Array], blocks: Array) -> Array:
+def half_widths(
+    difference: Callable[[Array], float],
+    tasks: list[Array],
+    blocks: Array,
+    spans: Array | float = 1.0,
+) -> Array:
     """Half of the 95 % interval of ``difference(rows)`` for each task, and then for their mean.
 
     It is a jackknife: each block of rows is left out in turn, in all tasks at once.
-    ``blocks`` is (n_samples,), and the result (n_tasks + 1,).
+    ``blocks`` is (n_samples,), and the result (n_tasks + 1,). ``spans`` is the usual range of each
+    task's score.
     """
     names = np.unique(blocks[np.concatenate(tasks)])
     changes = np.zeros((len(tasks), len(names)))
@@ -29,7 +35,7 @@ def half_widths(difference: Callable[[Array], float], tasks: list[Array], blocks
             left_out = np.array([difference(rows[blocks[rows] != block]) for block in present])
             factor = np.sqrt(1 - 1 / len(present))
             changes[t, np.searchsorted(names, present)] = factor * (left_out - left_out.mean())
-    floors = PHANTOM_ROWS / np.array([len(rows) for rows in tasks]) ** 2
+    floors = PHANTOM_ROWS * (spans / np.array([len(rows) for rows in tasks])) ** 2
     variances = np.append(
         (changes**2).sum(axis=1) + floors,
         np.sum(changes.mean(axis=0) ** 2) + floors.sum() / len(tasks) ** 2,

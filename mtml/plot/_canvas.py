@@ -5,7 +5,7 @@ from typing import Any
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
-from .._workflow.comparison import as_text
+from .._text import as_text
 
 LONGEST_LABEL = 30
 

@@ -55,7 +55,7 @@ def error_against_rank(
         compare(X, y, estimator=clone(base).set_params(n_components=r), **options) for r in ranks
     ]
     figure, ax = canvas(ax)
-    for name in results[0].scores:
+    for name in [name for name in results[0].scores if name not in ("trivial", "linear")]:
         ax.plot(ranks, [1 - result.scores[name][-1] for result in results], "o-", label=name)
     ax.set(xlabel="rank", ylabel=f"1 - {label(results[0].scoring)}, mean over tasks", xticks=ranks)
     ax.legend()
