@@ -66,7 +66,12 @@ def _pool(name: str, directory: Path | None) -> dict[str, Any]:
 
 
 def splits(
-    name: str, directory: Path | None, seeds: range, share: float | None = None, tune: bool = False
+    name: str,
+    directory: Path | None,
+    seeds: range,
+    share: float | None = None,
+    tune: bool = False,
+    raw: bool = False,
 ) -> Iterator[tuple[Part, Part]]:
     """Training and test parts. Where tasks share source rows, none trains one and tests another.
 
@@ -89,7 +94,9 @@ def splits(
         is_free = ~np.isin(source, source[train]) & (for_tuning == tune)
         test = np.concatenate([rows[is_free[rows]][:MOST_TEST_ROWS] for rows in members])
         scale = (
-            np.where(X[train].std(axis=0) > 0, X[train].std(axis=0), 1) if spec.standardise else 1
+            np.where(X[train].std(axis=0) > 0, X[train].std(axis=0), 1)
+            if spec.standardise and not raw
+            else 1
         )
         yield tuple(
             Part(X[rows] / scale, y[rows], task[rows], source[rows]) for rows in (train, test)
