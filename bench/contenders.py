@@ -64,9 +64,8 @@ def mlpack(X: np.ndarray, y: np.ndarray, start: np.ndarray, threads: int) -> Fit
 def mtml_nca(X: np.ndarray, y: np.ndarray, start: np.ndarray, threads: int) -> Fit:
     from mtml import NCA
 
-    return lambda: (
-        NCA(init=start, alpha=0, max_iter=10, tol=0, n_jobs=threads).fit(X, y).components_
-    )
+    model = NCA(init=start, alpha=0, max_iter=10, tol=0, n_jobs=threads)
+    return lambda: path.append(model.fit(X, y).history_) or model.components_
 
 
 def sklearn_nca(X: np.ndarray, y: np.ndarray, start: np.ndarray, threads: int) -> Fit:

@@ -11,12 +11,12 @@ from scipy import sparse
 from sklearn.decomposition import PCA
 
 from mtml import MultiTaskKNN, MultiTaskLMCA
-from mtml.losses._lmca import LargeMargin
+from mtml._search.impostors import ImpostorSearch
 
 from . import data, exact, reference
 from .measure import measure, table
 
-HEADER = ["", "seconds", "peak MB", "sweeps", "impostors/row", "first loss", "last loss", ""]
+HEADER = ["", "seconds", "peak MB", "sweeps", "first loss", "last loss", ""]
 Rows = Iterator[list[str]]
 
 
@@ -26,12 +26,11 @@ def reference_model(**changes: Any) -> MultiTaskLMCA:
 
 
 def timed(name: str, model: MultiTaskLMCA, X: Any, y: Any, task: Any = None) -> list[str]:
-    losses, bind = [], LargeMargin.bind
-    with mock.patch.object(LargeMargin, "bind", lambda *a: losses.append(bind(*a)) or losses[-1]):
+    sweeps, sweep = [], ImpostorSearch.sweep
+    with mock.patch.object(ImpostorSearch, "sweep", lambda *a: sweeps.append(1) or sweep(*a)):
         _, seconds, peak = measure(lambda: model.fit(X, y, task=task))
-    work = [losses[0].working_set.search.n_sweeps, f"{losses[0].sums.n_impostors / X.shape[0]:.1f}"]
     values = [f"{value:,.0f}" for value in model.history_["objective"][[0, -1]]]
-    return [name, f"{seconds:.2f}", f"{peak:.0f}", *work, *values]
+    return [name, f"{seconds:.2f}", f"{peak:.0f}", len(sweeps), *values]
 
 
 def shifted_fashion(

@@ -6,8 +6,8 @@ MTML_INLINE Doubles load_as_doubles(const T* source) {
     return __builtin_convertvector((load<Vector<T, LANES<double> * sizeof(T)>>(source)), Doubles);
 }
 
-template <class T>
-double squared_distance(const T* a, const T* b, int64_t width) {
+template <class T, class U = T>
+double squared_distance(const T* a, const U* b, int64_t width) {
     constexpr int W = LANES<double>;
     Doubles sums[2] = {};
     int64_t k = 0;

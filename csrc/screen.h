@@ -188,3 +188,19 @@ int64_t screen(const LeafView* a, int64_t a0, int64_t a1, const LeafView* b, int
     }
     return end - hits;
 }
+
+uint64_t screen_row(const LeafView* a, int64_t a_leaf, int64_t slot, const LeafView* b, int64_t b_leaf,
+                    float reach) {
+    constexpr int W = LANES<float>, COUNT = LEAF_VECTORS < 8 ? LEAF_VECTORS : 8;
+    const Leaf left = leaf_at(*a, a_leaf, a_leaf), right = leaf_at(*b, b_leaf, b_leaf);
+    uint64_t near = 0;
+    MTML_UNROLL for (int column = 0; column < LEAF; column += COUNT * W) {
+        Floats acc[1][COUNT];
+        MTML_UNROLL for (int j = 0; j < COUNT; ++j)
+            acc[0][j] = load<Floats>(right.norms + column + j * W) + left.norms[slot];
+        accumulate(acc, a->width, left.coords, {slot}, LEAF, right.coords + column, LEAF);
+        MTML_UNROLL for (int j = 0; j < COUNT; ++j)
+            near |= non_negative_lanes(acc[0][j] + reach) << (column + j * W);
+    }
+    return near;
+}

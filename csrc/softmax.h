@@ -2,7 +2,8 @@
 #pragma once
 
 // A term this far below the largest is under the rounding error of their sum.
-constexpr double NEGLIGIBLE = -37;
+template <class T>
+constexpr T NEGLIGIBLE = sizeof(T) == 8 ? -37 : -22;
 
 // exp(x) for x <= 0, to about one unit in the last place.
 MTML_INLINE Doubles exponential(Doubles x) {
@@ -22,32 +23,47 @@ MTML_INLINE Doubles exponential(Doubles x) {
 
 MTML_INLINE double exponential(double x) { return exponential(splat<Doubles>(x))[0]; }
 
-// The largest of `term(j, zero)` over n columns.
-template <class Term>
-MTML_INLINE double largest(int64_t n, Term term) {
-    Doubles lanes = splat<Doubles>(-__builtin_inf());
-    each_column(n, [&](int64_t j, auto zero) __attribute__((always_inline)) {
-        lanes = larger(splat<Doubles>(term(j, zero)), lanes);
-    });
-    return lane_max<double>(lanes);
+// exp(x) for x <= 0, to about three units in the last place.
+MTML_INLINE Floats exponential(Floats x) {
+    constexpr float ROUNDER = 0x1.8p23f;
+    x = larger(x, splat<Floats>(-40.0f));
+    const Floats shifted = x * 1.44269504f + ROUNDER, k = shifted - ROUNDER;
+    const Floats r = x - k * 0x1.62e4p-1f - k * 0x1.7f7d1cp-20f, square = r * r;
+    const Floats even = ((square * (1.0f / 720) + 1.0f / 24) * square + 0.5f) * square + 1;
+    const Floats odd = (square * (1.0f / 120) + 1.0f / 6) * square + 1;
+    using Bits = Vector<uint32_t>;
+    return (Floats)((Bits)(even + r * odd) + ((Bits)shifted << 23));
 }
 
-void softmax_sums(double* dots, int64_t n, double norm, const double* norms, double label,
-                  const double* labels, bool are_numbers, Softmax* sums) {
-    const double peak = largest(n, [&](int64_t j, auto zero) __attribute__((always_inline)) {
+MTML_INLINE float exponential(float x) { return exponential(splat<Floats>(x))[0]; }
+
+// The largest of `term(j, zero)` over n columns.
+template <class T, class Term>
+MTML_INLINE T largest(int64_t n, Term term) {
+    Vector<T> lanes = splat<Vector<T>>(T(-__builtin_inf()));
+    each_column<T>(n, [&](int64_t j, auto zero) __attribute__((always_inline)) {
+        lanes = larger(splat<Vector<T>>(term(j, zero)), lanes);
+    });
+    return lane_max<T>(lanes);
+}
+
+template <class T>
+void softmax_sums(T* dots, int64_t n, T norm, const T* norms, T label, const T* labels,
+                  bool are_numbers, Softmax* sums) {
+    const double peak = largest<T>(n, [&](int64_t j, auto zero) __attribute__((always_inline)) {
         using V = decltype(zero);
         const V logit = 2 * load<V>(dots + j) - (norm + load<V>(norms + j));
         store(dots + j, logit);
         return logit;
     });
-    if (peak - sums->peak < NEGLIGIBLE) return;
+    if (peak - sums->peak < NEGLIGIBLE<T>) return;
     if (peak > sums->peak) {
         const double rescale = exponential(sums->peak - peak);
         *sums = {peak, sums->all * rescale, sums->same * rescale};
     }
-    const double shift = sums->peak;
-    Total all, same;
-    each_column(n, [&](int64_t j, auto zero) __attribute__((always_inline)) {
+    const T shift = T(sums->peak);
+    TotalOf<T> all, same;
+    each_column<T>(n, [&](int64_t j, auto zero) __attribute__((always_inline)) {
         using V = decltype(zero);
         const V term = exponential(load<V>(dots + j) - shift);
         all.add(term);
@@ -58,29 +74,31 @@ void softmax_sums(double* dots, int64_t n, double norm, const double* norms, dou
     sums->same += same.value();
 }
 
-bool softmax_weights(double* dots, int64_t i, int64_t first, int64_t n, const SoftmaxRows* rows,
+template <class T>
+bool softmax_weights(T* dots, int64_t i, int64_t first, int64_t n, const SoftmaxRows* rows,
                      double* weight_sum) {
-    const double *norms = rows->norms, *labels = rows->labels, *offsets = rows->offsets;
-    const double *means = rows->means, *slopes = rows->slopes;
-    const double norm = norms[i], label = labels[i], offset = offsets[i];
-    const double mean = means[i], slope = slopes[i];
+    const T *norms = (const T*)rows->norms, *labels = (const T*)rows->labels;
+    const T *offsets = (const T*)rows->offsets, *means = (const T*)rows->means;
+    const T* slopes = (const T*)rows->slopes;
+    const T norm = norms[i], label = labels[i], offset = offsets[i];
+    const T mean = means[i], slope = slopes[i];
     const bool are_numbers = rows->are_numbers;
-    const double peak = largest(n, [&](int64_t j, auto zero) __attribute__((always_inline)) {
+    const T peak = largest<T>(n, [&](int64_t j, auto zero) __attribute__((always_inline)) {
         using V = decltype(zero);
         const V logit = 2 * load<V>(dots + j) - (norm + load<V>(norms + first + j));
         store(dots + j, logit);
         return logit + larger(load<V>(offsets + first + j), splat<V>(offset));
     });
-    if (peak < NEGLIGIBLE) {
-        each_column(n, [&](int64_t j, auto zero) __attribute__((always_inline)) { store(dots + j, zero); });
+    if (peak < NEGLIGIBLE<T>) {
+        each_column<T>(n, [&](int64_t j, auto zero) __attribute__((always_inline)) { store(dots + j, zero); });
         return false;
     }
-    Total weights;
-    each_column(n, [&](int64_t j, auto zero) __attribute__((always_inline)) {
+    TotalOf<T> weights;
+    each_column<T>(n, [&](int64_t j, auto zero) __attribute__((always_inline)) {
         using V = decltype(zero);
         const V logit = load<V>(dots + j);
         const V theirs = load<V>(labels + first + j);
-        const V same = theirs == label ? splat<V>(1.0) : zero;
+        const V same = theirs == label ? splat<V>(T(1)) : zero;
         // The pair counts once for each of its rows as the anchor.
         const V there = exponential(smaller(logit + offset, zero));
         const V back = exponential(smaller(logit + load<V>(offsets + first + j), zero));

@@ -23,13 +23,13 @@ namespace {
 template <class T>
 constexpr TypedTiles<T> typed_tiles = {
     multiply<T>, squared_distance<T>, subtract<float, T>, subtract<double, T>,
-    add_differences<T>, push_row<T>,
+    add_differences<T>, push_row<T>, softmax_sums<T>, softmax_weights<T>,
 };
 }  // namespace
 
 extern const Tiles tiles;
 const Tiles tiles = {
-    MTML_NAME, typed_tiles<float>, typed_tiles<double>, screen, hinge_row, largest_differences,
-    softmax_sums, softmax_weights,
+    MTML_NAME, typed_tiles<float>, typed_tiles<double>, squared_distance<double, float>, screen,
+    screen_row, hinge_row, largest_differences,
 };
 }  // namespace mtml::MTML_LEVEL

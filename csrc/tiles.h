@@ -57,13 +57,13 @@ struct Softmax {
     double peak, all, same;
 };
 
-// What the softmax's second pass reads of each row.
+// What the softmax's second pass reads of each row. The arrays are all float, or all double.
 struct SoftmaxRows {
-    const double* norms;
-    const double* labels;
-    const double* offsets;  // minus the log of its normaliser
-    const double* means;    // of what the columns are worth to it, under its softmax
-    const double* slopes;   // of the loss, in that mean
+    const void* norms;
+    const void* labels;
+    const void* offsets;  // minus the log of its normaliser
+    const void* means;    // of what the columns are worth to it, under its softmax
+    const void* slopes;   // of the loss, in that mean
     bool are_numbers;
 };
 
@@ -84,17 +84,28 @@ struct TypedTiles {
     // Returns how many were within reach.
     int64_t (*push_row)(const MarginView* view, int64_t row, const int32_t* others, int64_t count,
                         T weight);
+    // Adds n more columns, given as one row's dot products with them, to that row's sums.
+    void (*softmax_sums)(T* dots, int64_t n, T norm, const T* norms, T label, const T* labels,
+                         bool are_numbers, Softmax* sums);
+    // Turns row i's dot products with the n rows from `first` into the slopes of a loss in their
+    // squared distances. False means that all are negligible, and set to zero.
+    bool (*softmax_weights)(T* dots, int64_t i, int64_t first, int64_t n, const SoftmaxRows* rows,
+                            double* weight_sum);
 };
 
 struct Tiles {
     const char* name;
     TypedTiles<float> f32;
     TypedTiles<double> f64;
+    double (*mixed_distance)(const double* a, const float* b, int64_t width);
     // Every pair of a row in leaves [a0, a1) and one in [b0, b1) that may lie within the larger
     // of their two radii. Returns their number; `hits` must have room for all pairs.
     // With `triangle` both sides are the same leaves, and leaf pairs below the diagonal are skipped.
     int64_t (*screen)(const LeafView* a, int64_t a0, int64_t a1, const LeafView* b, int64_t b0,
                       int64_t b1, bool triangle, bool prune, Hit* hits);
+    // One bit for each slot of a leaf of `b` that may lie within `reach` of one row of `a`.
+    uint64_t (*screen_row)(const LeafView* a, int64_t a_leaf, int64_t slot, const LeafView* b,
+                           int64_t b_leaf, float reach);
     // Turns one row's dot products with n others into the hinge's slopes in their squared
     // distances, adds those to `weight_sum`, and returns the loss. `widths` may be null.
     double (*hinge_row)(const Hinge* hinge, double* dots, int64_t n, double norm, const double* norms,
@@ -102,13 +113,6 @@ struct Tiles {
     // out[j] = max over k of |row[k] - columns[k * stride + j]|
     void (*largest_differences)(const double* row, const double* columns, int64_t stride,
                                 int64_t width, int64_t n, double* out);
-    // Adds n more columns, given as one row's dot products with them, to that row's sums.
-    void (*softmax_sums)(double* dots, int64_t n, double norm, const double* norms, double label,
-                         const double* labels, bool are_numbers, Softmax* sums);
-    // Turns row i's dot products with the n rows from `first` into the slopes of a loss in their
-    // squared distances. False means that all are negligible, and set to zero.
-    bool (*softmax_weights)(double* dots, int64_t i, int64_t first, int64_t n,
-                            const SoftmaxRows* rows, double* weight_sum);
 };
 
 // The levels that this CPU runs, narrowest first; null past the last.

@@ -112,18 +112,20 @@ MTML_INLINE uint64_t non_negative_lanes(Floats v) {
 }
 
 // Runs `step` on whole vectors of columns, then on the single columns that remain.
-template <class Step>
+template <class T = double, class Step>
 MTML_INLINE void each_column(int64_t n, Step step) {
     int64_t j = 0;
-    for (; j + LANES<double> <= n; j += LANES<double>) step(j, Doubles{});
-    for (; j < n; ++j) step(j, double{});
+    for (; j + LANES<T> <= n; j += LANES<T>) step(j, Vector<T>{});
+    for (; j < n; ++j) step(j, T{});
 }
 
 // A sum that takes both whole vectors and single columns.
-struct Total {
-    Doubles lanes = {};
-    double rest = 0;
-    MTML_INLINE void add(Doubles v) { lanes += v; }
-    MTML_INLINE void add(double v) { rest += v; }
-    MTML_INLINE double value() const { return lane_sum<double>(lanes) + rest; }
+template <class T>
+struct TotalOf {
+    Vector<T> lanes = {};
+    T rest = 0;
+    MTML_INLINE void add(Vector<T> v) { lanes += v; }
+    MTML_INLINE void add(T v) { rest += v; }
+    MTML_INLINE T value() const { return lane_sum<T>(lanes) + rest; }
 };
+using Total = TotalOf<double>;

@@ -1,11 +1,12 @@
 """The base of every estimator that is fitted by `fit_maps`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 from .._fit.backend import Backend
 from .._fit.fit import Fit, Method, Parametrize, fit_maps, read_tasks
-from .._fit.run import read_run
+from .._fit.run import Run, read_run
 from .._fit.threads import ThreadBackend
 from .._fit.training import TrainingTask
 from .._io.state import ITERATIONS, saved
@@ -30,6 +31,9 @@ class MetricLearner(TaskEstimator):
         """Store the maps of all of ``data``'s tasks, of which ``tasks`` were learned from."""
         raise NotImplementedError
 
+    def _stops_on_neighbours(self, data: TaskRows, run: Run) -> bool:
+        return False
+
     def _run_params(self) -> Mapping[str, Any]:
         return self.get_params(deep=False)
 
@@ -43,7 +47,9 @@ class MetricLearner(TaskEstimator):
         data.check_same_columns()
         task_weights = getattr(self, "task_weights", None)
         tasks = read_tasks(backend, given, method, task_weights)
-        fit = fit_maps(backend, tasks, method, self._parametrize(backend, tasks), run)
+        parametrize = self._parametrize(backend, tasks)
+        method = replace(method, stops_on_neighbours=self._stops_on_neighbours(data, run))
+        fit = fit_maps(backend, tasks, method, parametrize, run)
         self._keep(fit, data, tasks)
         self.n_iter_ = run.monitor.n_iter
         self.history_ = run.monitor.history()

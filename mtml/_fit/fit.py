@@ -21,6 +21,7 @@ from ..losses._sampling import Sampling
 from .backend import Backend, Shards
 from .parametrization import Parametrization
 from .run import Run, running
+from .settling import Settling
 from .shard import ShardSettings
 from .solving import Stage, first_stage, solve, warn_if_unfinished
 from .training import TrainingTask, identifying_arrays, read_training_tasks
@@ -41,6 +42,7 @@ class Method:
     n_refreshes: int = 0
     solver: str = "lbfgs"
     batch_size: int = 0
+    stops_on_neighbours: bool = False  # for one task: also end when those have settled
 
     def checked(self) -> Self:
         check_integer("n_neighbors", self.n_neighbors, 1)
@@ -102,7 +104,8 @@ def fit_maps(
             if stage.number > 0:
                 shards = shards.retargeted(parametrization.maps(stage.start))
             objective = partial(evaluate, shards, parametrization)
-            x, status = solve(run, stage, objective, new_solver())
+            settling = [Settling(shards, parametrization)] * method.stops_on_neighbours
+            x, status = solve(run, stage, objective, new_solver(), *settling)
             if stage.number >= method.n_refreshes or status in ("stopped", "max_iter"):
                 break
             stage = Stage(stage.number + 1, x)

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Protocol, Self, TypeAlias
 
+import numpy as np
+
 from .._kernels.buffers import aligned_empty
 from .._linalg.rows import Rows
 from .._types import Array
@@ -34,6 +36,14 @@ class Workspace:
         kept = self._buffers.get(name)
         if kept is None or (kept.shape, kept.dtype) != (shape, dtype):
             kept = self._buffers[name] = aligned_empty(shape, dtype)
+        return kept
+
+    def dense_rows(self, dtype: type) -> Array:
+        """A copy of the rows, of shape (n_samples, n_features), kept in the last precision."""
+        kept = self._buffers.get("rows")
+        if kept is None or kept.dtype != dtype:
+            kept = self.rows.take(np.arange(self.rows.shape[0])).astype(dtype, copy=False)
+            self._buffers["rows"] = kept
         return kept
 
 

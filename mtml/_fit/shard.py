@@ -83,6 +83,10 @@ class Shard:
             found.is_stale,
         )
 
+    def estimated(self, maps: TaskMaps) -> Array:
+        """The rows under ``maps``, (n_samples, n_components), until the next evaluation."""
+        return maps.embed(self._caches.workspace, self._caches.estimate_dtype)[0]
+
     def retargeted(self, maps: TaskMaps) -> Self:
         """The same rows, with target neighbours chosen under ``maps``."""
         Z, _ = maps.embed(self._caches.workspace, np.float64)
@@ -131,6 +135,7 @@ class Shard:
             self.rows.n_threads,
             layout.supervision,
             self.settings.sampling,
+            self.rows.shape[1],
         )
         # float32 halves the arithmetic and the memory traffic of an estimate.
         is_single = loss.allows_float32(data) and self._survives_rounding()

@@ -1,5 +1,6 @@
 """Running a solver so that it is observed, can be resumed, and warns if it ends short."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -58,7 +59,13 @@ def report(
     return run.monitor.asks_to_stop(x)
 
 
-def solve(run: Run, stage: Stage, objective: Objective, solver: Solver) -> tuple[Array, Status]:
+def solve(
+    run: Run,
+    stage: Stage,
+    objective: Objective,
+    solver: Solver,
+    is_settled: Callable[[Point], bool] = lambda point: False,
+) -> tuple[Array, Status]:
     """Run ``solver`` for the iterations that are left. Returns its last point, and how it ended."""
     # A later stage starts where the last one ended, which is no new iteration.
     is_repeat = run.monitor.n_records > 0
@@ -74,7 +81,7 @@ def solve(run: Run, stage: Stage, objective: Objective, solver: Solver) -> tuple
     n_left = run.max_iter - run.monitor.n_records + is_repeat
     # A step that overflows is refused by the line search, so it needs no warning.
     with np.errstate(over="ignore", invalid="ignore"):
-        result = minimize(objective, x, solver, n_left, run.tol, observe)
+        result = minimize(objective, x, solver, n_left, run.tol, observe, is_settled)
     run.monitor.correct_last(result.point.value)
     return result.point.x, result.status
 

@@ -13,4 +13,5 @@ cdef class Leaves:
     cdef int64_t n_rows
 
     cdef clear_radii(self)
+    cdef double screened(self, double reach) noexcept nogil
     cdef void set_reach(self, int64_t leaf, int64_t slot, double reach) noexcept nogil

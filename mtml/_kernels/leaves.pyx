@@ -57,9 +57,13 @@ cdef class Leaves:
             &self.reach[0, 0], &self.radius[0, 0], self.coords.shape[1],
         )
 
+    cdef double screened(self, double reach) noexcept nogil:
+        """A squared radius in the data's units, in those of the leaves, rounded up."""
+        return min(reach * self.scale * self.scale * (1 + 1e-5), 1e36)
+
     cdef void set_reach(self, int64_t leaf, int64_t slot, double reach) noexcept nogil:
-        """Set a row's squared radius, in the data's units, rounding up."""
-        reach = min(reach * self.scale * self.scale * (1 + 1e-5), 1e36)
+        """Set a row's squared radius, in the data's units."""
+        reach = self.screened(reach)
         self.reach[leaf, slot] = <float>(reach / 2)
         self.radius[leaf, slot] = <float>sqrt(reach)
 

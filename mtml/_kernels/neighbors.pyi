@@ -7,6 +7,16 @@ def sort_heaps(distances: Array, indices: Array) -> None: ...
 def search_small_groups(
     X: Array, rows: Array, starts: Array, distances: Array, indices: Array, n_threads: int
 ) -> None: ...
+def search_directly(Q: Array, X: Array, distances: Array, indices: Array) -> None: ...
+def search_singly(
+    Q: Array,
+    queries: Leaves,
+    X: Array,
+    gallery: Leaves,
+    distances: Array,
+    indices: Array,
+    n_threads: int,
+) -> None: ...
 def search_leaves(
     Q: Array,
     queries: Leaves,

@@ -9,14 +9,20 @@ import numpy as np
 from cython cimport floating
 from cython.parallel cimport prange, threadid
 from libc.math cimport INFINITY
-from libc.stdint cimport INT64_MAX, int64_t
+from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 
 from .batches import batches
 
 from .checks cimport check_indices, check_starts, require
 from .leaves cimport Leaves
 from .sharing cimport threads_for
-from .simd cimport BLOCK_LEAVES, GAP_WIDTH, LEAF, Hit, Tiles, active_tiles, squared_distance
+from .simd cimport (
+    BLOCK_LEAVES, GAP_WIDTH, LEAF, Hit, Tiles, __builtin_ctzll, active_tiles, squared_distance,
+)
+
+ctypedef fused stored:
+    float
+    double
 
 NO_ROW = INT64_MAX
 cdef double SURE_DIGITS = 1e9  # how far a distance from dot products must exceed its error
@@ -87,6 +93,36 @@ def search_small_groups(
                     offer(&distances[rows[b], 0], &indices[rows[b], 0], k, distance, rows[a])
 
 
+cdef inline double between(
+    const Tiles* tiles, const floating* query, const stored* row, int64_t width
+) noexcept nogil:
+    """Their squared distance, whatever their two precisions."""
+    if floating is float and stored is float:
+        return tiles.f32.squared_distance(query, row, width)
+    elif floating is float:
+        return tiles.mixed_distance(row, query, width)
+    elif stored is float:
+        return tiles.mixed_distance(query, row, width)
+    else:
+        return tiles.f64.squared_distance(query, row, width)
+
+
+def search_directly(
+    const floating[:, ::1] Q, const stored[:, ::1] X, double[:, ::1] distances,
+    int64_t[:, ::1] indices,
+):
+    """Offer each row of Q each row of X, by direct subtraction. It is for few pairs."""
+    check_heaps(distances, indices, Q.shape[0])
+    require(Q.shape[1] == X.shape[1] > 0, "rows of one width")
+    cdef const Tiles* tiles = active_tiles()
+    cdef int64_t query, row
+    with nogil:
+        for query in range(Q.shape[0]):
+            for row in range(X.shape[0]):
+                offer(&distances[query, 0], &indices[query, 0], distances.shape[1],
+                      between(tiles, &Q[query, 0], &X[row, 0], X.shape[1]), row)
+
+
 cdef struct Heaps:
     double* distances
     int64_t* indices
@@ -95,7 +131,7 @@ cdef struct Heaps:
 
 
 def search_leaves(
-    const floating[:, ::1] Q, Leaves queries not None, const floating[:, ::1] X,
+    const floating[:, ::1] Q, Leaves queries not None, const stored[:, ::1] X,
     Leaves gallery not None, bint skip_self, double[:, ::1] distances, int64_t[:, ::1] indices,
     int n_threads,
 ):
@@ -117,7 +153,7 @@ def search_leaves(
 
 
 cdef void search_leaf(
-    const floating* Q, Leaves queries, int64_t leaf, const floating* X, Leaves gallery, Heaps heaps,
+    const floating* Q, Leaves queries, int64_t leaf, const stored* X, Leaves gallery, Heaps heaps,
     Hit* hits,
 ) noexcept nogil:
     cdef int64_t other, slot, size = 1, nearest = 0, n_leaves = gallery.slots.shape[0]
@@ -143,7 +179,7 @@ cdef void search_leaf(
 
 
 cdef void visit(
-    const floating* Q, Leaves queries, int64_t leaf, const floating* X, Leaves gallery,
+    const floating* Q, Leaves queries, int64_t leaf, const stored* X, Leaves gallery,
     int64_t first, int64_t stop, Heaps heaps, Hit* hits,
 ) noexcept nogil:
     cdef const Tiles* tiles = active_tiles()
@@ -159,8 +195,56 @@ cdef void visit(
             continue
         distances = heaps.distances + query * heaps.k
         offer(distances, heaps.indices + query * heaps.k, heaps.k,
-              squared_distance(tiles, Q + query * width, X + row * width, width), row)
+              between(tiles, Q + query * width, X + row * width, width), row)
         queries.set_reach(leaf, hits[h].a, distances[0])
+
+
+def search_singly(
+    const floating[:, ::1] Q, Leaves queries not None, const stored[:, ::1] X,
+    Leaves gallery not None, double[:, ::1] distances, int64_t[:, ::1] indices, int n_threads,
+):
+    """As `search_leaves`, for one leaf of a few queries. The threads share out the gallery."""
+    check_heaps(distances, indices, Q.shape[0])
+    require(queries.n_rows == Q.shape[0] and gallery.n_rows == X.shape[0]
+            and Q.shape[1] == X.shape[1] == queries.view.width == gallery.view.width
+            and gallery.slots.shape[0] > 0 and queries.slots.shape[0] == 1, "leaves of Q and X")
+    cdef int64_t slot, query, part, at, k = distances.shape[1], n_leaves = gallery.slots.shape[0]
+    cdef int n_parts = min(n_leaves, threads_for(X.shape[0] * X.shape[1] // 32, n_threads))
+    # The padding keeps the threads' heaps off each other's cache lines.
+    cdef double[:, ::1] own_distances = np.empty((n_parts, k + 8))
+    cdef int64_t[:, ::1] own_indices = np.empty((n_parts, k + 8), np.int64)
+    for slot in range(LEAF):
+        query = queries.slots[0, slot]
+        if query < 0:
+            continue
+        own_distances[:, :] = INFINITY
+        own_indices[:, :] = INT64_MAX
+        for part in prange(n_parts, nogil=True, num_threads=n_parts):
+            scan(&Q[query, 0], queries, slot, &X[0, 0], gallery, n_leaves * part // n_parts,
+                 n_leaves * (part + 1) // n_parts,
+                 Heaps(&own_distances[part, 0], &own_indices[part, 0], k, False))
+        for part in range(n_parts):
+            for at in range(k):
+                offer(&distances[query, 0], &indices[query, 0], k, own_distances[part, at],
+                      own_indices[part, at])
+
+
+cdef void scan(
+    const floating* query, Leaves queries, int64_t slot, const stored* X, Leaves gallery,
+    int64_t first, int64_t stop, Heaps heap,
+) noexcept nogil:
+    cdef const Tiles* tiles = active_tiles()
+    cdef int64_t leaf, row, width = queries.view.width
+    cdef uint64_t near
+    for leaf in range(first, stop):
+        near = tiles.screen_row(&queries.view, 0, slot, &gallery.view, leaf,
+                                <float>(queries.screened(heap.distances[0]) / 2))
+        while near:
+            row = gallery.slots[leaf, __builtin_ctzll(near)]
+            near &= near - 1
+            if row >= 0:
+                offer(heap.distances, heap.indices, heap.k,
+                      between(tiles, query, X + row * width, width), row)
 
 
 cdef struct SparseRows:

@@ -110,7 +110,7 @@ def project(
             for j in range(rank):
                 B[t, k, j] = maps[t, j, k]
     for batch, batch_stop in batches(n_pieces, PIECES * n_threads):
-        for piece in prange(batch, batch_stop, nogil=True, schedule="dynamic", num_threads=n_threads):
+        for piece in prange(batch, batch_stop, nogil=True, schedule="guided", num_threads=n_threads):
             project_piece(&X[0, 0], width, row_pointer, centre_pointer, bounds[piece],
                           bounds[piece + 1], &B[segments[piece], 0, 0], rank, &Z[0, 0],
                           &scratch[threadid(), 0])
@@ -151,18 +151,30 @@ def back_project(
     cdef floating[:, ::1] partials = aligned_empty((min(step, n_pieces), size), dtype)
     cdef const int64_t* row_pointer = <const int64_t*>NULL if rows is None else &rows[0]
     cdef const stored* centre_pointer = <const stored*>NULL if rows is None else &centre[0]
-    cdef int64_t batch, batch_stop, piece, i
-    cdef double* total
+    cdef int64_t batch, batch_stop, piece
     for batch, batch_stop in batches(n_pieces, step):
-        for piece in prange(batch, batch_stop, nogil=True, schedule="dynamic", num_threads=n_threads):
+        for piece in prange(batch, batch_stop, nogil=True, schedule="guided", num_threads=n_threads):
             back_project_piece(&X[0, 0], width, row_pointer, centre_pointer, bounds[piece],
                                bounds[piece + 1], &W[0, 0], rank, &partials[piece - batch, 0],
                                &scratch[threadid(), 0])
+            if is_whole(starts, bounds, segments[piece], piece):
+                add_partial(&G[segments[piece], 0, 0], &partials[piece - batch, 0], size)
         for piece in range(batch, batch_stop):
-            total = &G[segments[piece], 0, 0]
-            for i in range(size):
-                total[i] += partials[piece - batch, i]
+            if not is_whole(starts, bounds, segments[piece], piece):
+                add_partial(&G[segments[piece], 0, 0], &partials[piece - batch, 0], size)
     return result
+
+
+cdef inline bint is_whole(
+    const int64_t[::1] starts, const int64_t[::1] bounds, int64_t segment, int64_t piece
+) noexcept nogil:
+    return bounds[piece + 1] - bounds[piece] == starts[segment + 1] - starts[segment]
+
+
+cdef void add_partial(double* total, const floating* partial, int64_t size) noexcept nogil:
+    cdef int64_t i
+    for i in range(size):
+        total[i] += partial[i]
 
 
 cdef void back_project_piece(

@@ -1,5 +1,5 @@
 from cython cimport floating
-from libc.stdint cimport int32_t, int64_t, uint16_t
+from libc.stdint cimport int32_t, int64_t, uint16_t, uint64_t
 from libcpp cimport bool as cbool
 
 
@@ -48,11 +48,11 @@ cdef extern from "tiles.h" namespace "mtml" nogil:
         double same
 
     struct SoftmaxRows:
-        const double* norms
-        const double* labels
-        const double* offsets
-        const double* means
-        const double* slopes
+        const void* norms
+        const void* labels
+        const void* offsets
+        const void* means
+        const void* slopes
         cbool are_numbers
 
     cppclass TypedTiles[T]:
@@ -63,26 +63,28 @@ cdef extern from "tiles.h" namespace "mtml" nogil:
         void subtract_to_f64(double*, const T*, const T*, int64_t) const
         void add_differences(T*, const T*, const T**, const T*, int64_t, int64_t) const
         int64_t push_row(const MarginView*, int64_t, const int32_t*, int64_t, T) const
+        void softmax_sums(T*, int64_t, T, const T*, T, const T*, cbool, Softmax*) const
+        cbool softmax_weights(T*, int64_t, int64_t, int64_t, const SoftmaxRows*, double*) const
 
     cppclass Tiles:
         const char* name
         TypedTiles[float] f32
         TypedTiles[double] f64
+        double mixed_distance(const double*, const float*, int64_t) const
         int64_t screen(const LeafView*, int64_t, int64_t, const LeafView*, int64_t, int64_t,
                        cbool, cbool, Hit*) const
+        uint64_t screen_row(const LeafView*, int64_t, int64_t, const LeafView*, int64_t, float) const
         double hinge_row(const Hinge*, double*, int64_t, double, const double*, double,
                          const double*, const double*, double*) const
         void largest_differences(const double*, const double*, int64_t, int64_t, int64_t,
                                  double*) const
-        void softmax_sums(double*, int64_t, double, const double*, double, const double*,
-                          cbool, Softmax*) const
-        cbool softmax_weights(double*, int64_t, int64_t, int64_t, const SoftmaxRows*, double*) const
 
     const Tiles* supported_tiles(int)
 
 
 cdef extern from * nogil:
     void __builtin_prefetch(const void*)
+    int __builtin_ctzll(unsigned long long)
 
 
 cdef const Tiles* active_tiles() noexcept nogil
@@ -122,3 +124,23 @@ cdef inline void add_differences(
         tiles.f32.add_differences(out, row, others, weights, count, width)
     else:
         tiles.f64.add_differences(out, row, others, weights, count, width)
+
+
+cdef inline void softmax_sums(
+    const Tiles* tiles, floating* dots, int64_t n, floating norm, const floating* norms,
+    floating label, const floating* labels, bint are_numbers, Softmax* sums,
+) noexcept nogil:
+    if floating is float:
+        tiles.f32.softmax_sums(dots, n, norm, norms, label, labels, are_numbers, sums)
+    else:
+        tiles.f64.softmax_sums(dots, n, norm, norms, label, labels, are_numbers, sums)
+
+
+cdef inline bint softmax_weights(
+    const Tiles* tiles, floating* dots, int64_t i, int64_t first, int64_t n, const SoftmaxRows* rows,
+    double* weight_sum,
+) noexcept nogil:
+    if floating is float:
+        return tiles.f32.softmax_weights(dots, i, first, n, rows, weight_sum)
+    else:
+        return tiles.f64.softmax_weights(dots, i, first, n, rows, weight_sum)

@@ -1,8 +1,13 @@
 """Where each row sits among the leaves, and the axes on which they are packed."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 
+from .._kernels.leaves import Leaves, pack
 from .._kernels.simd import GAP_COLUMNS, LEAF_ROWS
+from .._linalg.matrices import evenly_spaced
 from .._types import Array
 
 SAMPLE_ROWS = 1024
@@ -41,3 +46,26 @@ def fill_slots(rows: Array, starts: Array) -> Array:
     positions = np.arange(len(rows)) + np.repeat((firsts - starts)[:-1], np.diff(starts))
     slots[positions] = rows
     return slots.reshape(-1, LEAF_ROWS)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The origin, scale and axes in which a gallery and its queries are packed."""
+
+    origin: Array  # (1, n_features)
+    scale: float
+    basis: Array | None  # (n_features, n_features)
+
+    @classmethod
+    def of(cls, X: Array, rows: Array, n_partners: int) -> Self:
+        """For ``X[rows]``, of shape (n_samples, n_features), that each meet ``n_partners``."""
+        n_sampled = min(SAMPLE_ROWS, 1 + len(rows) // 8)
+        sample = X[rows[evenly_spaced(len(rows), n_sampled)]].astype(float)
+        origin = sample.mean(axis=0, keepdims=True)
+        sample -= origin
+        return cls(origin, 1 / max(np.abs(sample).max(), 1e-150), leading_axes(sample, n_partners))
+
+    def pack(self, X: Array, slots: Array, n_threads: int) -> Leaves:
+        """The rows of X in ``slots``, of shape (n_leaves, LEAF_ROWS)."""
+        origins = np.zeros(len(slots), dtype=np.int64)
+        return pack(X, slots, self.origin, origins, self.scale, self.basis, None, n_threads)

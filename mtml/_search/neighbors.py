@@ -9,12 +9,11 @@ from sklearn.utils.extmath import row_norms
 
 from .._kernels import neighbors as kernel
 from .._kernels.batches import batches
-from .._kernels.leaves import Leaves, pack
+from .._kernels.leaves import Leaves
 from .._kernels.ordering import tree_order
 from .._kernels.simd import LEAF_ROWS
-from .._linalg.matrices import evenly_spaced
 from .._types import Array, Matrix
-from .layout import SAMPLE_ROWS, fill_slots, leading_axes
+from .layout import Frame, fill_slots
 
 # Up to this size, direct subtraction beats packing.
 SMALL_GROUP_ROWS = 96
@@ -24,7 +23,7 @@ PACKED_VALUES = 1 << 24
 ONE_THREAD_VALUES = 1 << 20
 
 
-class _Heaps:
+class Heaps:
     """The k nearest rows offered so far to each query."""
 
     def __init__(self, n_queries: int, k: int) -> None:
@@ -56,24 +55,15 @@ def _packed_parts(
     Q: Array, queries: Array, X: Array, rows: Array, n_threads: int
 ) -> Iterator[tuple[Leaves, Leaves]]:
     """Each part of the queries with each part of the gallery, all packed in one frame."""
-    sample = X[rows[evenly_spaced(len(rows), min(SAMPLE_ROWS, 1 + len(rows) // 8))]].astype(float)
-    origin = sample.mean(axis=0, keepdims=True)
-    sample -= origin
-    scale = 1 / max(np.abs(sample).max(), 1e-150)
-    basis = leading_axes(sample, min(len(rows), len(queries)))
+    frame = Frame.of(X, rows, min(len(rows), len(queries)))
     n_leaves = 1 + PACKED_VALUES // (LEAF_ROWS * X.shape[1])
-
-    def packed(M: Array, slots: Array) -> Leaves:
-        origins = np.zeros(len(slots), dtype=np.int64)
-        return pack(M, slots, origin, origins, scale, basis, None, n_threads)
-
     query_slots, slots = (fill_slots(part, np.array([0, len(part)])) for part in (queries, rows))
     for first, stop in batches(len(query_slots), n_leaves):
-        asked = packed(Q, query_slots[first:stop])
+        asked = frame.pack(Q, query_slots[first:stop], n_threads)
         # A query's own part of the gallery goes first: it gives the tightest radii.
         for low, high in sorted(batches(len(slots), n_leaves), key=lambda b: b[0] != first):
             is_own = queries is rows and low == first
-            yield asked, asked.twin() if is_own else packed(X, slots[low:high])
+            yield asked, asked.twin() if is_own else frame.pack(X, slots[low:high], n_threads)
 
 
 def _in_tree_order(X: Matrix, rows: Array, starts: Array, n_threads: int) -> Array:
@@ -90,7 +80,7 @@ def nearest_rows(Q: Matrix, X: Matrix, k: int, n_threads: int) -> tuple[Array, A
         X = sparse.csr_array(X)
     else:
         Q, X = (np.ascontiguousarray(M, dtype=np.result_type(Q, X)) for M in (Q, X))
-    heaps = _Heaps(Q.shape[0], k)
+    heaps = Heaps(Q.shape[0], k)
     queries, rows = (
         _in_tree_order(M, np.arange(M.shape[0]), np.array([0, M.shape[0]]), n_threads)
         for M in (Q, X)
@@ -108,7 +98,7 @@ def nearest_in_groups(
     ``in_order`` says that each segment is in tree order already.
     ``rows`` is (n_samples,), ``starts`` (n_groups + 1,), and both results (n_samples, k).
     """
-    heaps = _Heaps(X.shape[0], k)
+    heaps = Heaps(X.shape[0], k)
     sizes = np.diff(starts)
     small = sizes <= (1 if sparse.issparse(X) else SMALL_GROUP_ROWS)
     if not sparse.issparse(X):

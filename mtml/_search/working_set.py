@@ -48,8 +48,10 @@ class Candidates:
 
 
 class WorkingSet:
-    def __init__(self, search: ImpostorSearch, largest_task: int) -> None:
+    def __init__(self, search: ImpostorSearch, largest_task: int, is_calm: bool = False) -> None:
+        """``is_calm`` says that steps are short already, so the first sweep is worth keeping."""
         self.search = search
+        self._first_step = 0.0 if is_calm else np.inf
         self.widening = WIDENING if is_worth_keeping(largest_task) else 0.0
         self._kept: list[Links] | None = None
         self._keeps_all = largest_task <= ALL_PAIRS_ROWS
@@ -74,13 +76,13 @@ class WorkingSet:
         self._has_served &= not (exact or renew)
         floor = 0.05 * watched.sum() / max(len(watched), 1) + 1e-30
         logs = np.log(watched + floor)
-        step = _drift(logs, self._at_last_call) / trust
+        step = _drift(logs, self._at_last_call) if len(self._at_last_call) else self._first_step
         self._at_last_call = logs
         if self._kept is None:
             self._at_sweep = logs
             self._drift = 0.0
             # A set is worth building only if it will outlast a step like the last one.
-            keep = not exact and step < STALE_DRIFT * self.widening
+            keep = not exact and step / trust < STALE_DRIFT * self.widening
             return Candidates(self._sweep(Z, reach, keep), are_complete=True)
         self._drift = _drift(logs, self._at_sweep) / trust
         # A long trial step leaves the set in place: if the step is refused, shorter ones must be
@@ -93,6 +95,10 @@ class WorkingSet:
             are_stale=self._has_served and self._has_drifted(STALE_DRIFT),
         )
 
+    def swept(self, Z: Array, reach: Array) -> Iterator[Links]:
+        """The pairs within reach, found afresh. The set stays as it is."""
+        return self._sweep(Z, reach, keep=False)
+
     def _has_drifted(self, share: float) -> bool:
         """A drift that is not a number counts as too far."""
         return not self._drift <= share * self.widening
@@ -101,7 +107,9 @@ class WorkingSet:
         kept: list[Links] = []
         room = min(PAIRS_PER_ROW * len(Z), MOST_PAIRS) if keep else -1
         sweep = self.search.sweep(Z, reach * math.exp(self.widening) if keep else reach)
-        while links := self._link(sweep, len(Z), min(max(room, PASSING_BATCH), KEPT_BATCH)):
+        for batch in _recut(sweep, min(max(room // 4, PASSING_BATCH), KEPT_BATCH)):
+            links = Links(batch, len(Z), self.search.n_threads)
+            batch.clear()  # or its pairs would be held while the next are found
             room -= links.n_pairs
             kept = [*kept, links] if room >= 0 else []
             yield links
@@ -110,14 +118,23 @@ class WorkingSet:
         elif keep:
             self.widening /= 2
 
-    def _link(self, sweep: Iterator[Array], n_rows: int, n_pairs: int) -> Links | None:
-        """The sweep's next ``n_pairs`` or a few more; None at its end."""
-        batches = []
-        while n_pairs > 0 and (pairs := next(sweep, None)) is not None:
-            batches.append(pairs)
-            n_pairs -= len(pairs)
-        return Links(batches, n_rows, self.search.n_threads) if batches else None
+
+def _recut(sweep: Iterator[Array], size: int) -> Iterator[list[Array]]:
+    """The pairs in runs of exactly ``size``, and the rest. A sweep's own cuts depend on timing."""
+    run: list[Array] = []
+    room = size
+    for pairs in sweep:
+        while len(pairs) >= room:
+            run.append(pairs[:room])
+            yield run
+            pairs = pairs[room:]
+            run = []
+            room = size
+        run.append(pairs)
+        room -= len(pairs)
+    if room < size:
+        yield run
 
 
 def _drift(logs: Array, earlier: Array) -> float:
-    return float(np.sqrt(np.mean((logs - earlier) ** 2))) if len(earlier) else np.inf
+    return float(np.sqrt(np.mean((logs - earlier) ** 2))) if len(logs) else np.inf

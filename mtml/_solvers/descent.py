@@ -16,6 +16,7 @@ class GradientDescent:
     """The step grows a little after each fall; after a rise it is undone and halved."""
 
     patience = 1
+    first_slack = 0.0
 
     def __init__(self) -> None:
         self.rate = 0.0

@@ -17,17 +17,21 @@ class Request:
     Attributes
     ----------
     exact : bool
-        No estimate will do. The first and last evaluations of a fit are exact.
+        No estimate will do. The last evaluation of a fit is exact.
     renew : bool
         A step begins, so what estimates rest on may be replaced. Inside a step it must not be, or
         its trial points could not be compared.
     trust : float
         Starts at 1, and is halved whenever estimates have misled the solver.
+    slack : float
+        While steps are long, a sample of the loss will do, if its minimum is within this share of
+        the true one. It only shrinks during a fit.
     """
 
     exact: bool = True
     renew: bool = False
     trust: float = 1.0
+    slack: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class Evaluation(Generic[Value, Gradient]):
     ----------
     value, gradient
     is_exact : bool, default=True
-        False for an estimate, which may be too low but, beyond rounding, never too high.
+        False for an estimate. Beyond rounding and the request's slack, it is never too high.
     is_stale : bool, default=False
         Estimates have drifted, so the solver should evaluate its point again before the next step.
     """
@@ -63,6 +67,7 @@ class Point:
     value: float
     gradient: Array  # (n_parameters,)
     is_exact: bool
+    is_stale: bool = False
 
 
 Probe: TypeAlias = Callable[[Array], Point]
@@ -73,6 +78,8 @@ class Solver(Protocol):
 
     # The stop rule averages the fall in value over this many steps.
     patience: int
+    # The slack of a fit's first requests.
+    first_slack: float
 
     def step(self, probe: Probe, point: Point) -> Point | None:
         """A lower point, or None if none can be found."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -17,6 +18,10 @@ Status: TypeAlias = Literal["converged", "stalled", "stopped", "max_iter"]
 LEAST_REAL_FALL = 0.25
 # A change this much smaller than the first value is lost in the rounding of its terms.
 ROUNDING = 1e-14
+# A sample may mislead by this many times what a recent step gained. A short fit gets no slack, as
+# it may start near the minimum and could not undo a detour. Chosen on `python -m bench.large`.
+SLACK_PER_FALL = 1.0
+LEAST_SLACK_STEPS = 10
 
 
 @dataclass(frozen=True)
@@ -28,16 +33,16 @@ class Result:
 class _Probe:
     """Evaluates points under the solver's current request."""
 
-    def __init__(self, objective: Objective) -> None:
+    def __init__(self, objective: Objective, request: Request) -> None:
         self.objective = objective
-        self.request = Request(exact=True)
+        self.request = request
         self.is_stale = False
 
     def __call__(self, x: Array) -> Point:
         found = self.objective(x, self.request)
         self.request = replace(self.request, renew=False)
         self.is_stale = found.is_stale
-        return Point(x, found.value, found.gradient, found.is_exact)
+        return Point(x, found.value, found.gradient, found.is_exact, found.is_stale)
 
 
 def check_start(value: float, gradient: Array) -> None:
@@ -54,13 +59,16 @@ def minimize(
     max_iter: int,
     tol: float,
     observe: Callable[[Point], bool] = lambda point: False,
+    is_settled: Callable[[Point], bool] = lambda point: False,
 ) -> Result:
     """Take up to ``max_iter`` steps from x, of shape (n_parameters,).
 
-    ``observe`` sees the start and each step; True stops. Steps are taken on estimates, if the
-    objective offers them, and the result is checked exactly.
+    ``observe`` sees the start and each step; True stops. ``is_settled`` sees each step; True counts
+    as converged. Steps are taken on estimates, if the objective offers them, and the result is
+    checked exactly.
     """
-    probe = _Probe(objective)
+    slack = solver.first_slack if max_iter >= LEAST_SLACK_STEPS else 0.0
+    probe = _Probe(objective, Request(exact=max_iter < 1, renew=True, slack=slack))
     point = probe(x)
     check_start(point.value, point.gradient)
     is_stopped = observe(point)
@@ -71,7 +79,8 @@ def minimize(
     while True:
         status = _status(is_stopped, values, solver.patience, max_iter, tol, noise)
         if status is None:
-            probe.request = Request(exact=False, renew=True, trust=trust)
+            slack = min(slack, SLACK_PER_FALL * _recent_fall(values))
+            probe.request = Request(exact=False, renew=True, trust=trust, slack=slack)
             if probe.is_stale:
                 shown_fall = last_sure - point.value
                 point = probe(point.x)
@@ -82,8 +91,10 @@ def minimize(
                 point = lower
                 is_stopped = observe(point)
                 values.append(point.value)
-                continue
-            status = "converged" if _is_stationary(point, values, tol, noise) else "stalled"
+                if is_stopped or not is_settled(point):
+                    continue
+            is_done = lower is not None or _is_stationary(point, values, tol, noise)
+            status = "converged" if is_done else "stalled"
         estimate = point.value
         if not point.is_exact:
             probe.request = Request(exact=True)
@@ -106,6 +117,12 @@ def _status(
     if _has_settled(values, patience, tol) or abs(values[-1]) < noise:
         return "converged"
     return "max_iter" if len(values) > max_iter else None
+
+
+def _recent_fall(values: list[float]) -> float:
+    """The largest share by which one of the last three steps lowered the value."""
+    falls = [(before - after) / (abs(after) or 1) for before, after in pairwise(values[-4:])]
+    return max(0.0, *falls) if falls else np.inf
 
 
 def _has_settled(values: list[float], patience: int, tol: float) -> bool:

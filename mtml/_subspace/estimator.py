@@ -174,7 +174,7 @@ class SharedSubspace(SharedAndOwn):
             if penalties.alpha and not (isinstance(start, str) and start == "auto"):
                 prior = starting_map("auto", rank, shards, random_state)
             R = np.tile(np.eye(rank), (len(tasks), 1, 1)) if warm is None else warm.R
-            return Subspace(shards, penalties, prior, L0, R)
+            return Subspace(shards, penalties, prior, L0, R, n_threads=self._n_threads())
 
         return parametrize
 

@@ -41,7 +41,10 @@ class LMNN(SingleTaskMetric):
         How strongly the map is drawn to ``init`` (for "random", to "auto"). "auto" is 20 times the
         features for each distinct row, so it fades as they grow. 0 is the published objective,
         which also leaves copies and wild rows as they are.
-    tol, warm_start, checkpoint, checkpoint_seconds, callback, n_jobs
+    tol : float, default=1e-5
+        As in `SharedSubspace`. With ``alpha="auto"``, a large fit also ends once its steps no
+        longer change the rows' nearest neighbours; any smaller ``tol`` turns that off.
+    warm_start, checkpoint, checkpoint_seconds, callback, n_jobs
         As in `SharedSubspace`.
 
     Attributes

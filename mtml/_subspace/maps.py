@@ -3,6 +3,8 @@
 With G_t the gradient in L_t, the chain rule gives Σ_t R_t' G_t for L0 and G_t L0' for R_t.
 """
 
+import numpy as np
+
 from .._fit.parametrization import Backward, MapGradients, TaskMaps, Workspace
 from .._kernels import products
 from .._linalg.segments import multiply_segments
@@ -49,8 +51,11 @@ class SubspaceMaps(TaskMaps):
 
         def backward(dZ: Array) -> MapGradients:
             dR = products.back_project(Y, None, None, starts, dZ, rows.n_threads)
-            dR *= weights
-            dY = multiply_segments(dZ, starts, (weights.astype(dtype) * R).mT, rows.n_threads, Y)
+            weighted = R
+            if np.any(weights != 1):
+                dR *= weights
+                weighted = weights.astype(dtype) * R
+            dY = multiply_segments(dZ, starts, weighted.mT, rows.n_threads, Y)
             return rows.back_project(dY), dR
 
         return Z, backward

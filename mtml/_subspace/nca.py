@@ -22,8 +22,8 @@ class MultiTaskNCA(SharedSubspace):
 
     `SharedSubspace` with the loss of Goldberger et al. (2004): each row picks a neighbour at
     random, nearer ones more often, and should pick one of its own class. It needs no fixed
-    neighbours, so it suits labels that a few of many features decide. A step costs time quadratic
-    in a task's rows, and linear memory. It has that class's attributes and parameters, but for
+    neighbours, so it suits labels that a few of many features decide. A step costs at most time
+    quadratic in a task's rows. It has that class's attributes and parameters, but for
     ``loss``, ``n_neighbors`` and ``n_refreshes``, and a weaker ``coupling``.
 
     Examples
@@ -95,7 +95,7 @@ class NCA(SingleTaskMetric):
         As in `LMNN`, but "auto" is a twentieth of what it is there. 0 is the published objective.
     max_iter : int, default=100
     tol : float or None, default=1e-5
-        None means the default.
+        As in `LMNN`. None means the default.
     warm_start, verbose, checkpoint, checkpoint_seconds, n_jobs, random_state
         As in `SharedSubspace`.
     callback : callable, default=None

@@ -16,9 +16,11 @@ from .._fit import statistics
 from .._fit.backend import Shards
 from .._fit.parametrization import MapGradients
 from .._fit.penalties import Penalties
+from .._kernels.own_maps import penalise
+from .._kernels.vectors import divide_rows
 from .._linalg.principal import WIDEST_EXACT
 from .._types import Array
-from .maps import SubspaceMaps, as_rows
+from .maps import SubspaceMaps
 
 # Added to the preconditioner's scatter, as a share of its mean eigenvalue, so that directions
 # which few close pairs span are not stretched without limit.
@@ -29,8 +31,7 @@ class Subspace:
     """The vector x holds those of L0 and R that are free.
 
     ``prior`` and the start ``L0`` are (rank, n_features), and the start ``R`` is
-    (n_tasks, rank, rank). A factor that is not free stays at its start. ``stiffness``, of shape
-    (n_features,), weights the columns in |L_t - A|².
+    (n_tasks, rank, rank). A factor that is not free stays at its start.
     """
 
     def __init__(
@@ -41,11 +42,11 @@ class Subspace:
         L0: Array,
         R: Array,
         free_shared: bool = True,
-        stiffness: Array | None = None,
+        n_threads: int = 1,
     ) -> None:
         self.shards = shards
         self.prior = prior
-        self.stiffness = 1.0 if stiffness is None else stiffness
+        self.n_threads = n_threads
         self.traces = statistics.close_traces(shards)
         self.ridge, self.tie = penalties.weights(self.traces, shards.extent, len(L0))
         self.free_shared = free_shared
@@ -53,9 +54,13 @@ class Subspace:
         self.free_own = len(R) > 1 or not free_shared
         self.L0 = L0 if self.free_own else R[0] @ L0
         self.R = R if self.free_own else np.eye(len(L0))[None]
+        self.R = np.ascontiguousarray(self.R)
 
-    def _pack(self, L0: Array, R: Array) -> Array:
-        return np.concatenate([L0.ravel()] * self.free_shared + [R.ravel()] * self.free_own)
+    def _room(self) -> tuple[Array, Array, Array]:
+        """A new vector, and its parts like L0 and R. A part that is not free lies outside it."""
+        x = np.empty(self.L0.size * self.free_shared + self.R.size * self.free_own)
+        L0, R = self._unpack(x)
+        return x, L0 if self.free_shared else L0.copy(), R if self.free_own else R.copy()
 
     def _unpack(self, x: Array) -> tuple[Array, Array]:
         L0 = x[: self.L0.size].reshape(self.L0.shape) if self.free_shared else self.L0
@@ -63,35 +68,28 @@ class Subspace:
         return L0, R
 
     def start(self) -> Array:
-        return self._pack(self.L0, self.R)
+        x, L0, R = self._room()
+        L0[:] = self.L0
+        R[:] = self.R
+        return x
 
     def maps(self, x: Array) -> SubspaceMaps:
         return SubspaceMaps(*self._unpack(x))
 
     def objective(self, x: Array, loss: float, gradients: MapGradients) -> tuple[float, Array]:
         L0, R = self._unpack(x)
-        dL0, dR = gradients
-        value = loss
-        if self.ridge.any():
-            # Expanded so that no L_t is formed: together they may be gigabytes.
-            A = self.prior
-            held = L0 * self.stiffness
-            gram = held @ L0.T
-            overlap = A @ held.T
-            weighted = self.ridge[:, None, None] * R
-            total = weighted.sum(axis=0)
-            squares = as_rows(weighted).T @ as_rows(R)
-            value += np.vdot(squares, gram) - 2 * np.vdot(total, overlap)
-            value += self.ridge.sum() * np.vdot(A * self.stiffness, A)
-            dL0 += 2 * self.stiffness * (squares @ L0 - total.T @ A)
-            dR += (as_rows(weighted) @ (2 * gram)).reshape(R.shape)
-            dR -= np.multiply(self.ridge[:, None, None], 2 * overlap, out=weighted)
-        if self.tie.any():
-            departure = R - np.eye(len(L0))
-            pull = 2 * self.tie[:, None, None] * departure
-            value += np.vdot(pull, departure) / 2
-            dR += pull
-        return float(value), self._pack(dL0, dR)
+        gradient, dL0, dR = self._room()
+        # The ridge is expanded so that no L_t is formed: together they may be gigabytes.
+        A = self.prior
+        gram = L0 @ L0.T
+        overlap = A @ L0.T
+        squares, total, tied = penalise(
+            R, self.ridge, self.tie, gram, overlap, gradients[1], dR, self.n_threads
+        )
+        dL0[:] = gradients[0] + 2 * (squares @ L0 - total.T @ A)
+        value = np.vdot(squares, gram) - 2 * np.vdot(total, overlap)
+        value += self.ridge.sum() * np.vdot(A, A)
+        return float(loss + value + tied), gradient
 
     def preconditioner(self) -> Callable[[Array], Array]:
         """The inverse Hessian of the pull term and the penalties: L0's block, and a number for R_t.
@@ -103,9 +101,9 @@ class Subspace:
         is_wide = n_features > WIDEST_EXACT
         scatter = statistics.close_scatter(self.shards, diagonal=is_wide)
         mean_scatter = self.traces.sum() / n_features
-        shift = self.stiffness * (2 * self.ridge.sum() + SCATTER_FLOOR * mean_scatter or 1)
+        shift = 2 * self.ridge.sum() + SCATTER_FLOOR * mean_scatter or 1
         if is_wide:
-            inverse = 1 / (scatter + shift + self.stiffness * mean_scatter)
+            inverse = 1 / (scatter + shift + mean_scatter)
             along_rows = np.vdot(L0 * scatter, L0)
         else:
             identity = np.eye(n_features)
@@ -118,7 +116,10 @@ class Subspace:
 
         def precondition(gradient: Array) -> Array:
             dL0, dR = self._unpack(gradient)
-            return self._pack(dL0 * inverse if is_wide else dL0 @ inverse, dR / own[:, None, None])
+            result, shared, each = self._room()
+            shared[:] = dL0 * inverse if is_wide else dL0 @ inverse
+            divide_rows(dR.reshape(len(own), -1), own, each.reshape(len(own), -1), self.n_threads)
+            return result
 
         return precondition
 

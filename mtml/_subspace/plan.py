@@ -31,6 +31,20 @@ def read_start(
     warm: WarmStart | None,
     n_neighbors: int,
 ) -> tuple[int, str | Array]:
+    """As `read_rank_and_start`, once it is known that L0 and each R_t fit in memory."""
+    rank, start = read_rank_and_start(backend, tasks, n_components, init, warm)
+    n_parameters = rank * (backend.data.columns[0].count + len(backend.data.ids) * rank)
+    check_fit_memory(backend, rank, n_neighbors, 30 * n_parameters)
+    return rank, start
+
+
+def read_rank_and_start(
+    backend: Backend,
+    tasks: list[TrainingTask],
+    n_components: int | str | None,
+    init: str | ArrayLike,
+    warm: WarmStart | None,
+) -> tuple[int, str | Array]:
     """The rank, and the start of L0: a name, or an array of shape (rank, n_features)."""
     data = backend.data
     n_features = data.columns[0].count
@@ -46,13 +60,17 @@ def read_start(
                 f"map of shape (n_components, n_features) = {(rank, n_features)}; it has shape "
                 f"{start.shape}."
             )
-    per_row = 4 * rank + 8 * min(n_neighbors, data.n_samples)
+    return rank, start
+
+
+def check_fit_memory(backend: Backend, rank: int, n_neighbors: int, n_held: int) -> None:
+    """``n_held`` counts the values that the parametrization and its solver hold."""
+    per_row = 4 * rank + 8 * min(n_neighbors, backend.data.n_samples)
     check_memory(
-        backend.n_samples_here * per_row + 30 * rank * (n_features + len(data.ids) * rank),
+        backend.n_samples_here * per_row + n_held,
         f"A fit of rank {rank}",
         "Lower n_components or n_neighbors, or fit fewer rows.",
     )
-    return rank, start
 
 
 def read_init(init: str | ArrayLike) -> str | Array:

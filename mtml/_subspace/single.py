@@ -1,5 +1,6 @@
 """What the single-task estimators share with metric-learn's."""
 
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -10,16 +11,22 @@ from .._base.metric import TaskMetric
 from .._fit import statistics
 from .._fit.backend import Backend, Shards
 from .._fit.fit import Fit, Parametrize
-from .._fit.penalties import Penalties, fading_alpha, read_alpha
+from .._fit.penalties import fading_alpha, read_alpha
+from .._fit.run import Run
+from .._fit.threads import ThreadBackend
 from .._fit.training import TrainingTask
 from .._io import checks
 from .._io.state import ABSENT, Field, saved
-from .._types import Array, MatrixLike, TaskIds
+from .._types import Array, FilePath, MatrixLike, TaskIds
 from .._validation.supervision import SideInformation
 from .._validation.tasks import TaskRows
-from .parametrization import Subspace
-from .plan import WarmStart, read_init, read_start
+from .one_map import Ridge, WholeMap
+from .plan import WarmStart, check_fit_memory, read_init, read_rank_and_start
+from .span import Span, is_smaller
 from .starts import starting_map
+
+DEFAULT_TOL = 1e-5
+DEAR_VALUES = 1 << 19  # rows times rank
 
 
 @saved(
@@ -35,6 +42,8 @@ class SingleTaskMetric(MetricLearner, TaskMetric):
     alpha: float | str
     preprocessor: Any
     warm_start: bool
+    callback: Any
+    checkpoint: FilePath | None
 
     def fit(
         self, X: MatrixLike, y: ArrayLike | None = None, *, sample_weight: ArrayLike | None = None
@@ -59,7 +68,9 @@ class SingleTaskMetric(MetricLearner, TaskMetric):
             SideInformation(y, sample_weight=sample_weight),
         )
 
-    def _parametrize(self, backend: Backend, tasks: list[TrainingTask]) -> Parametrize[Subspace]:
+    def _parametrize(
+        self, backend: Backend, tasks: list[TrainingTask]
+    ) -> Parametrize[WholeMap | Span]:
         if len(backend.data.ids) > 1:
             raise ValueError(
                 f"{type(self).__name__} learns one metric, but X holds several tasks. Wrap it in "
@@ -68,31 +79,52 @@ class SingleTaskMetric(MetricLearner, TaskMetric):
         warm = None
         if self._starts_warm(backend.data.ids, backend.data.columns):
             warm = WarmStart(self.components_, np.eye(len(self.components_))[None])
-        n_neighbors = self._method().n_neighbors
-        rank, start = read_start(backend, tasks, self.n_components, self.init, warm, n_neighbors)
+        method = self._method()
+        n_features = backend.data.columns[0].count
+        n_samples = len(tasks[0].rows)
         cold = read_init(self.init)
+        rank, start = read_rank_and_start(backend, tasks, self.n_components, self.init, warm)
         labels = tasks[0].supervision.labels
         assert labels is not None
-        if isinstance(cold, str) and cold == "auto" and rank <= labels.max():
-            cold = "lda" if rank < backend.data.columns[0].count else cold
+        if _is_named(cold, "auto") and rank <= labels.max() and rank < n_features:
+            cold = "lda"
         start = cold if warm is None else start
-        penalties = Penalties(self._alpha(backend.data, tasks), coupling=0)
+        alpha = self._alpha(backend.data, tasks)
+        in_span = is_smaller(n_samples, n_features, rank) and self._may_use_span(
+            backend, cold, warm
+        )
+        n_parameters = rank * n_features
+        n_held = n_parameters + 6 * n_samples * n_features if in_span else 30 * n_parameters
+        check_fit_memory(backend, rank, method.n_neighbors, n_held)
 
-        def parametrize(shards: Shards, random_state: np.random.RandomState) -> Subspace:
+        def parametrize(shards: Shards, random_state: np.random.RandomState) -> WholeMap | Span:
+            ridge = Ridge.of(shards, alpha)
+            if in_span and rank == n_features and _is_named(start, "auto", "identity"):
+                unit = statistics.unit_length(shards, None) if start == "auto" else 1
+                return Span(shards, ridge, float(1 / unit), method.n_threads)
             prior = L0 = starting_map(start, rank, shards, random_state)
-            stiffness = None
-            if penalties.alpha:
-                stiffness = statistics.column_shares(
-                    statistics.close_scatter(shards, diagonal=True)
-                )
-                # A random map is no prior, and the last fit's would drift from fit to fit.
-                if isinstance(cold, str) and cold == "random":
-                    prior = starting_map("auto", rank, shards, random_state)
-                elif warm is not None and (isinstance(cold, str) or cold.shape == L0.shape):
-                    prior = starting_map(cold, rank, shards, random_state)
-            return Subspace(shards, penalties, prior, L0, np.eye(rank)[None], stiffness=stiffness)
+            if in_span:
+                return Span(shards, ridge, prior, method.n_threads)
+            # A random map is no prior, and the last fit's would drift from fit to fit.
+            if alpha and _is_named(cold, "random"):
+                prior = starting_map("auto", rank, shards, random_state)
+            elif alpha and warm is not None and (isinstance(cold, str) or cold.shape == L0.shape):
+                prior = starting_map(cold, rank, shards, random_state)
+            return WholeMap(shards, ridge, prior, L0, method.n_threads)
 
         return parametrize
+
+    def _may_use_span(self, backend: Backend, cold: str | Array, warm: WarmStart | None) -> bool:
+        """It starts at the prior, needs all rows here, and never holds the whole map."""
+        starts_at_prior = warm is None and not _is_named(cold, "random")
+        is_watched = self.callback is not None or self.checkpoint is not None
+        return starts_at_prior and not is_watched and isinstance(backend, ThreadBackend)
+
+    def _stops_on_neighbours(self, data: TaskRows, run: Run) -> bool:
+        """Only for the defaults, and where steps are dear: a set objective is minimised in full."""
+        rank = self.n_components or data.columns[0].count
+        is_dear = isinstance(rank, Integral) and data.n_samples * int(rank) >= DEAR_VALUES
+        return is_dear and read_alpha(self.alpha) is None and run.tol >= DEFAULT_TOL
 
     def _alpha(self, data: TaskRows, tasks: list[TrainingTask]) -> float:
         if (alpha := read_alpha(self.alpha)) is not None:
@@ -100,8 +132,8 @@ class SingleTaskMetric(MetricLearner, TaskMetric):
         faded = fading_alpha(data.columns[0].count, len(tasks[0].rows))
         return self._method().loss.prior_scale * faded
 
-    def _keep(self, fit: Fit[Subspace], data: TaskRows, tasks: list[TrainingTask]) -> None:
-        self.components_, _ = fit.parametrization.factors(fit.x)
+    def _keep(self, fit: Fit[WholeMap | Span], data: TaskRows, tasks: list[TrainingTask]) -> None:
+        self.components_ = fit.parametrization.matrix(fit.x)
         self.n_components_ = len(self.components_)
         self.alpha_ = self._alpha(data, tasks)
 
@@ -136,3 +168,7 @@ class SingleTaskMetric(MetricLearner, TaskMetric):
 
     def _centre(self, index: int) -> Array:
         return np.zeros(self.components_.shape[1])
+
+
+def _is_named(start: str | Array, *names: str) -> bool:
+    return isinstance(start, str) and start in names

@@ -7,6 +7,7 @@ j a target neighbour of i, and l any row of another class:
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -17,9 +18,12 @@ from .._search.working_set import DRIFT_SAMPLE, WorkingSet, is_worth_keeping
 from .._solvers.evaluation import Evaluation, Request
 from .._types import Array
 from ._protocol import Loss, LossData
+from ._refining import Refining
 
-# Steps are taken on float32 estimates beside a working set, and from this many rows in all.
+# Steps are taken on float32 estimates beside a working set, from this many rows in all, and from
+# this many values in a task.
 LEAST_SINGLE_ROWS = 50_000
+LEAST_SINGLE_VALUES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -33,23 +37,31 @@ class LargeMargin(Loss):
 
     def allows_float32(self, data: LossData) -> bool:
         largest_batch = np.bincount(data.batches()[0]).max()
-        return is_worth_keeping(largest_batch) or len(data.y) >= LEAST_SINGLE_ROWS
+        is_large = (
+            len(data.y) >= LEAST_SINGLE_ROWS
+            or largest_batch * data.n_features >= LEAST_SINGLE_VALUES
+        )
+        return is_worth_keeping(largest_batch) or is_large
 
-    def bind(self, data: LossData) -> "BoundLargeMargin":
-        return BoundLargeMargin(data, self.push_weight)
+    def bind(self, data: LossData) -> Refining:
+        return Refining(data, partial(BoundLargeMargin, push_weight=self.push_weight))
 
 
 class BoundLargeMargin:
-    def __init__(self, data: LossData, push_weight: float) -> None:
+    def __init__(self, data: LossData, is_calm: bool, push_weight: float) -> None:
         batches, multiples = data.batches()
         self.starts = data.starts
         self.sums = MarginSums(
             data.targets, 1 - push_weight, push_weight * multiples, data.weights, data.n_threads
         )
         search = ImpostorSearch(data.y, batches, data.n_threads, anchors=data.targets[:, 0] >= 0)
-        self.working_set = WorkingSet(search, np.bincount(batches).max())
+        self.working_set = WorkingSet(search, np.bincount(batches).max(), is_calm)
         slots = np.flatnonzero(data.targets >= 0)
         self._watched = slots[evenly_spaced(len(slots), DRIFT_SAMPLE)]
+
+    @property
+    def n_active(self) -> int:
+        return self.sums.n_impostors
 
     def __call__(self, Z: Array, request: Request) -> Evaluation[Array, Array]:
         """Z is (n_samples, n_components), as is the gradient. The value is (n_tasks,)."""

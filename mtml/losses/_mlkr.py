@@ -10,7 +10,7 @@ from .._linalg.segments import centre_segments, task_of_rows
 from .._solvers.evaluation import Evaluation, Request
 from .._types import Array
 from ._protocol import BoundLoss, Loss, LossData
-from ._softmax import SoftNeighbours
+from ._softmax import SoftNeighbours, allows_float32
 
 # Sets the loss beside the default penalties. Chosen with `python -m bench.regression --tune`.
 SCALE = 2.0
@@ -22,16 +22,20 @@ class KernelRegression(Loss):
     takes_batches = True
     needs = "three rows, and a y that varies"
 
+    def allows_float32(self, data: LossData) -> bool:
+        return allows_float32(data)
+
     def bind(self, data: LossData) -> BoundLoss:
         weights = np.ones(len(data.y)) if data.weights is None else data.weights
         y = _standardised(data.y, weights, data.starts)
         neighbours = SoftNeighbours(data, y, are_numbers=True)
 
         def evaluate(Z: Array, request: Request) -> Evaluation[Array, Array]:
-            predicted, backward = neighbours(Z)
-            errors = predicted - y
+            predicted = neighbours(Z, request)
+            errors = predicted.value - y
             values = SCALE * np.add.reduceat(weights * errors**2, data.starts[:-1])
-            return Evaluation(values, backward(2 * SCALE * weights * errors))
+            gradient = predicted.gradient(2 * SCALE * weights * errors)
+            return Evaluation(values, gradient, predicted.is_exact, predicted.is_stale)
 
         return evaluate
 

@@ -5,7 +5,7 @@ import numpy as np
 from .._solvers.evaluation import Evaluation, Request
 from .._types import Array
 from ._protocol import BoundLoss, Loss, LossData
-from ._softmax import SoftNeighbours
+from ._softmax import SoftNeighbours, allows_float32
 
 
 class NeighbourhoodComponents(Loss):
@@ -13,12 +13,16 @@ class NeighbourhoodComponents(Loss):
     takes_batches = True
     prior_scale = 0.05
 
+    def allows_float32(self, data: LossData) -> bool:
+        return allows_float32(data)
+
     def bind(self, data: LossData) -> BoundLoss:
         neighbours = SoftNeighbours(data, data.y)
 
         def evaluate(Z: Array, request: Request) -> Evaluation[Array, Array]:
-            shares, backward = neighbours(Z)
-            values = -np.add.reduceat(neighbours.weights * shares, data.starts[:-1])
-            return Evaluation(values, backward(-neighbours.weights))
+            shares = neighbours(Z, request)
+            values = -np.add.reduceat(neighbours.weights * shares.value, data.starts[:-1])
+            gradient = shares.gradient(-neighbours.weights)
+            return Evaluation(values, gradient, shares.is_exact, shares.is_stale)
 
         return evaluate

@@ -88,6 +88,8 @@ class LossData:
     row_numbers : ndarray of shape (n_samples,)
         As in `Task`.
     n_threads : int
+    n_features : int
+        Of the rows, before they are embedded.
     """
 
     starts: Array
@@ -98,6 +100,7 @@ class LossData:
     n_threads: int
     _supervision: list[Supervision]
     _sampling: Sampling | None
+    n_features: int = 0
 
     @cached_property
     def tasks(self) -> list[Task]:

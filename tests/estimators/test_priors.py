@@ -11,8 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import mtml
 from bench import harm
 from mtml._fit.fit import evaluate
-from mtml._fit.penalties import Penalties
-from mtml._subspace.parametrization import Subspace
+from mtml._subspace.one_map import Ridge, WholeMap
 from tests.samples import related_tasks
 from tests.shards import as_function, shards_of
 from tests.twins import lmca as twin
@@ -62,9 +61,9 @@ def test_a_warm_start_keeps_its_prior(make):
 def test_columns_held_unevenly_have_the_right_penalty_and_gradient(rng):
     shards, stiffness = shards_of(X, Y, TASK, 1), rng.random(5)
     prior, L0 = rng.standard_normal((2, 3, 5))
-    subspace = Subspace(shards, Penalties(2, 0), prior, L0, np.eye(3)[None], stiffness=stiffness)
-    objective = as_function(partial(evaluate, shards, subspace))
-    penalty = subspace.ridge[0] * np.sum(stiffness * (L0 - prior) ** 2)
+    whole = WholeMap(shards, Ridge(2.5, stiffness, 1), prior, L0, 1)
+    objective = as_function(partial(evaluate, shards, whole))
+    penalty = 2.5 * np.sum(stiffness * (L0 - prior) ** 2)
     assert_allclose(objective(L0.ravel())[0], twin.loss_and_delta(L0, X, Y, 2, 0.3)[0] + penalty)
     assert_gradient_matches_differences(objective, L0.ravel())
 

@@ -110,6 +110,13 @@ static void check_screen(const Tiles& tiles) {
         for (Hit hit : hits) found.insert({hit.a, hit.b});
         expect(found == wanted && !found.empty() && found.size() == hits.size(), 1, 0, "screen");
     }
+    std::set<std::pair<int, int>> singly;
+    for (int i = 0; i < N / 2; ++i) for (int leaf = 4; leaf < 8; ++leaf) {
+        const uint64_t near = tiles.screen_row(&view, i / LEAF, i % LEAF, &view, leaf, 4.5f / 2);
+        for (int slot = 0; slot < LEAF; ++slot)
+            if (near >> slot & 1) singly.insert({i, (leaf - 4) * LEAF + slot});
+    }
+    expect(singly == wanted, 1, 0, "screen_row");
 }
 
 static void check_rows(const Tiles& tiles, bool are_numbers) {
@@ -124,10 +131,10 @@ static void check_rows(const Tiles& tiles, bool are_numbers) {
     double unused = 0, loss = 0, all = 0, same = 0;
     const double found = tiles.hinge_row(&hinge, slopes.data(), N, 0.5, norms.data(), 0, labels.data(), widths.data(), &unused);
     Softmax sums = {-1e300, 0, 0};
-    tiles.softmax_sums(logits.data(), N, 0.5, norms.data(), 0, labels.data(), are_numbers, &sums);
+    tiles.f64.softmax_sums(logits.data(), N, 0.5, norms.data(), 0, labels.data(), are_numbers, &sums);
     const std::vector<double> falls(N, -1);
     const SoftmaxRows rows = {norms.data(), labels.data(), offsets.data(), shares.data(), falls.data(), are_numbers};
-    tiles.softmax_weights(weights.data(), 0, 0, N, &rows, &unused);
+    tiles.f64.softmax_weights(weights.data(), 0, 0, N, &rows, &unused);
     for (int j = 0; j < N; ++j) {
         const double width = std::max(std::abs(row[0] - columns[j]), std::abs(row[1] - columns[N + j]));
         const double distance = 1 - 2 * dots[j], sign = j % 2 ? -1 : 1, weight = j % 2 ? 3 : 2;
@@ -145,7 +152,24 @@ static void check_rows(const Tiles& tiles, bool are_numbers) {
     expect(sums.same / sums.all, same / all, 1e-14, "softmax share");
 }
 
+static void check_single_softmax(const Tiles& tiles) {
+    constexpr int N = 37;
+    std::vector<float> dots(N), norms(N, 0.5f), labels(N);
+    double all = 0, same = 0;
+    for (int j = 0; j < N; ++j) {
+        dots[j] = -0.37f * j;
+        labels[j] = j % 2;
+        all += std::exp(2.0 * dots[j] - 1);
+        same += (j % 2 == 0) * std::exp(2.0 * dots[j] - 1);
+    }
+    Softmax sums = {-1e36, 0, 0};
+    tiles.f32.softmax_sums(dots.data(), N, 0.5f, norms.data(), 0, labels.data(), false, &sums);
+    expect(sums.all * std::exp(sums.peak), all, 1e-6, "float32 softmax sum");
+    expect(sums.same / sums.all, same / all, 1e-6, "float32 softmax share");
+}
+
 static void check(const Tiles& tiles) {
+    check_single_softmax(tiles);
     check_products(tiles.f32, 1e-3);
     check_products(tiles.f64, 1e-10);
     for (bool weighted : {false, true}) {

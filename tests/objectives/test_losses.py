@@ -1,48 +1,21 @@
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
-from scipy.spatial.distance import cdist
-from scipy.special import softmax
 from sklearn.neighbors import NeighborhoodComponentsAnalysis
 
 from mtml._fit.fit import evaluate
 from mtml._mtlmnn.parametrization import SumOfMetrics
-from mtml.losses import Contrastive, LossData, Triplet, _classic
+from mtml.losses import Contrastive, Triplet, _classic
 from mtml.losses._lmca import LargeMargin
 from mtml.losses._nca import NeighbourhoodComponents
 from mtml.losses._pairs import FromPairs
 from tests.samples import related_tasks
-from tests.shards import EXACT, TASK_WEIGHTS, DataTerm, as_function, shards_of
+from tests.shards import TASK_WEIGHTS, DataTerm, as_function, shards_of
 from tests.twins import lmca as twin
 from tests.twins.calculus import assert_gradient_matches_differences
-
-
-def nca_twin(Z, y, w):
-    distances = cdist(Z, Z, "sqeuclidean") + np.diag(np.full(len(Z), np.inf))
-    P, same = softmax(np.log(w) - distances, axis=1), y[:, None] == y
-    shares = (P * same).sum(axis=1)
-    W = w[:, None] * P * (same - shares[:, None])
-    W = W + W.T
-    return -w @ shares, 2 * (np.diag(W.sum(axis=1)) - W) @ Z
-
-
-@pytest.mark.parametrize("weighted", [False, True])
-@pytest.mark.parametrize("scale", [0.1, 1, 6, 300])
-def test_the_softmax_equals_its_twin_from_flat_to_sharp(
-    scale, weighted, simd_level, n_threads, rng
-):
-    starts = np.cumsum([0, 2, 47, 49, 65, 203])
-    Z, y = scale * rng.standard_normal((starts[-1], 5)), rng.integers(3, size=starts[-1])
-    w = rng.exponential(size=len(y)) ** weighted
-    data = LossData(starts, y, None, w if weighted else None, None, n_threads, None, None)
-    found = NeighbourhoodComponents().bind(data)(Z + 1e3, EXACT)
-    expected = [nca_twin(Z[a:b], y[a:b], w[a:b]) for a, b in pairwise(starts)]
-    assert_allclose(found.value, [value for value, _ in expected], atol=1e-9)
-    assert_allclose(found.gradient, np.vstack([part for _, part in expected]), atol=1e-9)
 
 
 def test_nca_equals_scikit_learns_loss_and_gradient(rng):

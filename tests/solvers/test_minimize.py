@@ -5,7 +5,7 @@ from scipy import optimize
 
 from mtml._solvers import minimize as loop
 from mtml._solvers.descent import GradientDescent
-from mtml._solvers.evaluation import always_exact
+from mtml._solvers.evaluation import Evaluation, always_exact
 from mtml._solvers.lbfgs import LBFGS
 
 
@@ -48,3 +48,15 @@ def test_the_status_tells_why_it_ended():
     assert minimize(rosenbrock, np.zeros(4), LBFGS(), 3, 0).status == "max_iter"
     assert minimize(rosenbrock, np.zeros(4), LBFGS(), 3, 0, lambda p: True).status == "stopped"
     assert minimize(rosenbrock, np.ones(4), LBFGS(), 3, 0).status == "converged"
+
+
+def test_a_line_search_does_not_bisect_to_the_seam_between_an_estimate_and_the_truth():
+    calls = []
+
+    def objective(x, request):
+        calls.append(x)
+        is_beyond = request.exact or x[0] > 2
+        return Evaluation(10 - x[0] + 9 * is_beyond, -np.ones(1), is_beyond, x[0] > 1)
+
+    loop.minimize(objective, np.zeros(1), LBFGS(), 1, 0)
+    assert len(calls) < 8
