@@ -6,15 +6,20 @@ import pytest
 from mtml._kernels.hinge import PairHinge
 from mtml._kernels.links import Links
 from mtml._kernels.margins import MarginSums
+from mtml._kernels.near_softmax import NearMeans
+from mtml._kernels.own_maps import penalise
 from mtml._kernels.pairs import add_pair_gradient, pair_distances
 from mtml._kernels.softmax import NeighbourMeans
 from mtml._kernels.tensor import mode_products, moment
 from mtml._kernels.vectors import add_and_dot
 from mtml._linalg.rows import Rows
 from mtml._linalg.scatter import pair_scatter
+from mtml._search.gallery import Gallery
 from mtml._search.impostors import ImpostorSearch
 from mtml._search.neighbors import nearest_in_groups, nearest_rows
 from mtml._threads import thread_count
+from mtml.losses._gram import GramMeans
+from mtml.losses._near import NearPasses
 
 N, WIDTH, RANK, THREADS = 20_000, 128, 32, thread_count(None)
 RNG = np.random.default_rng(0)
@@ -92,8 +97,34 @@ def test_explicit_moment(benchmark):
     benchmark(moment, [Z] * 3, THREADS)
 
 
-def test_softmax(benchmark):
-    rows, ones, starts = Z[::5].copy(), np.ones(N // 5), np.array([0, N // 5])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_softmax(benchmark, dtype):
+    rows, ones, starts = Z[::5].astype(dtype), np.ones(N // 5), np.array([0, N // 5])
     benchmark(
         lambda: NeighbourMeans(rows, LABELS[::5], False, ones, starts, THREADS).gradient(ones)
     )
+
+
+def test_gram_softmax(benchmark):
+    rows, ones, room = X[::10].astype(np.float32), np.ones(N // 10), np.empty((N // 10) ** 2)
+    benchmark(lambda: GramMeans(rows, LABELS[::10], False, ones, room, THREADS).gradient(ones))
+
+
+def test_near_softmax(benchmark):
+    links, ones = Links([PAIRS.astype(np.int32)], N, THREADS), np.ones(N)
+
+    def both_passes():
+        kernel = NearMeans(Z, LABELS, False, ones, THREADS)
+        kernel.add(links)
+        NearPasses(kernel, [links], False).gradient(ones)
+
+    benchmark(both_passes)
+
+
+def test_one_query(benchmark):
+    benchmark(Gallery(X, THREADS).nearest, X[:1] + 0.1, 3, THREADS)
+
+
+def test_own_maps(benchmark):
+    R, weights = np.resize(X, (2000, 16, 16)), np.ones(2000)
+    benchmark(penalise, R, weights, weights, R[0], R[1], R, np.empty_like(R), THREADS)

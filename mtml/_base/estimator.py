@@ -1,6 +1,6 @@
 """What every estimator knows about its tasks and their columns."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -35,12 +35,31 @@ class TaskEstimator(BaseEstimator):
 
     tasks_: Array
     _columns: list[Columns]
+    _task_indices: dict[Any, int]
+    _derived: ClassVar[tuple[str, ...]] = ("_task_indices",)
+
+    def _derive(self) -> None:
+        self._task_indices = {task: i for i, task in enumerate(self.tasks_.tolist())}
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return {name: value for name, value in state.items() if name not in self._derived}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "tasks_" in state:
+            self._derive()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.target_tags.required = True
         return tags
+
+    def _check_fitted(self) -> None:
+        # scikit-learn's check builds the tags, which takes as long as a small query.
+        if "tasks_" not in vars(self):
+            check_is_fitted(self, "tasks_")
 
     def _n_threads(self) -> int:
         return thread_count(check_n_jobs(getattr(self, "n_jobs", None)))
@@ -55,6 +74,7 @@ class TaskEstimator(BaseEstimator):
             self.n_features_in_ = columns[0].count
         if columns[0].names and all(other == columns[0] for other in columns):
             self.feature_names_in_ = np.array(columns[0].names, dtype=object)
+        self._derive()
 
     def _verify_saved(self) -> None:
         widths = {columns.count for columns in self._columns}
@@ -106,22 +126,22 @@ class TaskEstimator(BaseEstimator):
 
     def _indices(self, ids: list[Any]) -> list[int]:
         """Where each id stands in ``tasks_``."""
-        check_is_fitted(self, "tasks_")
-        known = self.tasks_.tolist()
+        self._check_fitted()
+        index = self._task_indices
         if ids == [None]:
-            if len(known) > 1:
+            if len(index) > 1:
                 raise ValueError(
-                    f"{type(self).__name__} was fitted on {len(known)} tasks ({listed(known)}), "
-                    "so it needs task=. In a pipeline or a search, which may drop that argument, "
-                    "keep the task in a column of X and wrap the model in mtml.TaskColumn."
+                    f"{type(self).__name__} was fitted on {len(index)} tasks "
+                    f"({listed(list(index))}), so it needs task=. In a pipeline or a search, which "
+                    "may drop that argument, keep the task in a column of X and wrap the model in "
+                    "mtml.TaskColumn."
                 )
             return [0]
-        index = {task: i for i, task in enumerate(known)}
         unknown = [task for task in ids if task not in index]
         if unknown and not self._serves_unseen_tasks():
             raise ValueError(
                 f"Unknown task {listed(unknown)}: {type(self).__name__} was fitted on "
-                f"{listed(known)}. Pass one of those, or add the new one with add_task."
+                f"{listed(list(index))}. Pass one of those, or add the new one with add_task."
             )
         return [index.get(task, UNSEEN) for task in ids]
 
@@ -139,7 +159,7 @@ class TaskEstimator(BaseEstimator):
 
     def _read(self, X: Any, task: Any) -> tuple[TaskRows, list[int]]:
         """Rows to transform or predict, and the index of each of their tasks."""
-        check_is_fitted(self, "tasks_")
+        self._check_fitted()
         rows = read_rows(X, task)
         indices = self._indices(rows.ids)
         for i, index in enumerate(indices):

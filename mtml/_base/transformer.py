@@ -109,7 +109,8 @@ class TaskTransformer(TransformerMixin, TaskEstimator):
         return np.array([f"{prefix}{i}" for i in range(self.n_components_)], dtype=object)
 
 
-def embed_unchecked(metric: TaskTransformer, X: Array, task: Id) -> Array:
+def embed_unchecked(metric: TaskTransformer, X: Matrix, task: Id | None) -> Array:
     """``transform`` for one task's checked rows, of shape (n_samples, n_features)."""
     [index] = metric._indices([task])
-    return metric._apply(index, np.ascontiguousarray(X), np.arange(len(X)))
+    rows = np.ascontiguousarray(X) if isinstance(X, np.ndarray) else X
+    return metric._apply(index, rows, np.arange(X.shape[0]))

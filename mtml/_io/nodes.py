@@ -67,6 +67,7 @@ def _encode_object(value: object, arrays: dict[str, Array]) -> Node:
     if "loss" in parameters and type(parameters["loss"]) not in (str, *NAMES):
         parameters["loss"] = UNSAVED_LOSS
     declared = {*parameters, *(field.attribute for field in fields_of(cls).values())}
+    declared.update(getattr(cls, "_derived", ()))
     extras = {name: item for name, item in attributes.items() if name not in declared}
     parts = {"parameters": parameters, "state": state_of(value), "extras": extras}
     node: Node = {"class": NAMES[cls]}
@@ -119,11 +120,13 @@ def _decode_object(content: Node, arrays: dict[str, Array]) -> object:
         built = cls(**{name: value for name, value in parameters.items() if name in known})
         extras |= {name: value for name, value in parameters.items() if name not in known}
     for name, value in extras.items():
-        if name.startswith("__") or callable(getattr(cls, name, None)):
+        if name.startswith("__") or name == "_derived" or callable(getattr(cls, name, None)):
             raise ValueError(f"{name} is no attribute of a fitted {cls.__name__}")
         vars(built)[name] = value
     restore(built, state)
     verify(built)
+    if state and hasattr(built, "_derive"):
+        built._derive()
     if isinstance(built, Pipeline):
         verify_pipeline(built)
     return built

@@ -48,7 +48,8 @@ def saved(name: str | None = None, /, **fields: Field) -> Callable[[Class], Clas
     """Declare a class's name in files, and the fields that it adds to those of its bases.
 
     A class without a name only lends its fields. Where shapes cannot say that fields fit together,
-    give the class a method ``_verify_saved`` that raises ValueError.
+    give the class a method ``_verify_saved`` that raises ValueError. Attributes that only speed up
+    its work are named in ``_derived``, and rebuilt by ``_derive``: no file holds them.
     """
 
     def declare(cls: Class) -> Class:

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from .._base.estimator import TaskEstimator
@@ -13,7 +12,7 @@ from .._io import checks
 from .._io.foreign import output_width
 from .._io.state import Field, saved
 from .._linalg.matrices import join_rows
-from .._search.neighbors import nearest_rows
+from .._search.gallery import Gallery
 from .._types import Array, Id, Matrix, MatrixLike, TaskIds, TaskMatrices, TaskValues
 from .._validation.ids import encode, read_ids
 from .._validation.labelled import accuracy
@@ -22,6 +21,10 @@ from .._validation.parameters import check_choice, check_integer
 from .._validation.tasks import TaskRows, read_rows
 from .._validation.weights import read_sample_weight
 from .metric import embed, metric_arguments, unfitted_metric
+from .vote import Tally
+
+# Embeddings of the pooled rows are kept, for the tasks that have asked, up to this many values.
+POOLED_VALUES = 1 << 25
 
 
 class Found(NamedTuple):
@@ -93,6 +96,8 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
     _weights: Array | None
     _is_kept: Array | None
     _owners: Array | None
+    _prepared: dict[int, Gallery]  # by the task's index
+    _derived = (*TaskEstimator._derived, "_prepared")
 
     def __init__(
         self,
@@ -141,7 +146,6 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
             given = {"X": X, "y": y, "task": task, **metric_params}
             arguments = metric_arguments(metric, data, weights, given)
             metric = metric.fit(arguments.pop("X"), arguments.pop("y"), **arguments)
-        # Pooled rows are embedded when asked for: once for every task would be too many.
         galleries = [] if pool is not None else [Z.copy() for Z in _embedded(metric, voters)]
         self.metric_ = metric
         self.classes_, self._labels = encode(labels[is_kept])
@@ -203,6 +207,7 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
         index = self._fitted_index(task)
         data, _ = self._read(X, task)
         self._keep(self._read_more(data, y, sample_weight), index)
+        self._derive()
         return self
 
     def _read_more(self, data: TaskRows, y: ArrayLike, sample_weight: ArrayLike | None) -> More:
@@ -263,22 +268,43 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
         # Without rows of its own, a task can only be classified by pooled neighbours.
         return self._pool is not None and getattr(self.metric_, "unseen_tasks", None) == "shared"
 
+    def _derive(self) -> None:
+        super()._derive()
+        n_threads = self._n_threads()
+        earlier = getattr(self, "_prepared", {}) if self._pool is None else {}
+        self._prepared = {
+            t: earlier[t] if t in earlier and earlier[t].X is Z else Gallery(Z, n_threads)
+            for t, Z in enumerate(self._galleries)
+        }
+        if self._pool is not None and (self.metric_ is None or len(self.tasks_) == 1):
+            self._gallery(0, self.tasks_.tolist()[0])
+
+    def _gallery(self, index: int, task: Any) -> Gallery:
+        if self._pool is None:
+            return self._prepared[index]
+        # Each task embeds the pool in its own way, so that is done when it first asks.
+        key = 0 if self.metric_ is None else index
+        if (gallery := self._prepared.get(key)) is None:
+            gallery = Gallery(embed(self.metric_, self._pool, task), self._n_threads())
+            if len(self._prepared) * gallery.X.size > POOLED_VALUES:
+                self._prepared.clear()
+            self._prepared[key] = gallery
+        return gallery
+
     def _search(
         self, X: TaskMatrices, task: TaskIds | None, k: int
     ) -> tuple[TaskRows, list[Found]]:
         rows, indices = self._read(X, task)
         n_voters = min(k, len(self._labels))
         check_memory(4 * rows.n_samples * n_voters, "This search", "Ask for fewer rows at a time.")
+        n_threads = self._n_threads()
         found = []
         for id_, index, queries in zip(
             rows.ids, indices, _embedded(self.metric_, rows), strict=True
         ):
-            pooled = self._pool is not None
-            gallery = embed(self.metric_, self._pool, id_) if pooled else self._galleries[index]
-            squares, at = nearest_rows(
-                queries, gallery, min(k, gallery.shape[0]), self._n_threads()
-            )
-            voters = at if pooled else self._positions[index][at]
+            gallery = self._gallery(index, id_)
+            squares, at = gallery.nearest(queries, min(k, gallery.X.shape[0]), n_threads)
+            voters = at if self._pool is not None else self._positions[index][at]
             found.append(Found(index, np.sqrt(squares).astype(queries.dtype), voters))
         return rows, found
 
@@ -320,34 +346,27 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
             return indices
         return rows.assemble([own.distances for own in found]), indices
 
-    def _vote(
-        self, X: TaskMatrices, task: TaskIds | None
-    ) -> tuple[TaskRows, list[tuple[Matrix, Array]]]:
-        """For each task: sparse shares, (n_samples, n_classes), and winners, (n_samples,)."""
-        rows, found = self._search(X, task, check_integer("n_neighbors", self.n_neighbors, 1))
-        results = []
-        for own in found:
-            ballots = self._labels[own.voters]
-            n_queries, k = ballots.shape
-            weights = np.ones(ballots.shape) if self._weights is None else self._weights[own.voters]
-            # The nearest rows use up the votes, as their copies would.
-            spent = np.cumsum(np.minimum(weights, self.n_neighbors), axis=1)
-            cast = np.diff(np.minimum(spent, self.n_neighbors), axis=1, prepend=0)
-            queries = np.repeat(np.arange(n_queries), k)
-            shape = (n_queries, len(self.classes_))
-            votes = sparse.csr_array((cast.ravel(), (queries, ballots.ravel())), shape=shape)
-            support = votes[queries, ballots.ravel()].reshape(n_queries, k)
-            votes.data /= np.repeat(cast.sum(axis=1), np.diff(votes.indptr))
-            results.append((votes, ballots[np.arange(n_queries), support.argmax(axis=1)]))
-        return rows, results
+    def _vote(self, X: TaskMatrices, task: TaskIds | None) -> tuple[TaskRows, Tally]:
+        """One tally for all the rows, in their order."""
+        n_votes = check_integer("n_neighbors", self.n_neighbors, 1)
+        rows, found = self._search(X, task, n_votes)
+        # A task with fewer rows than votes repeats its nearest, with no weight.
+        voters = np.empty((rows.n_samples, max(own.voters.shape[1] for own in found)), np.int64)
+        weights = np.zeros(voters.shape)
+        for positions, own in zip(rows.positions, found, strict=True):
+            n_found = own.voters.shape[1]
+            voters[positions] = own.voters[:, :1]
+            voters[positions, :n_found] = own.voters
+            weights[positions, :n_found] = 1 if self._weights is None else self._weights[own.voters]
+        return rows, Tally.of(self._labels[voters], weights, n_votes, len(self.classes_))
 
     def predict(self, X: TaskMatrices, task: TaskIds | None = None) -> Any:
         """The label of each row; a dict of them if X is a dict.
 
         X is (n_samples, n_features), and the result (n_samples,).
         """
-        rows, results = self._vote(X, task)
-        return rows.assemble([self.classes_[winners] for _, winners in results])
+        rows, tally = self._vote(X, task)
+        return rows.shaped(self.classes_[tally.winners()])
 
     def predict_proba(self, X: TaskMatrices, task: TaskIds | None = None) -> Any:
         """Each class's share of the vote, in the order of ``classes_``.
@@ -355,14 +374,8 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
         The winner of a tie is raised by one rounding step, so that it is also the largest.
         X is (n_samples, n_features), and the result (n_samples, n_classes).
         """
-        rows, results = self._vote(X, task)
-        parts = []
-        for votes, winners in results:
-            shares = votes.toarray()
-            tied = np.flatnonzero(shares.argmax(axis=1) != winners)
-            shares[tied, winners[tied]] = np.nextafter(shares[tied, winners[tied]], 1)
-            parts.append(shares)
-        return rows.assemble(parts)
+        rows, tally = self._vote(X, task)
+        return rows.shaped(tally.probabilities(len(self.classes_)))
 
     def score(
         self,
@@ -373,9 +386,8 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
         task: TaskIds | None = None,
     ) -> float:
         """Accuracy over all rows."""
-        rows, results = self._vote(X, task)
-        predicted = self.classes_[rows.in_row_order([winners for _, winners in results])]
-        return accuracy(predicted, rows.labels(y), sample_weight)
+        rows, tally = self._vote(X, task)
+        return accuracy(self.classes_[tally.winners()], rows.labels(y), sample_weight)
 
 
 def _embedded(metric: Any, rows: TaskRows) -> Iterator[Matrix]:

@@ -1,6 +1,7 @@
 """Fitting and applying the metric inside a classifier, whatever kind of transformer it is."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,9 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
+from .._base.metric import MultiTaskMetric
+from .._base.transformer import embed_unchecked
+from .._io.state import NAMES
 from .._types import Array, Matrix
 from .._validation.matrices import read_matrix
 from .._validation.memory import check_memory
@@ -92,5 +96,13 @@ def embed(metric: Any, X: Matrix, task: Any) -> Matrix:
     """The rows X of one task under the metric: (n_samples, n_features) to (n_samples, rank)."""
     if metric is None:
         return X
-    Z = metric.transform(X, task=task) if has_fit_parameter(metric, "task") else metric.transform(X)
+    if isinstance(metric, MultiTaskMetric) and type(metric) in NAMES:  # and no subclass of one
+        return read_matrix(embed_unchecked(metric, X, task), "The metric's output")[0]
+    kind: type = type(metric)
+    Z = metric.transform(X, task=task) if _takes_task(kind) else metric.transform(X)
     return read_matrix(Z, "The metric's output")[0]
+
+
+@cache
+def _takes_task(kind: type) -> bool:
+    return has_fit_parameter(kind, "task")

@@ -13,6 +13,7 @@ from .._io.state import Field, saved
 from .._kernels.batches import batches
 from .._types import Matrix
 
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 SCANNED_VALUES = 1 << 17  # read twice, so a block should stay in cache
 
 
@@ -88,9 +89,12 @@ def read_matrix(X: Any, name: str = "X") -> tuple[Matrix, Columns]:
     check_container(X, name)
     is_single = getattr(getattr(X, "dtype", None), "char", None) == "f"
     dtype = np.float32 if is_single else [np.float64, np.float32]
-    matrix = check_array(
-        X, accept_sparse="csr", dtype=dtype, order="C", ensure_all_finite=False, input_name=name
-    )
+    matrix = X
+    # check_array would take longer than a small query does, only to hand such an array back.
+    if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOATS):
+        matrix = check_array(
+            X, accept_sparse="csr", dtype=dtype, order="C", ensure_all_finite=False, input_name=name
+        )
     if sparse.issparse(matrix):
         matrix = sparse.csr_array(matrix)
         matrix.check_format()

@@ -122,6 +122,10 @@ class TaskRows:
         """Results for each task, in the form in which the rows came."""
         return dict(zip(self.ids, parts, strict=True)) if self.keyed else self.in_row_order(parts)
 
+    def shaped(self, results: Array) -> Any:
+        """As `assemble`, from one array in the order of the rows."""
+        return self.assemble(self.by_task([results])) if self.keyed else results
+
     def labels(self, y: Any, name: str = "y") -> Array:
         """The checked label, or other id, of each row. The result has shape (n_samples,)."""
         if y is None:
