@@ -1,7 +1,6 @@
 """Did sharing help, and whom did it hurt?"""
 
 from collections.abc import Callable, Iterable
-from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -11,23 +10,24 @@ from sklearn.base import BaseEstimator
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state
-from tqdm import tqdm
 
 from .._folds import deal_folds, deal_groups
+from .._threads import thread_count
 from .._types import AlignedRows, Array, Seed, TaskIds, TaskMatrices, TaskValues
 from .._validation.ids import encode, id_array
+from .._validation.parameters import check_n_jobs
 from .._validation.supervision import read_values
 from .._validation.task_stack import TaskStack
 from .._validation.tasks import TaskRows, listed
-from .._validation.wild import counting_rows
-from .._warnings import gathered_warnings
 from .comparison import Comparison
 from .contenders import POOLED_LINEAR, check_estimator, contenders, is_metric, predicts
-from .entrants import Answers, Entrant, Part
+from .entrants import Answers, Part
 from .intervals import N_BLOCKS
 from .judging import Judge, Panel
 from .pool import default_estimator, holds_numbers, read_pool
+from .running import Folds
 from .splitting import TaskStratifiedKFold
+from .steps import steps_of
 
 
 def compare(
@@ -41,6 +41,7 @@ def compare(
     groups: TaskValues | None = None,
     unlabeled: AlignedRows | None = None,
     shared_labels: bool = False,
+    n_jobs: int | None = None,
     verbose: bool = False,
     random_state: Seed = 0,
 ) -> Comparison:
@@ -72,6 +73,9 @@ def compare(
     unlabeled : as for `HMTML.fit`
     shared_labels : bool, default=False
         Whether a label means the same in every task. If so, one pooled model is scored too.
+    n_jobs : int, default=None
+        Folds that run at once, each in a process with its own copy of its rows; None means one
+        for each core. Processes are started only if the first fold takes long enough to repay them.
     verbose : bool, default=False
         Show a progress bar.
     random_state : int, RandomState or None, default=0
@@ -81,6 +85,7 @@ def compare(
     Comparison
     """
     rng = check_random_state(random_state)
+    n_workers = thread_count(check_n_jobs(n_jobs))
     are_numbers = holds_numbers(None if estimator is None else check_estimator(estimator), y)
     if estimator is None:
         estimator = default_estimator(X, task, are_numbers, unlabeled is not None)
@@ -96,7 +101,8 @@ def compare(
     truth = read_values(data, y) if are_numbers else data.labels(y)
     owners = None if groups is None else encode(data.labels(groups, "groups"))[1]
     classes = None if are_numbers else encode(truth)[0]
-    whole = Part(X, truth, id_array(data.ids)[codes], owners, classes)
+    params = {} if unlabeled is None else {"unlabeled": unlabeled}
+    whole = Part(X, truth, id_array(data.ids)[codes], owners, classes, params)
     if are_numbers and scoring in ("accuracy", None):
         scoring = "r2"
     scorer = get_scorer(scoring or "accuracy")
@@ -108,11 +114,11 @@ def compare(
         cv = TaskStratifiedKFold(int(cv), task=codes, random_state=rng)
         strata = codes if are_numbers else truth
     splits = _usable(cv.split(X, strata, owners) if hasattr(cv, "split") else cv, data)
-    params = {} if unlabeled is None else {"unlabeled": unlabeled}
-    entrants = contenders(estimator, are_numbers, _could_pool(whole, data), params)
+    entrants = contenders(last, are_numbers, _could_pool(whole, data))
     if not shared_labels:
         del entrants["pooled"]
-    answers = _held_out(entrants, whole, data, splits, verbose)
+    folds = Folds(steps_of(estimator)[:-1], entrants, whole, data)
+    answers = folds.answers(splits, n_workers, verbose)
 
     tested = np.concatenate([test for _, test in splits])
     if owners is None:
@@ -159,26 +165,6 @@ def _could_pool(whole: Part, data: TaskRows) -> bool:
         return False
     n_in_tasks = sum(len(np.unique(whole.y[rows])) for rows in data.positions)
     return whole.classes is None or n_in_tasks > len(whole.classes)
-
-
-def _held_out(
-    entrants: dict[str, Entrant],
-    whole: Part,
-    data: TaskRows,
-    splits: list[tuple[Array, Array]],
-    verbose: bool,
-) -> dict[str, Answers]:
-    """Each entrant's answers for the test rows, split after split."""
-    found: dict[str, list[Answers]] = {name: [] for name in entrants}
-    n_fits = len(entrants) * len(splits)
-    with gathered_warnings(), tqdm(desc="compare", total=n_fits, disable=not verbose) as bar:
-        for train, test in splits:
-            parts = whole[train], whole[test]
-            with counting_rows(partial(data.locate, train)):
-                for name, entrant in entrants.items():
-                    found[name].append(entrant(*parts))
-                    bar.update()
-    return {name: Answers.joined(parts) for name, parts in found.items()}
 
 
 def _usable(splits: Any, data: TaskRows) -> list[tuple[Array, Array]]:

@@ -1,14 +1,12 @@
 """What `compare` sets beside each kind of estimator."""
 
 import warnings
-from collections.abc import Mapping
 from typing import Any
 
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.neighbors import KNeighborsRegressor
-from sklearn.pipeline import make_pipeline
 
 from .._hmtml.cv import HMTMLCV
 from .._hmtml.estimator import HMTML
@@ -59,21 +57,16 @@ def check_estimator(estimator: Any) -> Any:
     return last
 
 
-def contenders(
-    estimator: Any, are_numbers: bool, may_pool: bool, params: Mapping[str, Any]
-) -> dict[str, Entrant]:
-    """An entrant for each column. ``params`` are for the fit of a multi-task metric."""
-    *front, last = steps_of(estimator)
+def contenders(last: Any, are_numbers: bool, may_pool: bool) -> dict[str, Entrant]:
+    """An entrant for each column, on the rows that reach the estimator's ``last`` step."""
     if not is_metric(last):
-        found = {name: after(front, own) for name, own in _models(last).items()}
-    elif are_numbers:
-        found = _metrics_of_numbers(front, last)
+        found = _models(last)
     else:
-        found = _votes(front, last, params)
+        found = _metrics_of_numbers(last) if are_numbers else _votes(last)
     found["trivial"] = each_task(trivial)
-    found["linear"] = after(front, each_task(encoded(_linear)))
+    found["linear"] = each_task(encoded(_linear))
     if may_pool:
-        found[POOLED_LINEAR] = after(front, encoded(with_task_flags(_linear)))
+        found[POOLED_LINEAR] = encoded(with_task_flags(_linear))
     return found
 
 
@@ -83,7 +76,7 @@ def _models(last: Any) -> dict[str, Entrant]:
         "Euclidean": each_task(encoded(_nearest)),
         "per task": each_task(alone),
         "pooled": alone,
-        "shared": multi_task(last, {}) if takes_task(last) else with_task_flags(alone),
+        "shared": multi_task(last) if takes_task(last) else with_task_flags(alone),
     }
 
 
@@ -95,19 +88,18 @@ def _variants(metric: Any) -> dict[str, Any]:
     return {"Euclidean": None, "per task": alone, "pooled": Pooled(metric), "shared": metric}
 
 
-def _votes(front: list[Any], last: Any, params: Mapping[str, Any]) -> dict[str, Entrant]:
+def _votes(last: Any) -> dict[str, Entrant]:
     voter = last if isinstance(last, MultiTaskKNN) else MultiTaskKNN(last, n_neighbors=1)
     found = {}
     for name, metric in _variants(voter.metric).items():
         takes_params = name in ("per task", "shared") and not isinstance(metric, PerTask)
-        model = make_pipeline(*front, clone(voter).set_params(metric=metric))
-        found[name] = multi_task(model, params if takes_params else {})
+        found[name] = multi_task(clone(voter).set_params(metric=metric), takes_params)
     return found
 
 
-def _metrics_of_numbers(front: list[Any], last: Any) -> dict[str, Entrant]:
+def _metrics_of_numbers(last: Any) -> dict[str, Entrant]:
     return {
-        name: after(front if metric is None else [*front, metric], each_task(_nearest))
+        name: after([] if metric is None else [metric], each_task(_nearest))
         for name, metric in _variants(last).items()
     }
 

@@ -4,13 +4,12 @@ An *entrant* takes the two parts of a fold and gives `Answers`. Most functions h
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.pipeline import make_pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
@@ -20,7 +19,7 @@ from .._types import Array
 from .._validation.frames import read_table, read_tables
 from .._validation.task_stack import TaskStack
 from .._validation.tasks import read_rows
-from .steps import call_steps, fit_steps, steps_of, takes_task
+from .steps import call_steps, carried, steps_of, takes_task
 
 
 @dataclass(frozen=True)
@@ -32,11 +31,12 @@ class Part:
     ids: Array  # each row's task
     groups: Array | None
     classes: Array | None  # (n_classes,) of all the rows, not only these; None for numbers
+    params: Mapping[str, Any] = field(default_factory=dict)  # for a metric's fit: aligned rows
 
     def __getitem__(self, rows: Array) -> "Part":
         groups = None if self.groups is None else self.groups[rows]
         X = _safe_indexing(self.X, rows)
-        return Part(X, self.y[rows], self.ids[rows], groups, self.classes)
+        return Part(X, self.y[rows], self.ids[rows], groups, self.classes, self.params)
 
     @property
     def task(self) -> Array | None:
@@ -64,14 +64,13 @@ class Answers:
 Entrant: TypeAlias = Callable[[Part, Part], Answers]
 
 
-def multi_task(model: Any, params: Mapping[str, Any]) -> Entrant:
-    """An estimator that takes the task, or a pipeline that holds one."""
+def multi_task(model: Any, takes_params: bool = False) -> Entrant:
+    """An estimator that takes the task."""
 
     def run(train: Part, test: Part) -> Answers:
-        learner = next(filter(takes_task, steps_of(model)))
-        arguments = {**params, **_groups(learner, train)}
-        fitted = fit_steps(clone(model), train.X, train.y, train.task, arguments)
-        return _answers(fitted, lambda name: call_steps(fitted, name, test.X, test.task), test)
+        arguments = {**(train.params if takes_params else {}), **_groups(model, train)}
+        fitted = clone(model).fit(train.X, train.y, task=train.task, **arguments)
+        return _answers(fitted, lambda name: getattr(fitted, name)(test.X, task=test.task), test)
 
     return run
 
@@ -106,17 +105,18 @@ def each_task(entrant: Entrant) -> Entrant:
     return run
 
 
+def transformed(steps: list[Any], train: Part, test: Part) -> tuple[Part, Part]:
+    """What some transformers, fitted to the training rows of all tasks, make of both parts."""
+    for step in map(clone, steps):
+        routed = {"task": train.task} if takes_task(step) else {}
+        X = step.fit_transform(train.X, train.y, **routed)
+        train = replace(train, X=X, params=carried(step, train.params))
+        test = replace(test, X=call_steps(step, "transform", test.X, test.task))
+    return train, test
+
+
 def after(steps: list[Any], entrant: Entrant) -> Entrant:
-    """On what some transformers, fitted to the training rows of all tasks, make of X."""
-
-    def run(train: Part, test: Part) -> Answers:
-        for step in map(clone, steps):
-            routed = {"task": train.task} if takes_task(step) else {}
-            train = replace(train, X=step.fit_transform(train.X, train.y, **routed))
-            test = replace(test, X=call_steps(make_pipeline(step), "transform", test.X, test.task))
-        return entrant(train, test)
-
-    return run
+    return lambda train, test: entrant(*transformed(steps, train, test))
 
 
 def encoded(entrant: Entrant) -> Entrant:

@@ -33,7 +33,7 @@ def _weights(step: Any, params: Mapping[str, Any]) -> dict[str, Any]:
     return {"sample_weight": params["sample_weight"]} if is_wanted else {}
 
 
-def _carried(step: Any, params: Mapping[str, Any]) -> dict[str, Any]:
+def carried(step: Any, params: Mapping[str, Any]) -> dict[str, Any]:
     """Unlabelled rows pass through the same steps as labelled ones."""
     groups = [
         {task: step.transform(U, **_routed(step, task)) for task, U in group.items()}
@@ -64,7 +64,7 @@ def fit_steps(estimator: Any, X: Any, y: Any, task: Any, params: Mapping[str, An
             step.fit(X, y, **arguments)
         else:
             X = step.fit_transform(X, y, **arguments)
-            params = _carried(step, params) if at < learner else params
+            params = carried(step, params) if at < learner else params
     return estimator
 
 
@@ -89,7 +89,7 @@ def add_task_to_steps(estimator: Any, X: Any, y: Any, task: Any, params: Mapping
             step.add_task(X, y, task=task, **(params if at == learner else _weights(step, params)))
         if at < len(steps) - 1:
             X = step.transform(X, **_routed(step, task))
-            params = _carried(step, params) if at < learner else params
+            params = carried(step, params) if at < learner else params
 
 
 def add_rows_to_steps(estimator: Any, X: Any, y: Any, task: Any, params: Mapping[str, Any]) -> None:

@@ -1,11 +1,15 @@
+import warnings
+
 import numpy as np
 import pytest
+from joblib.externals.loky import get_reusable_executor
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import mtml
+from mtml._workflow import running
 from mtml._workflow.intervals import half_widths
 from tests.samples import aligned_views, by_task, related_tasks
 
@@ -95,3 +99,27 @@ def test_a_task_is_never_dropped_silently():
         mtml.compare(X, Y, task=np.append(TASK[1:], 9))
     with pytest.raises(ValueError, match="needs the tasks"):
         next(mtml.TaskStratifiedKFold().split(X, Y))
+
+
+class Counted(StandardScaler):
+    n_fits = 0
+
+    def fit(self, X, y=None):
+        Counted.n_fits += 1
+        warnings.warn(f"fitted from {X[0, 0]:.3f} to {X.sum():.3f}", RuntimeWarning, stacklevel=1)
+        return super().fit(X)
+
+
+def test_earlier_steps_are_fitted_once_a_fold_and_workers_change_no_score(monkeypatch):
+    model, scores = make_pipeline(Counted(), mtml.MultiTaskLMCA()), []
+    monkeypatch.setattr(running, "STARTING_SECONDS", 0)
+    for n_jobs, n_fits_here in (1, 3), (2, 1):
+        monkeypatch.setattr(Counted, "n_fits", 0)
+        with pytest.warns(RuntimeWarning) as caught:
+            scores.append(
+                mtml.compare(X, Y, task=TASK, estimator=model, cv=3, n_jobs=n_jobs).scores
+            )
+        assert Counted.n_fits == n_fits_here
+        assert "".join(str(own.message) for own in caught).count("fitted from") == 3
+    get_reusable_executor().shutdown()
+    np.testing.assert_equal(*scores)
