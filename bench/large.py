@@ -79,11 +79,16 @@ def hard(directory: Path | None) -> Rows:
 
 
 def small_tasks(directory: Path | None) -> Rows:
+    """The best of three fits each, taken in turns."""
     X, y = gaussians(100_000, 5, 0.3, width=64)
-    for n_jobs in (2, 1):
-        model = MultiTaskLMCA(16, max_iter=100, tol=0, n_jobs=n_jobs)
-        row = timed(f"2,000 tasks of 50, {n_jobs} threads", model, X, y, np.arange(len(X)) // 50)
-        yield [*row, f"{model.n_iter_} iterations"]
+    task = np.arange(len(X)) // 50
+    models = {
+        f"2,000 tasks of 50, {n} threads": MultiTaskLMCA(16, max_iter=100, tol=0, n_jobs=n)
+        for n in (2, 1)
+    }
+    rounds = [[timed(name, model, X, y, task) for name, model in models.items()] for _ in range(3)]
+    for rows in zip(*rounds, strict=True):
+        yield min(rows, key=lambda row: float(row[1]))
 
 
 def threads(directory: Path | None) -> Rows:

@@ -8,6 +8,7 @@ drifted little, and a fit checks its result with a full sweep.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -34,6 +35,11 @@ KEPT_BATCH = 1 << 21
 PASSING_BATCH = 1 << 18
 
 
+# "sampled": the pairs are a sample, so few that a map could be fitted to escape those kept.
+# "calm": samples have taken the long steps, so the first sweep is worth keeping. "first": neither.
+Phase: TypeAlias = Literal["first", "sampled", "calm"]
+
+
 def is_worth_keeping(largest_task: int) -> bool:
     return largest_task >= LEAST_ROWS
 
@@ -48,11 +54,10 @@ class Candidates:
 
 
 class WorkingSet:
-    def __init__(self, search: ImpostorSearch, largest_task: int, is_calm: bool = False) -> None:
-        """``is_calm`` says that steps are short already, so the first sweep is worth keeping."""
+    def __init__(self, search: ImpostorSearch, largest_task: int, phase: Phase = "first") -> None:
         self.search = search
-        self._first_step = 0.0 if is_calm else np.inf
-        self.widening = WIDENING if is_worth_keeping(largest_task) else 0.0
+        self.widening = WIDENING if phase != "sampled" and is_worth_keeping(largest_task) else 0.0
+        self._first_step = 0.0 if phase == "calm" else np.inf
         self._kept: list[Links] | None = None
         self._keeps_all = largest_task <= ALL_PAIRS_ROWS
         # The logs of the watched target distances, at the last sweep and at the last call.

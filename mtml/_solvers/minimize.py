@@ -18,9 +18,9 @@ Status: TypeAlias = Literal["converged", "stalled", "stopped", "max_iter"]
 LEAST_REAL_FALL = 0.25
 # A change this much smaller than the first value is lost in the rounding of its terms.
 ROUNDING = 1e-14
-# A sample may mislead by this many times what a recent step gained. A short fit gets no slack, as
+# A sample may mislead by this share of what a recent step gained. A short fit gets no slack, as
 # it may start near the minimum and could not undo a detour. Chosen on `python -m bench.large`.
-SLACK_PER_FALL = 1.0
+SLACK_PER_FALL = 0.3
 LEAST_SLACK_STEPS = 10
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from .._kernels.margins import MarginSums
 from .._linalg.matrices import evenly_spaced
 from .._search.impostors import ImpostorSearch
-from .._search.working_set import DRIFT_SAMPLE, WorkingSet, is_worth_keeping
+from .._search.working_set import DRIFT_SAMPLE, Phase, WorkingSet, is_worth_keeping
 from .._solvers.evaluation import Evaluation, Request
 from .._types import Array
 from ._protocol import Loss, LossData
@@ -48,14 +48,14 @@ class LargeMargin(Loss):
 
 
 class BoundLargeMargin:
-    def __init__(self, data: LossData, is_calm: bool, push_weight: float) -> None:
+    def __init__(self, data: LossData, phase: Phase, push_weight: float) -> None:
         batches, multiples = data.batches()
         self.starts = data.starts
         self.sums = MarginSums(
             data.targets, 1 - push_weight, push_weight * multiples, data.weights, data.n_threads
         )
         search = ImpostorSearch(data.y, batches, data.n_threads, anchors=data.targets[:, 0] >= 0)
-        self.working_set = WorkingSet(search, np.bincount(batches).max(), is_calm)
+        self.working_set = WorkingSet(search, np.bincount(batches).max(), phase)
         slots = np.flatnonzero(data.targets >= 0)
         self._watched = slots[evenly_spaced(len(slots), DRIFT_SAMPLE)]
 

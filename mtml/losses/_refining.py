@@ -11,6 +11,7 @@ from typing import Protocol
 
 import numpy as np
 
+from .._search.working_set import Phase
 from .._solvers.evaluation import Evaluation, Request
 from .._types import Array
 from ._protocol import LossData
@@ -33,8 +34,7 @@ class PairSum(Protocol):
 
 
 class Refining:
-    def __init__(self, data: LossData, bind: Callable[[LossData, bool], PairSum]) -> None:
-        """``bind`` takes the data, and whether the fit's first long steps are over."""
+    def __init__(self, data: LossData, bind: Callable[[LossData, Phase], PairSum]) -> None:
         self.data = data
         self.bind = bind
         self.largest_task = int(np.diff(data.starts).max())
@@ -56,7 +56,7 @@ class Refining:
         elif request.renew and self.is_stale:
             self._refine(request.slack)
         while True:
-            self.loss = self.loss or self.bind(self._sample(), not is_first)
+            self.loss = self.loss or self._bound(is_first)
             found = self.loss(Z, request)
             if self.n_batches == 1:
                 return found
@@ -66,10 +66,11 @@ class Refining:
                 return replace(found, is_exact=False, is_stale=found.is_stale or self.is_stale)
             self._refine(request.slack)
 
-    def _sample(self) -> LossData:
+    def _bound(self, is_first: bool) -> PairSum:
         if self.n_batches == 1:
-            return self.data
-        return replace(self.data, _sampling=Sampling(-(-self.largest_task // self.n_batches), 0))
+            return self.bind(self.data, "first" if is_first else "calm")
+        sampling = Sampling(-(-self.largest_task // self.n_batches), 0)
+        return self.bind(replace(self.data, _sampling=sampling), "sampled")
 
     def _excess(self, n_active: int, rank: int) -> float:
         n_tasks = len(self.data.starts) - 1
