@@ -35,7 +35,7 @@ KEPT_BATCH = 1 << 21
 PASSING_BATCH = 1 << 18
 
 
-# "sampled": the pairs are a sample, so few that a map could be fitted to escape those kept.
+# "sampled": the pairs are a small sample, so few that a map could be fitted to escape those kept.
 # "calm": samples have taken the long steps, so the first sweep is worth keeping. "first": neither.
 Phase: TypeAlias = Literal["first", "sampled", "calm"]
 

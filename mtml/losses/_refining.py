@@ -20,6 +20,11 @@ from ._sampling import Sampling
 # Smaller batches save little, as the work on each row then outweighs that on its pairs.
 LEAST_BATCH_ROWS = 3000
 REFINEMENT = 4
+# A sample with less excess than this has pairs enough for a working set to be trusted.
+AMPLE_EXCESS = 0.002
+# It is given up if its active pairs fall below this share of their first number, as the map has
+# then most likely traded them for unseen ones.
+LEAST_REMAINING = 0.95
 
 
 class PairSum(Protocol):
@@ -45,6 +50,7 @@ class Refining:
         # Uneven weights make a sample count for less, at both ends of a pair.
         self.unevenness = 1.0 if data.weights is None else float(np.mean(data.weights**2)) ** 2
         self.loss: PairSum | None = None
+        self.n_first: int | None = 0  # active pairs when a sample's working set was made
         self.excess = 0.0
         self.is_stale = False
 
@@ -56,21 +62,28 @@ class Refining:
         elif request.renew and self.is_stale:
             self._refine(request.slack)
         while True:
-            self.loss = self.loss or self._bound(is_first)
+            self.loss = self.loss or self._bound("first" if is_first else "calm")
             found = self.loss(Z, request)
             if self.n_batches == 1:
                 return found
+            if self.n_first is None:
+                self.n_first = self.loss.n_active
+            if self.loss.n_active < LEAST_REMAINING * self.n_first:
+                self.loss = self._bound("sampled")
+                found = replace(self.loss(Z, request), is_stale=True)
             self.excess = self._excess(self.loss.n_active, Z.shape[1])
             self.is_stale = self.excess > request.slack
             if not (is_first and self.is_stale):
                 return replace(found, is_exact=False, is_stale=found.is_stale or self.is_stale)
             self._refine(request.slack)
 
-    def _bound(self, is_first: bool) -> PairSum:
+    def _bound(self, phase: Phase) -> PairSum:
         if self.n_batches == 1:
-            return self.bind(self.data, "first" if is_first else "calm")
+            return self.bind(self.data, phase)
+        has_set = phase == "calm" and self.excess < AMPLE_EXCESS
+        self.n_first = None if has_set else 0
         sampling = Sampling(-(-self.largest_task // self.n_batches), 0)
-        return self.bind(replace(self.data, _sampling=sampling), "sampled")
+        return self.bind(replace(self.data, _sampling=sampling), "calm" if has_set else "sampled")
 
     def _excess(self, n_active: int, rank: int) -> float:
         n_tasks = len(self.data.starts) - 1
