@@ -1,51 +1,10 @@
-"""Recall@k and MAP@R. Queries are ranked in blocks, so no distance matrix is formed."""
+"""Scores of a search by Euclidean distance. For cosine, pass rows of unit length."""
 
-from collections.abc import Iterator
-from typing import Any
-
-import numpy as np
 from numpy.typing import ArrayLike
 
-from .._kernels.batches import batches
-from .._search.neighbors import nearest_rows
-from .._threads import thread_count
-from .._types import Array, MatrixLike
-from .._validation.ids import encode, read_ids
-from .._validation.matrices import read_matrix
-from .._validation.parameters import check_integer, check_n_jobs
-
-BLOCK_RESULTS = 1 << 21
-
-
-def _matches(
-    queries: Any, labels: Any, gallery: Any, gallery_labels: Any, k: int | None, n_jobs: int | None
-) -> Iterator[tuple[Array, Array]]:
-    """Blocks of: whether each ranked row has the query's label, and how many such rows exist."""
-    if (gallery is None) != (gallery_labels is None):
-        raise ValueError("Pass gallery and gallery_labels together, or neither.")
-    n_threads = thread_count(check_n_jobs(n_jobs))
-    is_own = gallery is None
-    Q, columns = read_matrix(queries, "queries")
-    X, gallery_columns = (Q, columns) if is_own else read_matrix(gallery, "gallery")
-    columns.check(gallery_columns, "gallery", "a search with these queries")
-    asked = read_ids(labels, "labels", Q.shape[0])
-    held = asked if is_own else read_ids(gallery_labels, "gallery_labels", X.shape[0])
-    both = np.concatenate([asked.astype(object), held.astype(object)])
-    distinct, codes = encode(read_ids(both, "labels with gallery_labels", len(both)))
-    asked, held = np.split(codes, [len(asked)])
-    n_relevant = np.bincount(held, minlength=len(distinct))[asked] - is_own
-    scored = np.flatnonzero(n_relevant)
-    if len(scored) == 0:
-        raise ValueError("No query has a row with its label to find. Check the labels.")
-    depth = min((k or n_relevant.max()) + is_own, X.shape[0])
-    for first, stop in batches(len(scored), 1 + BLOCK_RESULTS // depth):
-        rows = scored[first:stop]
-        ranked = nearest_rows(Q[rows], X, depth, n_threads)[1]
-        if is_own:
-            # Duplicates may push a row out of its own first place, or off its list.
-            itself_last = np.argsort(ranked == rows[:, None], axis=1, kind="stable")
-            ranked = np.take_along_axis(ranked, itself_last[:, :-1], axis=1)
-        yield held[ranked] == asked[rows, None], n_relevant[rows]
+from .._types import MatrixLike
+from .._validation.parameters import check_integer
+from ._ranking import Ranking
 
 
 def recall_at_k(
@@ -64,7 +23,7 @@ def recall_at_k(
     queries : matrix of shape (n_queries, n_components)
     labels : one for each query
         To score the search for the very same object, use row numbers as labels. A query whose
-        label no gallery row has is left out.
+        label no gallery row has is left out, with a warning.
     gallery, gallery_labels : default=None
         The rows searched. None searches the other queries.
     k : int, default=1
@@ -75,8 +34,8 @@ def recall_at_k(
     >>> recall_at_k([[0], [1], [3], [9]], ["a", "a", "b", "b"])
     0.75
     """
-    blocks = _matches(queries, labels, gallery, gallery_labels, check_integer("k", k, 1), n_jobs)
-    return float(np.concatenate([match.any(axis=1) for match, _ in blocks]).mean())
+    k = check_integer("k", k, 1)
+    return float(Ranking.read(queries, labels, gallery, gallery_labels, n_jobs).recalls(k).mean())
 
 
 def map_at_r(
@@ -91,9 +50,60 @@ def map_at_r(
 
     It is 1 only if every query ranks all of those first. Arguments are as for `recall_at_k`.
     """
-    scores = []
-    for match, n_relevant in _matches(queries, labels, gallery, gallery_labels, None, n_jobs):
-        ranks = np.arange(1, match.shape[1] + 1)
-        match &= ranks <= n_relevant[:, None]
-        scores.append((match * match.cumsum(axis=1) / ranks).sum(axis=1) / n_relevant)
-    return float(np.concatenate(scores).mean())
+    ranking = Ranking.read(queries, labels, gallery, gallery_labels, n_jobs)
+    return float(ranking.average_precisions().mean())
+
+
+def precision_at_k(
+    queries: MatrixLike,
+    labels: ArrayLike,
+    gallery: MatrixLike | None = None,
+    gallery_labels: ArrayLike | None = None,
+    *,
+    k: int = 10,
+    n_jobs: int | None = None,
+) -> float:
+    """The mean share of a query's k nearest rows that have its label.
+
+    Arguments are as for `recall_at_k`.
+    """
+    k = check_integer("k", k, 1)
+    ranking = Ranking.read(queries, labels, gallery, gallery_labels, n_jobs)
+    return float(ranking.precisions(k).mean())
+
+
+def mean_reciprocal_rank(
+    queries: MatrixLike,
+    labels: ArrayLike,
+    gallery: MatrixLike | None = None,
+    gallery_labels: ArrayLike | None = None,
+    *,
+    k: int | None = None,
+    n_jobs: int | None = None,
+) -> float:
+    """The mean of 1 over the rank of the first row with the query's label (MRR).
+
+    With ``k``, a query that has none among its k nearest scores 0. The other arguments are as for
+    `recall_at_k`.
+    """
+    k = None if k is None else check_integer("k", k, 1)
+    ranking = Ranking.read(queries, labels, gallery, gallery_labels, n_jobs)
+    return float(ranking.reciprocal_ranks(k).mean())
+
+
+def ndcg_at_k(
+    queries: MatrixLike,
+    labels: ArrayLike,
+    gallery: MatrixLike | None = None,
+    gallery_labels: ArrayLike | None = None,
+    *,
+    k: int = 10,
+    n_jobs: int | None = None,
+) -> float:
+    """Normalised discounted cumulative gain: a match at rank r, up to k, gains ``1 / log2(1 + r)``.
+
+    Each query's gain is divided by the most that it could be. Arguments are as for `recall_at_k`.
+    """
+    k = check_integer("k", k, 1)
+    ranking = Ranking.read(queries, labels, gallery, gallery_labels, n_jobs)
+    return float(ranking.discounted_gains(k).mean())
