@@ -10,6 +10,7 @@ if _find_spec("mtml._kernels.simd") is None:
     )
 
 from . import baselines, datasets, losses, metrics
+from ._adapter.estimator import EmbeddingAdapter
 from ._config import show_config
 from ._diagonal import MultiTaskDiagonal
 from ._fit.monitor import Iteration
@@ -18,6 +19,7 @@ from ._hmtml.estimator import HMTML
 from ._io.models import load, save
 from ._knn.estimator import MultiTaskKNN
 from ._mtlmnn.estimator import MultiTaskLMNN
+from ._pairs.estimator import PairClassifier
 from ._predict.classifier import MultiTaskClassifier
 from ._predict.regressor import MultiTaskRegressor
 from ._subspace.estimator import SharedSubspace
@@ -36,6 +38,7 @@ __all__ = [
     "LMNN",
     "NCA",
     "Comparison",
+    "EmbeddingAdapter",
     "Iteration",
     "MultiTaskClassifier",
     "MultiTaskDiagonal",
@@ -44,6 +47,7 @@ __all__ = [
     "MultiTaskLMNN",
     "MultiTaskNCA",
     "MultiTaskRegressor",
+    "PairClassifier",
     "SharedSubspace",
     "TaskColumn",
     "TaskStratifiedKFold",

@@ -28,3 +28,25 @@ def aligned_views(n_rows, widths=(12, 9, 15), seed=0):
         latent[:, :4] = centres[y] + 0.4 * latent[:, :4]
         views[name] = latent @ np.linalg.qr(fixed.standard_normal((width, width)))[0]
     return views, dict.fromkeys(views, y)
+
+
+def embeddings(n_classes=12, n_rows=10, n_features=24, n_tasks=1, seed=0):
+    """Unit rows. All tasks share four loud directions of no meaning, and each has two more."""
+    rng = np.random.default_rng(seed)
+    y = np.tile(np.repeat(np.arange(n_classes), n_rows), n_tasks)
+    task = np.repeat(np.arange(n_tasks), n_classes * n_rows)
+    noise = 0.5 * rng.standard_normal((len(y), n_features))
+    noise[:, :4] *= 6
+    noise[np.arange(len(y))[:, None], 4 + 2 * task[:, None] + [0, 1]] *= 6
+    X = rng.standard_normal((n_classes, n_features))[y] + noise
+    return X / np.linalg.norm(X, axis=1, keepdims=True), y, task
+
+
+def labelled_pairs(y, task, n_pairs, seed=0):
+    """Pairs inside tasks, of which about half are of one class; and their labels, 1 or -1."""
+    rng = np.random.default_rng(seed)
+    pairs = []
+    for at, first in enumerate(rng.integers(len(y), size=n_pairs)):
+        allowed = (task == task[first]) & ((y == y[first]) == at % 2)
+        pairs.append([first, rng.choice(np.setdiff1d(np.flatnonzero(allowed), first))])
+    return np.array(pairs), np.resize([-1, 1], n_pairs)

@@ -2,10 +2,12 @@
 
 import re
 import runpy
+from importlib.util import find_spec
 from pathlib import Path
 
 import matplotlib
 import pytest
+from numpy.testing import assert_allclose
 
 ROOT = Path(__file__).parent.parent
 PAGES = [
@@ -47,3 +49,11 @@ def test_the_cross_lingual_example_transfers_and_retrieves():
 
 def test_the_custom_loss_example_finds_the_plane():
     assert example("custom_loss")["angle"] < 10
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.skipif(not find_spec("onnxruntime"), reason="needs the examples extra, and a download")
+def test_the_encoder_example_improves_a_faiss_search_and_exports_its_matrix():
+    found = example("text_search")
+    assert found["adapted"] > max(0.9, found["raw"] + 0.2)
+    assert_allclose(found["exported"], found["adapter"].transform(found["E_new"]), atol=1e-5)

@@ -9,9 +9,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._io import checks
 from .._io.state import Field, saved
+from .._linalg.lengths import unit_rows
 from .._linalg.rows import apply_map
 from .._threads import thread_count
 from .._types import Array, MatrixLike
+from .._validation.directions import check_directions
 from .._validation.matrices import Columns, read_matrix, saved_columns
 
 
@@ -24,6 +26,7 @@ from .._validation.matrices import Columns, read_matrix, saved_columns
     columns=Field("_columns", saved_columns("n_features")),
     names=Field("_names", checks.array("O", "n_components")),
     dtype=Field("_dtype", checks.one_of(None, "float32", "float64")),
+    has_unit_outputs=Field("_has_unit_outputs", checks.instance(bool), False),
 )
 class AffineMap(TransformerMixin, BaseEstimator):
     """What ``for_task`` returns. It is already fitted, and stays so through ``fit`` and ``clone``.
@@ -32,8 +35,10 @@ class AffineMap(TransformerMixin, BaseEstimator):
     ----------
     components_ : ndarray of shape (n_components, n_features)
     offset_ : ndarray of shape (n_components,)
-        x maps to ``components_ @ x + offset_``.
+        x maps to ``components_ @ x + offset_``. An adapter's map then scales it to unit length.
     """
+
+    _has_unit_outputs = False  # for pickles that lack it
 
     def _hold(
         self, L: Array, centre: Array, columns: Columns, names: Array, dtype: str | None
@@ -45,6 +50,7 @@ class AffineMap(TransformerMixin, BaseEstimator):
         self._columns = columns
         self._names = names
         self._dtype = dtype
+        self._has_unit_outputs = False
         return self
 
     @property
@@ -64,9 +70,13 @@ class AffineMap(TransformerMixin, BaseEstimator):
         X is (n_samples, n_features), and the result (n_samples, n_components).
         """
         check_is_fitted(self)
-        X, columns = read_matrix(X)
+        X, columns = read_matrix(X, keeps_half=self._has_unit_outputs)
         self._columns.check(columns, "X", type(self).__name__)
-        return apply_map(X, None, self.components_, self._centre, thread_count(None), self._dtype)
+        if self._has_unit_outputs:
+            check_directions(X, "X")
+            X = unit_rows(X)
+        Z = apply_map(X, None, self.components_, self._centre, thread_count(None), self._dtype)
+        return unit_rows(Z) if self._has_unit_outputs else Z
 
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> Array:
         """Names for the output columns."""

@@ -157,11 +157,18 @@ class TaskEstimator(BaseEstimator):
             raise ValueError(f"Task {task!r} is not fitted. Add it with add_task.")
         return index
 
+    def _read_rows(self, X: Any, task: Any) -> TaskRows:
+        return read_rows(X, task)
+
     def _read(self, X: Any, task: Any) -> tuple[TaskRows, list[int]]:
         """Rows to transform or predict, and the index of each of their tasks."""
         self._check_fitted()
-        rows = read_rows(X, task)
+        rows = self._read_rows(X, task)
+        return rows, self._match(rows)
+
+    def _match(self, rows: TaskRows) -> list[int]:
+        """The index of each of their tasks, once the rows are known to have its columns."""
         indices = self._indices(rows.ids)
         for i, index in enumerate(indices):
             self._columns[index].check(rows.columns[i], rows.name(i), type(self).__name__)
-        return rows, indices
+        return indices

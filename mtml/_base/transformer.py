@@ -31,6 +31,17 @@ def check_output(transformer: object, X: Any) -> None:
         )
 
 
+def read_point_pairs(pairs: ArrayLike) -> tuple[Array, Array]:
+    """From (n_pairs, 2, n_features), the first rows and the second."""
+    pairs = np.asarray(pairs)
+    if pairs.ndim != 3 or pairs.shape[1] != 2:
+        raise ValueError(
+            f"pairs must have shape (n_pairs, 2, n_features); got {pairs.shape}. "
+            "For pairs of row indices, pass X[indices]."
+        )
+    return pairs[:, 0], pairs[:, 1]
+
+
 @saved(n_components=Field("n_components_", checks.size("n_components")))
 class TaskTransformer(TransformerMixin, TaskEstimator):
     """Embeds rows so that Euclidean distance there is their task's metric."""
@@ -83,13 +94,8 @@ class TaskTransformer(TransformerMixin, TaskEstimator):
         pairs : array of shape (n_pairs, 2, n_features)
         task : one id, or one for each pair
         """
-        pairs = np.asarray(pairs)
-        if pairs.ndim != 3 or pairs.shape[1] != 2:
-            raise ValueError(
-                f"pairs must have shape (n_pairs, 2, n_features); got {pairs.shape}. "
-                "For pairs of row indices, pass X[indices]."
-            )
-        first, second = (np.asarray(self.transform(pairs[:, side], task=task)) for side in (0, 1))
+        sides = read_point_pairs(pairs)
+        first, second = (np.asarray(self.transform(side, task=task)) for side in sides)
         return np.linalg.norm(np.subtract(first, second, dtype=float), axis=1).astype(first.dtype)
 
     def pair_score(self, pairs: ArrayLike, task: TaskIds | None = None) -> Array:

@@ -12,10 +12,10 @@ from sklearn.preprocessing import StandardScaler
 
 import mtml
 
+from .._base.steps import call_steps, steps_of, takes_task
 from .._io.archive import check_target
 from .._types import Array
 from .._validation.tasks import listed
-from .._workflow.steps import call_steps, steps_of, takes_task
 from .tables import Table, read_table, write_table
 
 # Where each file is a task, the saved model keeps the file's name in a column called this.

@@ -13,7 +13,7 @@ from .._validation.supervision import SideInformation, Supervision, read_supervi
 from .._validation.tasks import TaskRows
 from .._validation.weights import TaskWeights, read_sample_weight, read_task_weights
 from .._validation.wild import warn_of_wild_rows
-from ..losses._protocol import Loss, describe_task
+from ..losses._protocol import LossInputs, describe_task
 
 # Smaller weights, as a share of the largest, are raised to this, so that no product underflows.
 LEAST_WEIGHT = 1e-30
@@ -28,7 +28,7 @@ class TrainingTask:
     supervision: Supervision  # of those rows; their weights have a mean of 1
     weight: float
 
-    def teaches(self, loss: Loss) -> bool:
+    def teaches(self, loss: LossInputs) -> bool:
         task = describe_task(self.supervision, _NO_PAIRS, self.row_numbers)
         return task.n_rows > 0 and loss.learns_from(task)
 
@@ -49,7 +49,7 @@ class Inspector(Protocol):
 def read_training_tasks(
     data: TaskRows,
     given: SideInformation,
-    loss: Loss,
+    loss: LossInputs,
     task_weights: TaskWeights = None,
     inspector: Inspector | None = None,
     adding: bool = False,
@@ -88,7 +88,7 @@ def _cleaned(
     data: TaskRows,
     supervision: list[Supervision],
     selections: list[Selection],
-    loss: Loss,
+    loss: LossInputs,
     inspector: Inspector,
 ) -> list[TrainingTask]:
     """Every task, without its wild rows and, where that can be, with its copies merged."""
@@ -145,7 +145,7 @@ def _with_mean_values(
     return replace(supervision, values=values)
 
 
-def _row_weights(data: TaskRows, given: SideInformation, loss: Loss) -> Array:
+def _row_weights(data: TaskRows, given: SideInformation, loss: LossInputs) -> Array:
     weights = read_sample_weight(data, given.sample_weight)
     if weights is None:
         return np.ones(data.n_samples)

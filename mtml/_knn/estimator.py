@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from .._base.estimator import TaskEstimator
+from .._base.steps import add_task_to_steps, routes_task
 from .._io import checks
 from .._io.foreign import output_width
 from .._io.state import Field, saved
@@ -16,11 +17,12 @@ from .._search.gallery import Gallery
 from .._types import Array, Id, Matrix, MatrixLike, TaskIds, TaskMatrices, TaskValues
 from .._validation.ids import encode, read_ids
 from .._validation.labelled import accuracy
+from .._validation.matrices import Columns
 from .._validation.memory import check_memory
 from .._validation.parameters import check_choice, check_integer
 from .._validation.tasks import TaskRows, read_rows
 from .._validation.weights import read_sample_weight
-from .metric import embed, metric_arguments, unfitted_metric
+from .metric import embed, fit_metric, metric_arguments, unfitted_metric
 from .vote import Tally
 
 # Embeddings of the pooled rows are kept, for the tasks that have asked, up to this many values.
@@ -68,7 +70,8 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
     Parameters
     ----------
     metric : estimator or None, default=None
-        A multi-task metric learner; for a single task, any transformer. None is Euclidean.
+        A multi-task metric learner, or a Pipeline that holds one; for a single task, any
+        transformer. None is Euclidean.
     n_neighbors : int, default=3
         Voters, or as many rows as there are. A tied vote goes to the nearest of the tied classes.
     neighbors : {"own", "pooled"}, default="own"
@@ -144,9 +147,12 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
         metric = unfitted_metric(self.metric, data, metric_params)
         if metric is not None:
             given = {"X": X, "y": y, "task": task, **metric_params}
-            arguments = metric_arguments(metric, data, weights, given)
-            metric = metric.fit(arguments.pop("X"), arguments.pop("y"), **arguments)
-        galleries = [] if pool is not None else [Z.copy() for Z in _embedded(metric, voters)]
+            metric = fit_metric(metric, **metric_arguments(metric, data, weights, given))
+        galleries = (
+            []
+            if pool is not None
+            else [Z.copy() for Z in _embedded(metric, voters, voters.columns)]
+        )
         self.metric_ = metric
         self.classes_, self._labels = encode(labels[is_kept])
         self._pool = pool
@@ -181,13 +187,14 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
         if self._pool is not None:
             self._columns[0].check(data.columns[0], "X", type(self).__name__)
         if metric is not None:
-            if not hasattr(metric, "add_task"):
+            if not routes_task(metric):
                 raise ValueError(
                     f"{type(metric).__name__} cannot add a task. Fit again on all tasks."
                 )
             given = {"X": X, "y": y, "task": new, **metric_params}
             arguments = metric_arguments(metric, data, more.weights, given)
-            metric.add_task(arguments.pop("X"), arguments.pop("y"), **arguments)
+            rows, labels, _ = map(arguments.pop, ("X", "y", "task"))
+            add_task_to_steps(metric, rows, labels, new, arguments)
         self._keep(more, len(self.tasks_))
         self._remember([*self.tasks_.tolist(), new], [*self._columns, *data.columns])
         return self
@@ -222,7 +229,8 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
     def _keep(self, more: More, index: int) -> None:
         """Make voters of the rows, for the task at ``index``, which may be one past the last."""
         if self._pool is None:
-            Z = next(_embedded(self.metric_, more.voters))
+            columns = self._columns[index : index + 1] or more.voters.columns
+            Z = next(_embedded(self.metric_, more.voters, columns))
             self._galleries = _extended(self._galleries, index, Z)
         else:
             rows = more.voters.as_one_matrix().astype(self._pool.dtype)
@@ -285,7 +293,8 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
         # Each task embeds the pool in its own way, so that is done when it first asks.
         key = 0 if self.metric_ is None else index
         if (gallery := self._prepared.get(key)) is None:
-            gallery = Gallery(embed(self.metric_, self._pool, task), self._n_threads())
+            Z = embed(self.metric_, self._pool, task, self._columns[index])
+            gallery = Gallery(Z, self._n_threads())
             if len(self._prepared) * gallery.X.size > POOLED_VALUES:
                 self._prepared.clear()
             self._prepared[key] = gallery
@@ -299,9 +308,8 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
         check_memory(4 * rows.n_samples * n_voters, "This search", "Ask for fewer rows at a time.")
         n_threads = self._n_threads()
         found = []
-        for id_, index, queries in zip(
-            rows.ids, indices, _embedded(self.metric_, rows), strict=True
-        ):
+        embedded = _embedded(self.metric_, rows, [self._columns[index] for index in indices])
+        for id_, index, queries in zip(rows.ids, indices, embedded, strict=True):
             gallery = self._gallery(index, id_)
             squares, at = gallery.nearest(queries, min(k, gallery.X.shape[0]), n_threads)
             voters = at if self._pool is not None else self._positions[index][at]
@@ -390,8 +398,8 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
         return accuracy(self.classes_[tally.winners()], rows.labels(y), sample_weight)
 
 
-def _embedded(metric: Any, rows: TaskRows) -> Iterator[Matrix]:
-    return (embed(metric, rows.matrix(i), task) for i, task in enumerate(rows.ids))
+def _embedded(metric: Any, rows: TaskRows, columns: list[Columns]) -> Iterator[Matrix]:
+    return (embed(metric, rows.matrix(i), task, columns[i]) for i, task in enumerate(rows.ids))
 
 
 def _extended(parts: list[Matrix], index: int, rows: Matrix) -> list[Matrix]:

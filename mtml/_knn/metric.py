@@ -1,7 +1,6 @@
 """Fitting and applying the metric inside a classifier, whatever kind of transformer it is."""
 
 from collections.abc import Mapping
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,11 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
 from .._base.metric import MultiTaskMetric
+from .._base.steps import call_steps, fit_steps, routes_task, steps_of, takes_task
 from .._base.transformer import embed_unchecked
 from .._io.state import NAMES
 from .._types import Array, Matrix
-from .._validation.matrices import read_matrix
+from .._validation.matrices import Columns, read_matrix, with_names
 from .._validation.memory import check_memory
 from .._validation.tasks import TaskRows
 from .._warnings import warn
@@ -27,7 +27,7 @@ def unfitted_metric(metric: Any, data: TaskRows, params: Mapping[str, Any]) -> A
         return None
     if not hasattr(metric, "transform"):
         raise ValueError(f"metric must be a metric learner, or None for Euclidean; got {metric!r}.")
-    if not has_fit_parameter(metric, "task") and (len(data.ids) > 1 or data.keyed):
+    if not routes_task(metric) and (len(data.ids) > 1 or data.keyed):
         raise ValueError(
             f"{type(metric).__name__} knows nothing of tasks. Wrap it in "
             "mtml.baselines.PerTask or mtml.baselines.Pooled."
@@ -43,11 +43,10 @@ def metric_arguments(
     ``weights`` is (n_samples,). A metric that takes none gets each row that many times.
     """
     arguments = dict(arguments)
-    if not has_fit_parameter(metric, "task"):
-        del arguments["task"]
     if weights is None:
         return arguments
-    if has_fit_parameter(metric, "sample_weight"):
+    learner = next(filter(takes_task, steps_of(metric)), metric)
+    if has_fit_parameter(learner, "sample_weight"):
         by_task = dict(zip(data.ids, data.by_task([weights]), strict=True))
         return arguments | {"sample_weight": by_task if data.keyed else weights}
     counts = _counts(metric, data, weights, arguments)
@@ -61,7 +60,7 @@ def metric_arguments(
             name: {task: _take(arguments[name][task], own) for task, own in rows.items()}
             for name in ("X", "y")
         }
-    names = ["X", "y"] + ["task"] * (np.ndim(arguments.get("task", 0)) > 0)
+    names = ["X", "y"] + ["task"] * (np.ndim(arguments["task"]) > 0)
     index = np.repeat(np.arange(len(counts)), counts)
     return arguments | {name: _take(arguments[name], index) for name in names}
 
@@ -92,17 +91,21 @@ def _take(values: Any, index: Array) -> Any:
     return _safe_indexing(values.tocsr() if hasattr(values, "tocsr") else values, index)
 
 
-def embed(metric: Any, X: Matrix, task: Any) -> Matrix:
-    """The rows X of one task under the metric: (n_samples, n_features) to (n_samples, rank)."""
+def fit_metric(metric: Any, X: Any, y: Any = None, task: Any = None, **params: Any) -> Any:
+    if routes_task(metric):
+        return fit_steps(metric, X, y, task, params)
+    return metric.fit(X, y, **params)
+
+
+def embed(metric: Any, X: Matrix, task: Any, columns: Columns) -> Matrix:
+    """The rows X of one task under the metric: (n_samples, n_features) to (n_samples, rank).
+
+    ``columns`` are those that the task had in the metric's fit.
+    """
     if metric is None:
         return X
     if isinstance(metric, MultiTaskMetric) and type(metric) in NAMES:  # and no subclass of one
-        return read_matrix(embed_unchecked(metric, X, task), "The metric's output")[0]
-    kind: type = type(metric)
-    Z = metric.transform(X, task=task) if _takes_task(kind) else metric.transform(X)
+        Z = embed_unchecked(metric, X, task)
+    else:
+        Z = call_steps(metric, "transform", with_names(X, columns), task)
     return read_matrix(Z, "The metric's output")[0]
-
-
-@cache
-def _takes_task(kind: type) -> bool:
-    return has_fit_parameter(kind, "task")

@@ -121,6 +121,13 @@ class MultiTaskClassifier(ClassifierMixin, ExplainedPredictor):
             for t, cells in asked
         ]
 
+    def _familiarity(self, cells: Array, index: int) -> Array:
+        if not self._features.are_directions:
+            return super()._familiarity(cells, index)
+        # An embedding of a new class is seldom far from all rows, but it fits no class well.
+        best = self._scores(cells, index).max(axis=1)
+        return best - self._plain_distances(cells, index, 1)[:, 0]
+
     def _possible(self, index: int) -> Array:
         """A mask of the classes that a task may predict, of shape (n_classes,)."""
         if self.shared_labels_ or index == UNSEEN:

@@ -23,7 +23,6 @@ from .spaces import Space
 # A row's novelty is its mean distance to this many training rows, before any metric: a metric
 # drops the directions that say nothing of y, and a strange row may lie in just those.
 NOVELTY_NEIGHBORS = 5
-PLAIN = Space("Euclidean", "scaled", is_pooled=True)
 # Columns are shuffled among this many rows of a task, or fewer to keep to this many in all.
 SHUFFLED_ROWS = 100
 SHUFFLED_BUDGET = 50_000
@@ -128,22 +127,27 @@ class ExplainedPredictor(TransformerMixin, Predictor):
     def score_samples(self, X: TaskMatrices, task: TaskIds | None = None) -> Any:
         """How familiar each row is, of shape (n_samples,): low for one unlike any training row.
 
-        It is minus the mean distance to the five nearest, in standard deviations a feature. Choose
-        a threshold on rows that were not fitted.
+        It is minus the mean distance to the five nearest, in standard deviations a feature. For a
+        classifier of unit-length rows, it is the best class's score less the distance to the
+        nearest. Choose a threshold on rows that were not fitted.
         """
         data, asked = self._ask(X, task)
-        n_features = self._features.width(PLAIN.view)
-        parts = []
-        for index, cells in asked:
-            squares, _ = self._nearest(PLAIN, cells, index, self._gallery(index), NOVELTY_NEIGHBORS)
-            parts.append(-np.sqrt(squares / n_features).mean(axis=1))
-        return data.assemble(parts)
+        return data.assemble([self._familiarity(cells, index) for index, cells in asked])
+
+    def _familiarity(self, cells: Array, index: int) -> Array:
+        return -self._plain_distances(cells, index, NOVELTY_NEIGHBORS).mean(axis=1)
+
+    def _plain_distances(self, cells: Array, index: int, k: int) -> Array:
+        """To the nearest training rows, before any metric. It has shape (n_samples, at most k)."""
+        plain = Space("Euclidean", self._features.views[0], is_pooled=True)
+        squares, _ = self._nearest(plain, cells, index, self._gallery(index), k)
+        return np.sqrt(squares / self._features.width(plain.view))
 
     @property
     def feature_importances_(self) -> Array:
         """How much each task's predictions move when a column is shuffled among its rows.
 
-        It has shape (n_tasks, n_features_in_), and each row sums to 1 unless nothing moves them.
+        It has shape (n_tasks, n_columns), and each row sums to 1 unless nothing moves them.
         It is worked out on access, which takes up to a few seconds.
         """
         check_is_fitted(self, "tasks_")

@@ -8,13 +8,17 @@ from sklearn.impute import SimpleImputer
 
 from .._io import checks
 from .._io.state import Field, saved
+from .._linalg.lengths import unit_rows
 from .._types import Array
 from .schema import UNSEEN_CATEGORY, Schema
 from .steps import Steps
 
 # "raw" keeps the columns' own units, "scaled" gives each the same deviation, and "squashed" also
-# draws in their tails. "stepped" is that of `steps`.
-VIEWS = ("scaled", "raw", "squashed", "stepped")
+# draws in their tails. "stepped" is that of `steps`. "unit" keeps rows of unit length as they are,
+# up to one factor.
+TABLE_VIEWS = ("scaled", "raw", "squashed", "stepped")
+VIEWS = (*TABLE_VIEWS, "unit")
+LENGTH_TOLERANCE = 0.01  # embeddings are often stored with three digits
 MOST_LEVELS = 64  # of a column of categories; rarer ones count as unseen
 # Makes a difference of category about as large as a usual difference in a scaled number.
 FLAG_SIZE = 1.2
@@ -34,6 +38,7 @@ TAIL = 4.0
     levels=Field("levels", checks.vector("i", "n_flags")),
     shares=Field("shares", checks.vector("f", "n_flags")),
     steps=Field("steps", checks.optional(checks.instance(Steps))),
+    are_directions=Field("are_directions", checks.instance(bool), False),
 )
 @dataclass(frozen=True)
 class Features:
@@ -49,6 +54,7 @@ class Features:
     levels: Array  # (n_flags,) the category that raises it, or -1 for a gap
     shares: Array  # (n_flags,) how often it is raised
     steps: Steps | None  # None if they would be too many, or no more than the numbers
+    are_directions: bool = False  # whether each row's numbers have unit length, as embeddings do
 
     @classmethod
     def of(cls, cells: Array, schema: Schema) -> Self:
@@ -61,6 +67,8 @@ class Features:
         flagged, levels = np.array(flags, dtype=np.int64).reshape(-1, 2).T.copy()
         shares = _raised(cells, flagged, levels).mean(axis=0)
         plain = cls(numeric, *_scales(cells[:, numeric]), flagged, levels, shares, None)
+        if _are_directions(cells[:, numeric]):
+            return replace(plain, are_directions=True)
         return replace(plain, steps=Steps.of(plain(cells, "scaled")[:, : len(numeric)]))
 
     def _verify_saved(self) -> None:
@@ -70,10 +78,12 @@ class Features:
 
     @property
     def views(self) -> tuple[str, ...]:
-        """Those that differ from each other."""
+        """Those that differ from each other. The first is the plain one."""
+        if self.are_directions:
+            return ("unit",)
         if len(self.numeric) == 0:
-            return VIEWS[:1]
-        return VIEWS[:-1] if self.steps is None else VIEWS
+            return TABLE_VIEWS[:1]
+        return TABLE_VIEWS[:-1] if self.steps is None else TABLE_VIEWS
 
     def width(self, view: str) -> int:
         """The number of features."""
@@ -84,21 +94,31 @@ class Features:
         """From (n_samples, n_columns) to (n_samples, n_features)."""
         values = cells[:, self.numeric]
         values = np.where(np.isnan(values), self.fills, values)
-        with np.errstate(over="ignore"):
-            z = np.clip(values / self.deviations - self.centres / self.deviations, -1e100, 1e100)
-        if view == "squashed":
-            z = np.arcsinh((z - (self.fills - self.centres) / self.deviations) / self.bulks)
-        elif view == "raw":
-            z = _tamed(z * self.raw_sizes, TAIL * np.maximum(self.raw_sizes, 1))
-        else:
-            z = _tamed(z, TAIL)
-        if view == "stepped" and self.steps is not None:
-            z = self.steps(z)
+        z = self._numbers(values, view)
         flags = _raised(cells, self.flagged, self.levels) - self.shares
         # A category that was never seen is no evidence either way.
         is_category = ~np.isin(self.flagged, self.numeric)
         flags[is_category & (cells[:, self.flagged] == UNSEEN_CATEGORY)] = 0
         return np.hstack([z, FLAG_SIZE * flags])
+
+    def _numbers(self, values: Array, view: str) -> Array:
+        if view == "unit":
+            return unit_rows(values) * np.sqrt(values.shape[1])
+        with np.errstate(over="ignore"):
+            z = np.clip(values / self.deviations - self.centres / self.deviations, -1e100, 1e100)
+        if view == "squashed":
+            return np.arcsinh((z - (self.fills - self.centres) / self.deviations) / self.bulks)
+        if view == "raw":
+            return _tamed(z * self.raw_sizes, TAIL * np.maximum(self.raw_sizes, 1))
+        z = _tamed(z, TAIL)
+        return self.steps(z) if view == "stepped" and self.steps is not None else z
+
+
+def _are_directions(values: Array) -> bool:
+    """Rows that each flag one category have unit length too, but are no embeddings."""
+    with np.errstate(over="ignore"):
+        lengths = np.sqrt(np.einsum("ij,ij->i", values, values))
+    return bool(np.all(np.abs(lengths - 1) < LENGTH_TOLERANCE) and np.any(values % 1))
 
 
 def _raised(cells: Array, flagged: Array, levels: Array) -> Array:

@@ -14,7 +14,7 @@ from .folds import Split
 from .heads import Sample, Tuning, runs_of
 from .rows import KeptRows
 from .search import FIRST, Fold, tune
-from .spaces import CLASS_METRICS, NUMBER_METRICS, Lessons, Space
+from .spaces import Lessons, Space, metric_names
 
 # Own and pooled heads are both pursued unless one has this much more held-out error.
 CLOSE_CALL = 1.05
@@ -136,18 +136,19 @@ class Trials:
 def try_heads(trials: Trials, own: bool, pooled: bool, needs_pooled: bool) -> None:
     """Fill ``trials`` with ``own`` heads, ``pooled`` ones, or both."""
     kinds = [False] * own + [True] * pooled
+    plain, *other_views = trials.problem.features.views
     for is_pooled in kinds:
-        trials.add(Space("linear", "scaled", is_pooled))
-        trials.add(Space("Euclidean", "scaled", is_pooled))
+        trials.add(Space("linear", plain, is_pooled))
+        trials.add(Space("Euclidean", plain, is_pooled))
     if not trials.splits:
         return
     leading = min(kinds, key=trials.loss)
     pursued = [kind for kind in kinds if trials.loss(kind) <= CLOSE_CALL * trials.loss(leading)]
-    for view in trials.problem.features.views[1:]:
+    for view in other_views:
         trials.add(Space("Euclidean", view, leading))
         if view == "stepped":
             trials.add(Space("linear", view, leading))
-    if (view := trials.best_view(leading)) != "scaled":
+    if (view := trials.best_view(leading)) != plain:
         for is_pooled in {*pursued, *[True] * needs_pooled} - {leading}:
             trials.add(Space("Euclidean", view, is_pooled))
     # Where pooling gains nothing, a metric for all tasks would only blur theirs.
@@ -155,5 +156,5 @@ def try_heads(trials: Trials, own: bool, pooled: bool, needs_pooled: bool) -> No
         pursued = [False]
     for is_pooled in pursued:
         view = trials.best_view(is_pooled)
-        for name in NUMBER_METRICS if trials.problem.are_numbers else CLASS_METRICS:
+        for name in metric_names(view, trials.problem.are_numbers):
             trials.add(Space(name, view, is_pooled))

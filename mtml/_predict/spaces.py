@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._adapter.estimator import EmbeddingAdapter
 from .._base.sharing import SharedAndOwn
 from .._base.transformer import embed_unchecked
 from .._diagonal import MultiTaskDiagonal
@@ -20,8 +21,6 @@ from .._warnings import gathered_warnings
 from .features import VIEWS
 from .folds import thinned
 
-CLASS_METRICS = ("LMCA", "NCA", "diagonal")
-NUMBER_METRICS = ("MLKR", "diagonal")
 # A metric learns from as many rows of each task as keep its pairs, times the features, under this.
 PAIR_BUDGET = 6e8
 MOST_METRIC_ROWS = 2000
@@ -63,7 +62,7 @@ class Lessons:
     name=Field("name", checks.instance(str)),
     view=Field("view", checks.one_of(*VIEWS)),
     is_pooled=Field("is_pooled", checks.instance(bool)),
-    metric=Field("metric", checks.optional(checks.instance(SharedAndOwn))),
+    metric=Field("metric", checks.optional(checks.instance(SharedAndOwn, EmbeddingAdapter))),
 )
 @dataclass(frozen=True)
 class Space:
@@ -107,7 +106,16 @@ class Space:
         return embed_unchecked(self.metric, F, 0 if self.is_pooled else task)
 
 
+def metric_names(view: str, are_numbers: bool) -> tuple[str, ...]:
+    """The metrics that are worth trying."""
+    if are_numbers:
+        return ("MLKR", "diagonal")
+    return ("adapter",) if view == "unit" else ("LMCA", "NCA", "diagonal")
+
+
 def _new_metric(name: str, are_numbers: bool, lessons: Lessons) -> Any:
+    if name == "adapter":
+        return EmbeddingAdapter()
     if name == "diagonal":
         alpha = DIAGONAL_ALPHA * lessons.F.shape[1] ** 0.5 / len(lessons.y)
         if are_numbers:

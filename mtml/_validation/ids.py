@@ -34,8 +34,8 @@ def read_ids(values: Any, name: str, n_samples: int) -> Array:
             f"{name} has shape {array.shape}, but there are {n_samples} rows. "
             "Pass one for each row."
         )
-    if array.dtype == object:
-        array = _read_objects(array, name)
+    if array.dtype.kind in "OT":  # T is NumPy's StringDType
+        array = _read_objects(array.astype(object, copy=False), name)
     if array.dtype.kind == "f":
         _check_whole(array, name)
     elif array.dtype.kind not in "biuUO":

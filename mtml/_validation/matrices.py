@@ -2,6 +2,8 @@
 
 import mmap
 from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -70,6 +72,15 @@ def saved_columns(width: str) -> checks.Check:
     return check
 
 
+def with_names(X: Matrix, columns: Columns) -> Any:
+    """X as a table again if its columns had names, for an estimator that looks at them."""
+    if columns.names is None or sparse.issparse(X):
+        return X
+    if find_spec("pandas"):
+        return import_module("pandas").DataFrame(X, columns=columns.names, copy=False)
+    return import_module("polars").from_numpy(X, columns.names, orient="row")
+
+
 def check_container(X: Any, name: str) -> None:
     """Refuse the two forms of X that would be misread in silence."""
     if isinstance(X, list | tuple) and X and getattr(X[0], "ndim", 0) == 2:
@@ -81,14 +92,14 @@ def check_container(X: Any, name: str) -> None:
         raise ValueError(f"{name} has masked values. Fill them in, or drop their rows.")
 
 
-def read_matrix(X: Any, name: str = "X") -> tuple[Matrix, Columns]:
+def read_matrix(X: Any, name: str = "X", keeps_half: bool = False) -> tuple[Matrix, Columns]:
     """X as a finite, C-ordered or CSR matrix of floats. It is copied only if it is not one.
 
-    It has shape (n_samples, n_features).
+    It has shape (n_samples, n_features). With ``keeps_half``, it may be float16.
     """
     check_container(X, name)
     is_single = getattr(getattr(X, "dtype", None), "char", None) == "f"
-    dtype = np.float32 if is_single else [np.float64, np.float32]
+    dtype = np.float32 if is_single else [np.float64, np.float32, *[np.float16] * keeps_half]
     matrix = X
     # check_array would take longer than a small query does, only to hand such an array back.
     if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOATS):
@@ -116,12 +127,12 @@ def is_memory_mapped(X: Matrix) -> bool:
 
 def _check_values(X: Matrix, columns: Columns, name: str) -> None:
     values = X.data if sparse.issparse(X) else X.reshape(-1)
-    limits = np.finfo(X.dtype)
+    limits = np.finfo(np.result_type(X.dtype, np.float32))
     # Headroom for sums of squares over many rows and columns; float32 is summed in float64.
     largest = np.sqrt(limits.max) * (1e-10 if X.dtype == np.float64 else 1)
     peak = 0.0
     for first, stop in batches(len(values), SCANNED_VALUES):
-        block = values[first:stop]
+        block = values[first:stop].astype(limits.dtype, copy=False)
         low = block.min()
         high = block.max()
         if not -largest < low <= high < largest:

@@ -5,6 +5,8 @@ from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 # Far past any machine's cores; asking OpenMP for threads it cannot start ends the process.
 MAX_THREADS = 1024
 
@@ -27,7 +29,7 @@ def check_number(name: str, value: Any, high: float = math.inf, positive: bool =
 
 
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
-    if not (value is None or isinstance(value, str | bool)) or value not in choices:
+    if not (value is None or isinstance(value, str | bool | np.bool_)) or value not in choices:
         listed = ", ".join(map(repr, choices))
         raise ValueError(f"{name} must be one of {listed}; got {value!r}.")
 

@@ -137,21 +137,28 @@ def _read_one(n_samples: int, key: str, side: SideInformation, target: str) -> S
         raise ValueError(
             f"Pass pairs{key} and pair_labels{key} together: 1 similar, -1 dissimilar."
         )
-    pairs = _read_tuples(side.pairs, f"pairs{key}", 2, n_samples)
-    signs = np.asarray([] if side.pair_labels is None else side.pair_labels)
+    pairs = read_tuples(side.pairs, f"pairs{key}", 2, n_samples)
+    signs = [] if side.pair_labels is None else side.pair_labels
+    is_similar = read_pair_labels(signs, f"pair_labels{key}", len(pairs))
+    triplets = read_tuples(side.triplets, f"triplets{key}", 3, n_samples)
+    return Supervision(labels, pairs[is_similar], pairs[~is_similar], triplets, values)
+
+
+def read_pair_labels(pair_labels: Any, name: str, n_pairs: int) -> Array:
+    """Whether each pair is similar, of shape (n_pairs,)."""
+    signs = np.asarray(pair_labels)
     is_signed = signs.dtype.kind in "biuf" and (
         np.isin(signs, (1, -1)).all() or np.isin(signs, (1, 0)).all()
     )
-    if signs.shape != (len(pairs),) or not is_signed:
+    if signs.shape != (n_pairs,) or not is_signed:
         raise ValueError(
-            f"pair_labels{key} needs one value for each of the {len(pairs)} pairs: 1 or True for "
+            f"{name} needs one value for each of the {n_pairs} pairs: 1 or True for "
             "similar, and -1 or False for dissimilar."
         )
-    triplets = _read_tuples(side.triplets, f"triplets{key}", 3, n_samples)
-    return Supervision(labels, pairs[signs == 1], pairs[signs != 1], triplets, values)
+    return signs == 1
 
 
-def _read_tuples(tuples: Any, name: str, size: int, n_samples: int) -> Array:
+def read_tuples(tuples: Any, name: str, size: int, n_samples: int) -> Array:
     if tuples is None or np.size(tuples) == 0:
         return np.empty((0, size), dtype=np.int64)
     array = np.asarray(tuples)

@@ -188,7 +188,7 @@ def is_keyed(X: object) -> TypeGuard[MatrixByTask]:
     return isinstance(X, Mapping) and not sparse.issparse(X)
 
 
-def read_rows(X: Any, task: Any, name: str = "X") -> TaskRows:
+def read_rows(X: Any, task: Any, name: str = "X", keeps_half: bool = False) -> TaskRows:
     """Read a matrix with ``task``, a dict of matrices, or stacked tasks."""
     if isinstance(X, TaskStack):
         if task is not None or len(X) == 0:
@@ -202,11 +202,11 @@ def read_rows(X: Any, task: Any, name: str = "X") -> TaskRows:
             [X.ids[t] for t in present], positions, parts, [X.columns[t] for t in present], False
         )
     if not is_keyed(X):
-        matrix, columns = read_matrix(X, name)
+        matrix, columns = read_matrix(X, name, keeps_half)
         ids, positions = read_task(task, matrix.shape[0])
         return TaskRows(ids, positions, [matrix], [columns] * len(ids), keyed=False)
     ids = read_dict_keys(X, task, name)
-    return TaskRows.of_dict(ids, [read_matrix(X[t], f"{name}[{t!r}]") for t in ids])
+    return TaskRows.of_dict(ids, [read_matrix(X[t], f"{name}[{t!r}]", keeps_half) for t in ids])
 
 
 def read_dict_keys(X: MatrixByTask, task: Any, name: str) -> list[Any]:

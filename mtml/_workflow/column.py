@@ -14,6 +14,14 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from .._base.steps import (
+    add_rows_to_steps,
+    add_task_to_steps,
+    call_steps,
+    fit_steps,
+    steps_of,
+    takes_task,
+)
 from .._io import checks
 from .._io.foreign import check_input_width
 from .._io.state import Field, saved
@@ -21,7 +29,6 @@ from .._types import Array, MatrixLike
 from .._validation.numbers import read_numbers
 from .._validation.tasks import listed, read_task
 from .._validation.wild import counting_rows
-from .steps import add_rows_to_steps, add_task_to_steps, call_steps, fit_steps, steps_of, takes_task
 
 
 def split_column(X: Any, column: Any) -> tuple[Any, Array]:
@@ -157,9 +164,14 @@ class TaskColumn(MetaEstimatorMixin, BaseEstimator):
         return self._call("predict", X, **options)
 
     @available_if(_last_has("predict_proba"))
-    def predict_proba(self, X: MatrixLike) -> Any:
+    def predict_proba(self, X: MatrixLike, **options: Any) -> Any:
         """The last step's ``predict_proba``."""
-        return self._call("predict_proba", X)
+        return self._call("predict_proba", X, **options)
+
+    @available_if(_last_has("decision_function"))
+    def decision_function(self, X: MatrixLike, **options: Any) -> Any:
+        """The last step's ``decision_function``."""
+        return self._call("decision_function", X, **options)
 
     @available_if(_last_has("kneighbors"))
     def kneighbors(self, X: MatrixLike, **options: Any) -> Any:
@@ -178,9 +190,11 @@ class TaskColumn(MetaEstimatorMixin, BaseEstimator):
         return steps_of(self.estimator_)[-1].summary()
 
     @available_if(_last_has("score"))
-    def score(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(
+        self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None, **options: Any
+    ) -> float:
         """The last step's ``score``."""
-        return self._call("score", X, y, sample_weight=sample_weight)
+        return self._call("score", X, y, sample_weight=sample_weight, **options)
 
     @available_if(_last_has("transform"))
     def transform(self, X: MatrixLike) -> Any:

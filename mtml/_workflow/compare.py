@@ -11,6 +11,8 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state
 
+from .._adapter.estimator import EmbeddingAdapter
+from .._base.steps import steps_of
 from .._folds import deal_folds, deal_groups
 from .._threads import thread_count
 from .._types import AlignedRows, Array, Seed, TaskIds, TaskMatrices, TaskValues
@@ -25,9 +27,9 @@ from .entrants import Answers, Part
 from .intervals import N_BLOCKS
 from .judging import Judge, Panel
 from .pool import default_estimator, holds_numbers, read_pool
+from .retrieval import class_splits, read_retrieval, searchers, tabulate_searches
 from .running import Folds
 from .splitting import TaskStratifiedKFold
-from .steps import steps_of
 
 
 def compare(
@@ -68,6 +70,10 @@ def compare(
     scoring : str or scorer, default="accuracy"
         Any of scikit-learn's that needs only ``predict`` or ``predict_proba``. For numbers, the
         default stands for "r2".
+
+        "map_at_r", "mrr", "recall_at_5", "precision_at_5" and "ndcg_at_5", with any number, score
+        retrieval under a metric, by default `EmbeddingAdapter`. An integer ``cv`` then holds out
+        whole classes, and each held-out row searches the others of its task and fold.
     groups : array-like, or dict of them, default=None
         A subject or source row for each row. Each stays in one fold, across all tasks.
     unlabeled : as for `HMTML.fit`
@@ -86,6 +92,9 @@ def compare(
     """
     rng = check_random_state(random_state)
     n_workers = thread_count(check_n_jobs(n_jobs))
+    ranked = read_retrieval(scoring)
+    if ranked is not None and estimator is None:
+        estimator = EmbeddingAdapter()
     are_numbers = holds_numbers(None if estimator is None else check_estimator(estimator), y)
     if estimator is None:
         estimator = default_estimator(X, task, are_numbers, unlabeled is not None)
@@ -103,6 +112,14 @@ def compare(
     classes = None if are_numbers else encode(truth)[0]
     params = {} if unlabeled is None else {"unlabeled": unlabeled}
     whole = Part(X, truth, id_array(data.ids)[codes], owners, classes, params)
+    if ranked is not None:
+        entrants = searchers(last, ranked, shared_labels)
+        if isinstance(cv, Integral):
+            cv = class_splits(whole, int(cv), rng)
+        splits = _usable(cv.split(X, truth, owners) if hasattr(cv, "split") else cv, data)
+        folds = Folds(steps_of(estimator)[:-1], entrants, whole, data)
+        answers = folds.answers(splits, n_workers, verbose)
+        return tabulate_searches(answers, whole, data, splits, rng, str(scoring), last)
     if are_numbers and scoring in ("accuracy", None):
         scoring = "r2"
     scorer = get_scorer(scoring or "accuracy")

@@ -8,6 +8,12 @@ import numpy as np
 from .._text import aligned_lines, as_text
 from .._types import Array
 
+_SIMPLE = {
+    "trivial": "the trivial guess",
+    "Euclidean": "Euclidean distance",
+    "cosine": "the raw cosine",
+}
+
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
@@ -22,14 +28,14 @@ class Comparison:
         For "Euclidean", "per task", "shared" and, with shared labels, "pooled"; then for the
         "trivial" guess, which is each task's commonest class or mean, and a "linear" model. That is
         logistic or ridge regression, for each task or pooled, whichever scored more. Higher is
-        better.
+        better. For retrieval those two are absent, and under an adapter "Euclidean" is "cosine".
     difference, low, high : ndarray
         "shared" less "per task", and its 95 % interval.
     scoring : str
     estimator : str
         The name of its class.
-    simple : {"trivial", "linear", "pooled linear"}
-        The best of those.
+    simple : {"trivial", "linear", "pooled linear", "Euclidean", "cosine"}
+        The best of the first three or, for retrieval, the plain distance.
     over_simple : tuple of float
         The mean of "shared" less that of ``simple``, and the ends of its 95 % interval.
     """
@@ -56,7 +62,7 @@ class Comparison:
         if self.over_simple is None:
             return ""
         _, low, high = self.over_simple
-        other = "the trivial guess" if self.simple == "trivial" else f"a {self.simple} model"
+        other = _SIMPLE.get(self.simple, f"a {self.simple} model")
         gain = _interval(*self.over_simple)
         if low > 0:
             return f"{self.estimator} beats {other}: {gain}."

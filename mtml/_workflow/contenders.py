@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.neighbors import KNeighborsRegressor
 
+from .._base.steps import check_reachable, steps_of, takes_task
 from .._hmtml.cv import HMTMLCV
 from .._hmtml.estimator import HMTML
 from .._knn.estimator import MultiTaskKNN
@@ -25,7 +26,6 @@ from .entrants import (
     trivial,
     with_task_flags,
 )
-from .steps import steps_of, takes_task
 
 AVERAGED_NEIGHBORS = 5  # that predict a number
 RIDGES = (1e-2, 0.1, 1.0, 10.0, 100.0, 1e3, 1e4)
@@ -47,6 +47,7 @@ def check_estimator(estimator: Any) -> Any:
     last = [None, *steps_of(estimator)][-1]
     if isinstance(last, TaskColumn):
         raise ValueError("compare takes task=, so pass the estimator inside the TaskColumn.")
+    check_reachable(steps_of(estimator))
     is_known = predicts(last) or (hasattr(last, "fit") and hasattr(last, "transform"))
     if not is_known or (isinstance(last, MultiTaskKNN) and not is_metric(last)):
         raise ValueError(
@@ -80,7 +81,7 @@ def _models(last: Any) -> dict[str, Entrant]:
     }
 
 
-def _variants(metric: Any) -> dict[str, Any]:
+def variants(metric: Any) -> dict[str, Any]:
     alone = PerTask(metric)
     if isinstance(metric, HMTML | HMTMLCV):
         base = metric if isinstance(metric, HMTML) else metric.estimator or HMTML()
@@ -91,7 +92,7 @@ def _variants(metric: Any) -> dict[str, Any]:
 def _votes(last: Any) -> dict[str, Entrant]:
     voter = last if isinstance(last, MultiTaskKNN) else MultiTaskKNN(last, n_neighbors=1)
     found = {}
-    for name, metric in _variants(voter.metric).items():
+    for name, metric in variants(voter.metric).items():
         takes_params = name in ("per task", "shared") and not isinstance(metric, PerTask)
         found[name] = multi_task(clone(voter).set_params(metric=metric), takes_params)
     return found
@@ -100,7 +101,7 @@ def _votes(last: Any) -> dict[str, Entrant]:
 def _metrics_of_numbers(last: Any) -> dict[str, Entrant]:
     return {
         name: after([] if metric is None else [metric], each_task(_nearest))
-        for name, metric in _variants(last).items()
+        for name, metric in variants(last).items()
     }
 
 

@@ -13,13 +13,13 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
+from .._base.steps import call_steps, carried, fit_transform_step, steps_of, takes_task
 from .._predict.features import Features
 from .._predict.schema import Schema
 from .._types import Array
 from .._validation.frames import read_table, read_tables
 from .._validation.task_stack import TaskStack
 from .._validation.tasks import read_rows
-from .steps import call_steps, carried, steps_of, takes_task
 
 
 @dataclass(frozen=True)
@@ -105,11 +105,15 @@ def each_task(entrant: Entrant) -> Entrant:
     return run
 
 
-def transformed(steps: list[Any], train: Part, test: Part) -> tuple[Part, Part]:
-    """What some transformers, fitted to the training rows of all tasks, make of both parts."""
+def transformed(
+    steps: list[Any], train: Part, test: Part, params: Mapping[str, Any] | None = None
+) -> tuple[Part, Part]:
+    """What some transformers, fitted to the training rows of all tasks, make of both parts.
+
+    ``params`` go to each one's fit.
+    """
     for step in map(clone, steps):
-        routed = {"task": train.task} if takes_task(step) else {}
-        X = step.fit_transform(train.X, train.y, **routed)
+        X = fit_transform_step(step, train.X, train.y, train.task, params or {})
         train = replace(train, X=X, params=carried(step, train.params))
         test = replace(test, X=call_steps(step, "transform", test.X, test.task))
     return train, test
@@ -128,7 +132,7 @@ def encoded(entrant: Entrant) -> Entrant:
         schema = Schema.of(read_tables(train.X, None), np.ones(len(train.y), dtype=bool))
         cells = [schema.cells(read_table(own.X, "X"), "X", "compare") for own in (train, test)]
         features = Features.of(cells[0], schema)
-        X, X_test = (features(own, "scaled") for own in cells)
+        X, X_test = (features(own, features.views[0]) for own in cells)
         return entrant(replace(train, X=X), replace(test, X=X_test))
 
     return run

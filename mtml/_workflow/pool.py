@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.base import is_regressor
 from sklearn.utils.validation import indexable
 
+from .._base.steps import steps_of, takes_task
 from .._hmtml.estimator import HMTML
 from .._predict.classifier import MultiTaskClassifier
 from .._predict.regressor import MultiTaskRegressor
@@ -18,7 +19,6 @@ from .._validation.matrices import Columns, check_container
 from .._validation.task_stack import TaskStack
 from .._validation.tasks import TaskRows, is_keyed, read_rows, read_task
 from .contenders import is_metric, predicts
-from .steps import steps_of, takes_task
 
 
 def holds_numbers(last: Any, y: Any) -> bool:

@@ -130,7 +130,22 @@ class LossData:
 BoundLoss: TypeAlias = Callable[[Array, Request], Evaluation[Array, Array]]
 
 
-class Loss(ABC):
+class LossInputs:
+    """What a loss learns from. `Loss` describes each attribute."""
+
+    target: Literal["classes", "numbers"] = "classes"
+    takes_tuples: bool = False
+    takes_weights: bool = False
+    needs: str = "two classes, one of them with two rows"
+
+    def learns_from(self, task: Task) -> bool:
+        """Whether a task has what it `needs`. It is asked before ``neighbors`` are found."""
+        if task.values is not None:
+            return task.n_rows > 2 and bool(np.ptp(task.values) > 0)
+        return task.has_targets or task.has_tuples
+
+
+class Loss(LossInputs, ABC):
     """Any loss of the embedded rows. Subclass it, and pass an instance as ``loss``.
 
     `PairLoss` is simpler, where it is enough. Sum over rows rather than average, to suit the
@@ -155,19 +170,9 @@ class Loss(ABC):
         The least that a task must have, for the message about one that has less.
     """
 
-    target: Literal["classes", "numbers"] = "classes"
-    takes_tuples: bool = False
-    takes_weights: bool = False
     takes_batches: bool = False
     sums_over_anchors: bool = False
     prior_scale: float = 1.0
-    needs: str = "two classes, one of them with two rows"
-
-    def learns_from(self, task: Task) -> bool:
-        """Whether a task has what it `needs`. It is asked before ``neighbors`` are found."""
-        if task.values is not None:
-            return task.n_rows > 2 and bool(np.ptp(task.values) > 0)
-        return task.has_targets or task.has_tuples
 
     def allows_float32(self, data: LossData) -> bool:
         """Whether Z may be float32 when an estimate will do."""

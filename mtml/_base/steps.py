@@ -6,10 +6,12 @@ scikit-learn's own routing needs a global setting, and its scorers drop the argu
 from collections.abc import Mapping
 from typing import Any
 
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from .._validation.aligned import aligned_groups
+from .estimator import TaskEstimator
 
 
 def steps_of(estimator: Any) -> list[Any]:
@@ -20,7 +22,33 @@ def steps_of(estimator: Any) -> list[Any]:
 
 
 def takes_task(step: Any) -> bool:
-    return has_fit_parameter(step, "task")
+    return has_fit_parameter(step.estimator if isinstance(step, FrozenEstimator) else step, "task")
+
+
+def routes_task(estimator: Any) -> bool:
+    """Whether it takes a task, or is a pipeline with a step that does."""
+    return any(map(takes_task, steps_of(estimator)))
+
+
+def check_reachable(steps: list[Any]) -> None:
+    """Refuse a multi-task estimator inside a step that would keep the task from it."""
+    for step in steps:
+        if takes_task(step) or isinstance(step, TaskEstimator) or not hasattr(step, "get_params"):
+            continue
+        for inner in step.get_params().values():
+            if isinstance(inner, TaskEstimator) and takes_task(inner):
+                raise ValueError(
+                    f"{type(step).__name__} cannot hand the task to the {type(inner).__name__} "
+                    "inside it. Make that a step of the pipeline, or put a TaskColumn around it "
+                    f"inside the {type(step).__name__}."
+                )
+
+
+def fit_transform_step(step: Any, X: Any, y: Any, task: Any, arguments: Mapping[str, Any]) -> Any:
+    routed = _routed(step, task)
+    if hasattr(step, "fit_transform"):
+        return step.fit_transform(X, y, **routed, **arguments)
+    return step.fit(X, y, **routed, **arguments).transform(X, **routed)
 
 
 def _routed(step: Any, task: Any) -> dict[str, Any]:
@@ -44,9 +72,9 @@ def carried(step: Any, params: Mapping[str, Any]) -> dict[str, Any]:
 
 def _learner(steps: list[Any]) -> int:
     """The step that gets the extra arguments of a fit."""
-    for at, step in enumerate(steps):
-        if takes_task(step):
-            return at
+    routed = [at for at, step in enumerate(steps) if takes_task(step)]
+    if routed:
+        return next((at for at in routed if not isinstance(steps[at], FrozenEstimator)), routed[0])
     raise ValueError(
         "No step of the estimator takes a task, so the task would be ignored. Use a multi-task "
         "estimator, or wrap a plain one in mtml.baselines.PerTask."
@@ -55,15 +83,14 @@ def _learner(steps: list[Any]) -> int:
 
 def fit_steps(estimator: Any, X: Any, y: Any, task: Any, params: Mapping[str, Any]) -> Any:
     steps = steps_of(estimator)
+    check_reachable(steps)
     learner = _learner(steps)
     for at, step in enumerate(steps):
-        arguments = _routed(step, task) | (
-            dict(params) if at == learner else _weights(step, params)
-        )
+        arguments = params if at == learner else _weights(step, params)
         if at == len(steps) - 1:
-            step.fit(X, y, **arguments)
+            step.fit(X, y, **_routed(step, task), **arguments)
         else:
-            X = step.fit_transform(X, y, **arguments)
+            X = fit_transform_step(step, X, y, task, arguments)
             params = carried(step, params) if at < learner else params
     return estimator
 

@@ -1,0 +1,1 @@
+"""The adapter for embeddings from a frozen model."""

@@ -1,0 +1,112 @@
+"""Fits the corrections in W_t = I + B_0 + B_t: first the shared one, and then each task's own.
+
+Each minimises the loss plus a multiple of |B|². Taking the tasks one by one holds only one of
+their corrections at full rank, and makes a task that is added later like any other.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from .._linalg.matrices import evenly_spaced
+from .._solvers.evaluation import Objective, always_exact
+from .._solvers.lbfgs import LBFGS
+from .._types import Array
+from .groups import Group
+from .objective import GroupedLoss, Piece, Source
+
+# Rows that stand for all in a second moment.
+SAMPLED_ROWS = 4096
+# The loss's curvature, as a multiple of the rows' second moment. From 1 to 3 is quickest.
+CURVATURE = 2.0
+
+# Minimises an objective from a start, of shape (n_parameters,), and gives the last point.
+Minimise = Callable[[Objective, Array, LBFGS], Array]
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What one task teaches."""
+
+    source: Source
+    groups: list[Group]
+    weight: float
+
+
+def fit_correction(
+    lessons: list[Lesson], base: Array | None, ridge: float, minimise: Minimise, n_threads: int
+) -> tuple[Array, Array | None]:
+    """The correction to ``base``, of shape (n_features, n_features); None is the identity.
+
+    It comes as B and V, and is ``B @ V``, where V spans the rows; or is B, if V is None.
+    """
+    sources = [lesson.source for lesson in lessons]
+    n_samples = sum(len(source.index) for source in sources)
+    n_features = sources[0].X.shape[1]
+    axes = None
+    mapped = sources
+    start = np.eye(n_features) if base is None else base
+    if n_samples < 0.75 * n_features:
+        # The gradient is a sum of rows, so nothing outside their span ever changes.
+        basis, coordinates = linalg.qr(sample_rows(sources).T, mode="economic", check_finite=False)
+        axes = basis.T.astype(float)
+        start = axes.T if base is None else base @ axes.T
+        ends = np.cumsum([len(source.index) for source in sources])
+        mapped = [Source(coordinates.T, own) for own in np.split(np.arange(n_samples), ends[:-1])]
+    pieces = (
+        Piece(group, group.weight * (lesson.weight if base is None else 1), source, lesson.source)
+        for lesson, source in zip(lessons, mapped, strict=True)
+        for group in lesson.groups
+    )
+    loss = GroupedLoss(pieces, n_threads)
+
+    def objective(x: Array) -> tuple[float, Array]:
+        value, gradient = loss(start + x.reshape(start.shape))
+        return value + ridge * float(x @ x), gradient.ravel() + 2 * ridge * x
+
+    sample = sample_rows(mapped)
+    hessian = CURVATURE * n_samples / len(sample) * (sample.T @ sample).astype(float)
+    hessian += (2 * ridge + 1e-3 * np.trace(hessian) / len(hessian)) * np.eye(len(hessian))
+    inverse = linalg.inv(hessian, check_finite=False).astype(np.float32)
+
+    def precondition(gradient: Array) -> Array:
+        return (gradient.reshape(start.shape).astype(np.float32) @ inverse).astype(float).ravel()
+
+    x = minimise(always_exact(objective), np.zeros(start.size), LBFGS(precondition, n_threads))
+    return x.reshape(start.shape), axes
+
+
+def sample_rows(sources: list[Source]) -> Array:
+    """Evenly spaced rows at unit length, or all if they are few: (n_sampled, n_features)."""
+    sizes = [len(source.index) for source in sources]
+    return np.vstack([s.take(own) for s, own in zip(sources, sampled(sizes), strict=True)])
+
+
+def sampled(sizes: list[int]) -> list[Array]:
+    """Which rows of each task stand for all."""
+    ends = np.cumsum(sizes)
+    chosen = evenly_spaced(ends[-1], SAMPLED_ROWS)
+    parts = np.split(chosen, np.searchsorted(chosen, ends[:-1]))
+    return [own - first for own, first in zip(parts, ends - sizes, strict=True)]
+
+
+def truncated(B: Array, axes: Array | None, source: Source, rank: int) -> Array:
+    """The correction of at most that rank which moves the task's rows most nearly as B does.
+
+    It is ``result[0].T @ result[1]``, where the result is (2, rank, n_features).
+    """
+    sample = sample_rows([source])
+    B = B.astype(np.float32)
+    moves = (sample if axes is None else sample @ axes.T.astype(np.float32)) @ B.T
+    outputs = principal_axes(moves, min(rank, *moves.shape))
+    inputs = outputs @ B
+    return np.array([outputs, inputs if axes is None else inputs @ axes], dtype=np.float32)
+
+
+def principal_axes(Z: Array, rank: int) -> Array:
+    """Z's leading axes about the origin, from (n_samples, n_features) to (rank, n_features)."""
+    if rank <= len(Z) < Z.shape[1]:
+        return linalg.svd(Z, full_matrices=False, check_finite=False)[2][:rank]
+    return linalg.eigh((Z.T @ Z).astype(float), check_finite=False)[1].T[::-1][:rank]

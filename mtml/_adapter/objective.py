@@ -1,0 +1,103 @@
+"""The sum of the groups' terms as a function of the map, a few thousand rows at a time."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._kernels.batches import batches
+from .._linalg import blocks
+from .._linalg.lengths import unit_rows
+from .._threads import in_threads
+from .._types import Array
+from .groups import Group
+
+CHUNK_ROWS = 2048
+# From this many chunks for each thread, threads take whole chunks.
+CHUNKS_PER_THREAD = 4
+# An output shorter than this has no direction to speak of.
+SHORTEST = 1e-12
+
+
+@dataclass(frozen=True)
+class Source:
+    """One task's rows, ``X[index]``. X may be on disk, in any precision."""
+
+    X: Array  # (n, n_features)
+    index: Array  # (n_samples,)
+
+    def take(self, rows: Array | slice, dtype: type = np.float32) -> Array:
+        """Some of them at unit length, of shape (n_rows, n_features)."""
+        return unit_rows(self.X[self.index[rows]], dtype)
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A group, with where its rows come from. Plain rows may be in other coordinates."""
+
+    group: Group
+    weight: float
+    mapped: Source
+    plain: Source
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.group.mapped) + len(self.group.plain)
+
+
+class GroupedLoss:
+    def __init__(self, pieces: Iterable[Piece], n_threads: int, dtype: type = np.float32) -> None:
+        self.chunks = list(_chunks(pieces))
+        self.n_threads = n_threads
+        self.dtype = dtype
+
+    def __call__(self, W: Array) -> tuple[float, Array]:
+        """The loss under the map W, of shape (n_outputs, n_inputs), and its gradient."""
+        transposed: Array = np.ascontiguousarray(W.T, self.dtype)
+        is_long = len(self.chunks) >= CHUNKS_PER_THREAD * self.n_threads
+        outer, inner = (self.n_threads, 1) if is_long else (1, self.n_threads)
+        value = 0.0
+        gradient = np.zeros(W.shape)
+        for first, stop in batches(len(self.chunks), CHUNKS_PER_THREAD * outer):
+            chunks = self.chunks[first:stop]
+            for found in in_threads(lambda own: self._chunk(own, transposed, inner), chunks, outer):
+                value += found[0]
+                gradient += found[1]
+        return value, gradient
+
+    def _chunk(self, pieces: list[Piece], transposed: Array, n_threads: int) -> tuple[float, Array]:
+        X = np.concatenate([own.mapped.take(own.group.mapped, self.dtype) for own in pieces])
+        U = blocks.product(X, transposed, n_threads)
+        lengths = np.maximum(np.sqrt(np.einsum("ij,ij->i", U, U)), SHORTEST)[:, None]
+        U /= lengths
+        value = 0.0
+        first = 0
+        for piece in pieces:
+            group = piece.group
+            own = U[first : first + len(group.mapped)]
+            rows = own
+            if len(group.plain):
+                rows = np.vstack([own, piece.plain.take(group.plain, self.dtype)])
+            found, slopes = group.term(rows, n_threads)
+            value += piece.weight * found
+            # Only the part across a row turns it. The row itself is needed no more.
+            own *= -np.einsum("ij,ij->i", own, slopes[: len(own)])[:, None]
+            own += slopes[: len(own)]
+            own *= np.divide(piece.weight, lengths[first : first + len(own)], dtype=self.dtype)
+            first += len(own)
+        return value, blocks.product(U.T, X, n_threads)
+
+
+def _chunks(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
+    """Small groups go together, as a chunk costs at least one pass over the map."""
+    chunk: list[Piece] = []
+    n_rows = 0
+    for piece in pieces:
+        if chunk and n_rows + piece.n_rows > CHUNK_ROWS:
+            yield chunk
+            chunk = []
+            n_rows = 0
+        chunk.append(piece)
+        n_rows += piece.n_rows
+    if chunk:
+        yield chunk

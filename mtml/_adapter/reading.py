@@ -1,0 +1,105 @@
+"""From what the user passes the adapter to what each task teaches it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._fit.training import read_training_tasks
+from .._kernels.batches import batches
+from .._linalg.matrices import row_hashes
+from .._types import Array
+from .._validation.directions import check_directions
+from .._validation.parameters import check_integer
+from .._validation.supervision import SideInformation
+from .._validation.tasks import TaskRows, read_rows
+from ..losses._protocol import LossInputs, Task
+from .corrections import Lesson
+from .groups import Dealer
+from .objective import Source
+
+SCANNED_ROWS = 8192
+# The automatic batch size, up to each number of rows. More rows make up for fewer negatives.
+BATCH_SIZES = {1 << 15: 2048, 1 << 18: 1024, np.inf: 512}
+LARGEST_BATCH = 16_384
+
+
+class AdapterInputs(LossInputs):
+    takes_tuples = True
+    takes_weights = True
+    needs = (
+        "two classes, one of them with two rows; or a triplet; or a similar pair and a third row"
+    )
+
+    def learns_from(self, task: Task) -> bool:
+        has_match = bool(np.any(np.diff(task.similar))) and task.n_rows > 2
+        return task.has_targets or has_match or len(task.triplets) > 0
+
+
+@dataclass(frozen=True)
+class ExactCopies:
+    """Finds only those. At unit length no row is wild, and near copies do no harm."""
+
+    data: TaskRows
+    n_threads: int
+
+    @cached_property
+    def row_hashes(self) -> list[Array]:
+        return self.data.by_task(list(map(self._hashes, self.data.sources)))
+
+    def _hashes(self, X: Array) -> Array:
+        dtype = np.result_type(X, np.float32)
+        blocks = (np.asarray(X[slice(*bounds)], dtype) for bounds in batches(len(X), SCANNED_ROWS))
+        return np.concatenate([row_hashes(block, self.n_threads) for block in blocks])
+
+    def survey(self, tasks: list[int], rows: list[Array], labels: list[Array]) -> list[Array]:
+        return [np.arange(len(own)) for own in rows]
+
+
+def read_embeddings(X: Any, task: Any) -> TaskRows:
+    """Dense rows that each have a direction. float16 is not converted, and so not copied."""
+    data = read_rows(X, task, keeps_half=True)
+    for i, matrix in enumerate(data.sources):
+        check_directions(matrix, data.name(i))
+    return data
+
+
+def read_lessons(
+    data: TaskRows,
+    given: SideInformation,
+    batch_size: int | str,
+    adapt: str,
+    rng: np.random.Generator,
+    n_threads: int,
+    adding: bool,
+) -> dict[int, Lesson]:
+    """For each task that has something to teach, by its index."""
+    if batch_size != "auto":
+        check_integer("batch_size (unless 'auto')", batch_size, 16, LARGEST_BATCH)
+    given = replace(given, pair_labels=_with_matches(given.pairs, given.pair_labels))
+    inspector = ExactCopies(data, n_threads)
+    tasks = read_training_tasks(data, given, AdapterInputs(), None, inspector, adding)
+    if batch_size == "auto":
+        n_samples = sum(len(task.rows) for task in tasks)
+        batch_size = next(size for most, size in BATCH_SIZES.items() if n_samples <= most)
+    dealer = Dealer(int(batch_size), adapt == "queries", rng)
+    lessons = {}
+    for task in tasks:
+        X, rows = data.part(task.index)
+        own = task.supervision
+        weights = np.ones(len(task.rows)) if own.weights is None else own.weights
+        groups = list(dealer.groups(own, weights))
+        lessons[task.index] = Lesson(Source(X, rows[task.rows]), groups, task.weight)
+    return lessons
+
+
+def _with_matches(pairs: Any, pair_labels: Any) -> Any:
+    """``pair_labels``, with ones for pairs that have none."""
+    if isinstance(pairs, Mapping) and (pair_labels is None or isinstance(pair_labels, Mapping)):
+        labels = dict(pair_labels or {})
+        return labels | {task: _with_matches(own, labels.get(task)) for task, own in pairs.items()}
+    if pairs is None or pair_labels is not None:
+        return pair_labels
+    return np.ones(np.shape(pairs)[:1])

@@ -1,0 +1,117 @@
+"""The adapter's losses, as functions of a group's rows U, which have unit length.
+
+Each gives a value, and a gradient like U, of shape (n_rows, n_features).
+"""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from scipy import optimize, sparse, special
+
+from .._kernels import gram_softmax
+from .._kernels.pairs import pair_distances
+from .._linalg import blocks
+from .._types import Array, Matrix
+
+# What a cosine is divided by. Like the adapter's other constants, they were chosen with
+# `python -m bench.adapter --tune`.
+SOFTMAX_TEMPERATURE = 0.15
+TUPLE_TEMPERATURE = 0.1
+# What a match, pair or triplet counts for beside a labelled row, which meets its whole class.
+TUPLE_WEIGHT = 2.0
+# The log of a weight that is as good as none, and still leaves float32 its digits.
+LOG_OF_NOTHING = -60.0
+BIAS_RIDGE = 0.01
+
+
+class Term(Protocol):
+    def __call__(self, U: Array, n_threads: int) -> tuple[float, Array]: ...
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """The supervised contrastive loss (Khosla et al. 2020), with s the cosine over the temperature:
+
+        Σ_i a_i [ log Σ_j c_j exp(s_ij)  -  the mean of s_ij over i's positives ]
+
+    Positives can be as many as pairs, so they come factored: a_i times the share of j among those
+    of i is ``(asks @ answers.T)[i, j]``.
+    """
+
+    anchor_weights: Array  # (n_rows,) a
+    log_weights: Array  # (n_rows,) log c
+    asks: Matrix  # (n_rows, n_factors)
+    answers: Matrix  # (n_rows, n_factors)
+    twins: Array  # (n_twins, 2) an anchor and its own unmapped copy, which it must not pick
+
+    def __call__(self, U: Array, n_threads: int) -> tuple[float, Array]:
+        n_rows = len(U)
+        # The kernel's logit is 2 z_i·z_j, less a term for each of the two rows.
+        Z = U * (2 * SOFTMAX_TEMPERATURE) ** -0.5
+        gram = blocks.gram(Z, n_threads, np.empty((n_rows, n_rows), U.dtype))
+        gram[*self.twins.T] = gram[*self.twins.T[::-1]] = 10 * LOG_OF_NOTHING
+        terms = np.zeros((5, n_rows), U.dtype)
+        terms[0] = -self.log_weights
+        gram_softmax.normalise(gram, terms, True, n_threads)
+        value = -self.anchor_weights @ (terms[2] + self.log_weights)
+        # With every y at 0 and every mean at 1, a pair's slope is a_i p_ij + a_j p_ji.
+        terms[3] = 1
+        terms[4] = self.anchor_weights
+        gram_softmax.weigh(gram, terms, True, n_threads)
+        gradient = blocks.product(gram, U, n_threads)
+        asked = self.asks.T @ U
+        answered = self.answers.T @ U
+        value -= np.einsum("ij,ij->i", asked, answered).sum(dtype=float) / SOFTMAX_TEMPERATURE
+        gradient -= self.asks @ answered
+        gradient -= self.answers @ asked
+        gradient /= SOFTMAX_TEMPERATURE
+        return float(value), gradient
+
+
+@dataclass(frozen=True)
+class LabelledPairs:
+    """The logistic loss of each pair's cosine, about the threshold that suits these pairs best."""
+
+    pairs: Array  # (n_pairs, 2)
+    is_similar: Array  # (n_pairs,)
+    weights: Array  # (n_pairs,)
+
+    def __call__(self, U: Array, n_threads: int) -> tuple[float, Array]:
+        logits = _logits(U, self.pairs, n_threads)
+
+        def slopes(bias: float) -> Array:
+            return self.weights * (special.expit(logits - bias) - self.is_similar)
+
+        # The ridge keeps it finite where all are of one kind. At its best it adds no gradient.
+        bias = optimize.brentq(lambda bias: slopes(bias).sum() - BIAS_RIDGE * bias, -1e3, 1e3)
+        wrongness = np.where(self.is_similar, bias - logits, logits - bias)
+        value = self.weights @ np.logaddexp(0, wrongness) + BIAS_RIDGE * bias**2 / 2
+        return float(value), _gradient(U, self.pairs, slopes(bias))
+
+
+@dataclass(frozen=True)
+class Triplets:
+    """The logistic loss of how much nearer the first row is to the second than to the third."""
+
+    triplets: Array  # (n_triplets, 3)
+    weights: Array  # (n_triplets,)
+
+    def __call__(self, U: Array, n_threads: int) -> tuple[float, Array]:
+        pairs = np.vstack([self.triplets[:, :2], self.triplets[:, ::2]])
+        near, far = np.split(_logits(U, pairs, n_threads), 2)
+        slopes = self.weights * special.expit(far - near)
+        value = self.weights @ np.logaddexp(0, far - near)
+        return float(value), _gradient(U, pairs, np.append(-slopes, slopes))
+
+
+def _logits(U: Array, pairs: Array, n_threads: int) -> Array:
+    cosines = 1 - pair_distances(U, np.ascontiguousarray(pairs), n_threads) / 2
+    return cosines / TUPLE_TEMPERATURE
+
+
+def _gradient(U: Array, pairs: Array, slopes: Array) -> Array:
+    """From ``slopes``, of shape (n_pairs,), in the pairs' logits."""
+    values = (slopes / TUPLE_TEMPERATURE).astype(U.dtype)
+    links = sparse.csr_array((values, tuple(pairs.T)), shape=(len(U), len(U)))
+    return (links + links.T) @ U

@@ -1,0 +1,1 @@
+"""Deciding whether two rows are of the same thing."""
