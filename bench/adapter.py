@@ -138,7 +138,7 @@ def products(directory: Path, tune: bool, seed: int = 0, **settings: Any) -> Ite
 
 def tasks_table(files: dict[str, File], tune: bool) -> str:
     """MAP@R inside each domain, on seen and on unseen classes, with the domains as tasks."""
-    variants = {"raw": {"alpha": 1e9}, "one map": {"correction_rank": 0}}
+    variants = {"raw": {"max_iter": 0}, "one map": {"correction_rank": 0}}
     variants |= {f"coupling={c}": {"coupling": c} for c in (0.5, 1, 3)} if tune else {"default": {}}
     with_tasks = {name: file for name, file in files.items() if "task" in file}
     rows = []
