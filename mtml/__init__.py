@@ -9,7 +9,7 @@ if _find_spec("mtml._kernels.simd") is None:
         "them in place with `pip install -e .`, or start Python in another directory."
     )
 
-from . import baselines, datasets, losses, metrics
+from . import baselines, classic, datasets, losses, metrics
 from ._adapter.estimator import EmbeddingAdapter
 from ._config import show_config
 from ._diagonal import MultiTaskDiagonal
@@ -53,6 +53,7 @@ __all__ = [
     "TaskStratifiedKFold",
     "__version__",
     "baselines",
+    "classic",
     "compare",
     "datasets",
     "load",

@@ -66,6 +66,9 @@ def assert_same_fit(remote, local, starts):
         pytest.param(
             mtml.SharedSubspace(3, loss="mlkr"), (X, X[:, 0] ** 2), {"task": TASK}, id="mlkr"
         ),
+        pytest.param(
+            mtml.MultiTaskLMCA(3, kernel="rbf", n_landmarks=30), (X, Y), {"task": TASK}, id="rbf"
+        ),
         pytest.param(mtml.MultiTaskDiagonal(), (X, Y), {"task": TASK}, id="diagonal"),
         pytest.param(mtml.MultiTaskDiagonal(loss="lmca"), (X, Y), {}, id="diagonal, by anchors"),
         pytest.param(

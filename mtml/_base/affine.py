@@ -15,18 +15,20 @@ from .._threads import thread_count
 from .._types import Array, MatrixLike
 from .._validation.directions import check_directions
 from .._validation.matrices import Columns, read_matrix, saved_columns
+from .landmarks import LANDMARKS, Landmarks, verify_landmarks
 
 
 @saved(
     "mtml.AffineMap",
-    components=Field("components_", checks.floats("n_components", "n_features")),
+    components=Field("components_", checks.floats("n_components", "n_inputs")),
     offset=Field("offset_", checks.floats("n_components")),
     n_features_in=Field("n_features_in_", checks.size("n_features")),
-    centre=Field("_centre", checks.floats("n_features")),
+    centre=Field("_centre", checks.floats("n_inputs")),
     columns=Field("_columns", saved_columns("n_features")),
     names=Field("_names", checks.array("O", "n_components")),
     dtype=Field("_dtype", checks.one_of(None, "float32", "float64")),
     has_unit_outputs=Field("_has_unit_outputs", checks.instance(bool), False),
+    landmarks=LANDMARKS,
 )
 class AffineMap(TransformerMixin, BaseEstimator):
     """What ``for_task`` returns. It is already fitted, and stays so through ``fit`` and ``clone``.
@@ -35,13 +37,22 @@ class AffineMap(TransformerMixin, BaseEstimator):
     ----------
     components_ : ndarray of shape (n_components, n_features)
     offset_ : ndarray of shape (n_components,)
-        x maps to ``components_ @ x + offset_``. An adapter's map then scales it to unit length.
+        x maps to ``components_ @ x + offset_``. An adapter's map then scales it to unit length,
+        and a kernel metric's acts on the landmark features of x.
     """
 
-    _has_unit_outputs = False  # for pickles that lack it
+    # For pickles that lack them.
+    _has_unit_outputs = False
+    _landmarks: Landmarks | None = None
 
     def _hold(
-        self, L: Array, centre: Array, columns: Columns, names: Array, dtype: str | None
+        self,
+        L: Array,
+        centre: Array,
+        columns: Columns,
+        names: Array,
+        dtype: str | None,
+        landmarks: Landmarks | None = None,
     ) -> Self:
         self.components_ = L
         self.offset_ = -L @ centre
@@ -51,7 +62,11 @@ class AffineMap(TransformerMixin, BaseEstimator):
         self._names = names
         self._dtype = dtype
         self._has_unit_outputs = False
+        self._landmarks = landmarks
         return self
+
+    def _verify_saved(self) -> None:
+        verify_landmarks(self._landmarks, self.n_features_in_, len(self._centre))
 
     @property
     def n_components_(self) -> int:
@@ -72,6 +87,9 @@ class AffineMap(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         X, columns = read_matrix(X, keeps_half=self._has_unit_outputs)
         self._columns.check(columns, "X", type(self).__name__)
+        if self._landmarks is not None:
+            Z = self._landmarks.embed(X, self.components_, self._centre, thread_count(None))
+            return Z.astype(self._dtype or Z.dtype, copy=False)
         if self._has_unit_outputs:
             check_directions(X, "X")
             X = unit_rows(X)

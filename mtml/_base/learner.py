@@ -27,6 +27,11 @@ class MetricLearner(TaskEstimator):
         """Check the parameters and the memory against the data, before any long work."""
         raise NotImplementedError
 
+    def _solve(
+        self, backend: Backend, tasks: list[TrainingTask], method: Method, run: Run
+    ) -> Fit[Any]:
+        return fit_maps(backend, tasks, method, self._parametrize(backend, tasks), run)
+
     def _keep(self, fit: Fit[Any], data: TaskRows, tasks: list[TrainingTask]) -> None:
         """Store the maps of all of ``data``'s tasks, of which ``tasks`` were learned from."""
         raise NotImplementedError
@@ -47,9 +52,8 @@ class MetricLearner(TaskEstimator):
         data.check_same_columns()
         task_weights = getattr(self, "task_weights", None)
         tasks = read_tasks(backend, given, method, task_weights)
-        parametrize = self._parametrize(backend, tasks)
         method = replace(method, stops_on_neighbours=self._stops_on_neighbours(data, run))
-        fit = fit_maps(backend, tasks, method, parametrize, run)
+        fit = self._solve(backend, tasks, method, run)
         self._keep(fit, data, tasks)
         self.n_iter_ = run.monitor.n_iter
         self.history_ = run.monitor.history()

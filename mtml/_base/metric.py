@@ -12,6 +12,7 @@ from .._types import Array, Id, Matrix
 from .._validation.memory import check_memory
 from .._validation.parameters import check_choice
 from .affine import AffineMap
+from .landmarks import Landmarks
 from .transformer import TaskTransformer
 
 
@@ -42,14 +43,26 @@ class Distance:
     """The distance ``|L (u - v)|`` between two vectors, as a function that can be pickled."""
 
     L: Array
+    landmarks: Landmarks | None = None  # if there are any, L acts on their features
 
     def __call__(self, u: Any, v: Any, squared: bool = False) -> float:
-        z = self.L @ np.subtract(u, v, dtype=float)
+        n_features = (self.L if self.landmarks is None else self.landmarks.rows).shape[1]
+        ends = [np.asarray(end, dtype=float).squeeze() for end in (u, v)]
+        if any(end.size != n_features or end.ndim > 1 for end in ends):
+            raise ValueError(
+                f"The metric takes two vectors of {n_features} features; got shapes "
+                f"{np.shape(u)} and {np.shape(v)}. For many pairs, use pair_distance."
+            )
+        if self.landmarks is not None:
+            ends = list(self.landmarks(np.vstack(ends), 1))
+        z = self.L @ (ends[0] - ends[1]).ravel()
         return float(z @ z if squared else np.sqrt(z @ z))
 
 
 class TaskMetric(TaskTransformer):
-    """Each task's embedding is an affine map."""
+    """Each task's embedding is an affine map: of the rows, or of their landmark features."""
+
+    _landmarks: Landmarks | None = None
 
     def _linear(self, index: int) -> Array:
         """The matrix of a task's map. It has shape (n_components, n_features)."""
@@ -60,7 +73,10 @@ class TaskMetric(TaskTransformer):
         raise NotImplementedError
 
     def _apply(self, index: int, X: Matrix, rows: Array) -> Array:
-        return apply_map(X, rows, self._linear(index), self._centre(index), self._n_threads())
+        L = self._linear(index)
+        if self._landmarks is not None:
+            return self._landmarks.embed(X[rows], L, self._centre(index), self._n_threads())
+        return apply_map(X, rows, L, self._centre(index), self._n_threads())
 
     def for_task(self, task: Id | None = None, *, dtype: DTypeLike | None = None) -> AffineMap:
         """One task's metric as a plain, fitted transformer that needs no ``task``.
@@ -73,12 +89,12 @@ class TaskMetric(TaskTransformer):
         L = self._linear(index).copy()
         centre = self._centre(index).copy()
         return AffineMap()._hold(
-            L, centre, self._columns[index], self.get_feature_names_out(), name
+            L, centre, self._columns[index], self.get_feature_names_out(), name, self._landmarks
         )
 
     def get_metric(self, task: Id | None = None) -> Callable[..., float]:
         """One task's distance as a picklable function ``metric(u, v, squared=False)``."""
-        return Distance(self._linear(self._index(task)).copy())
+        return Distance(self._linear(self._index(task)).copy(), self._landmarks)
 
     def get_mahalanobis_matrix(self, task: Id | None = None) -> Array:
         """One task's matrix M, whose squared distance is ``(u - v) @ M @ (u - v)``.
@@ -86,6 +102,11 @@ class TaskMetric(TaskTransformer):
         It has shape (n_features, n_features).
         """
         L = self._linear(self._index(task))
+        if self._landmarks is not None:
+            raise ValueError(
+                "A kernel metric has no Mahalanobis matrix: it stretches each part of the space "
+                "differently. Use transform, pair_distance or get_metric, or fit with kernel=None."
+            )
         check_memory(L.shape[1] ** 2, "The Mahalanobis matrix", "Use components_ instead.")
         return L.T @ L
 

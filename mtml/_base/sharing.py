@@ -1,5 +1,6 @@
 """The base of the estimators in which each task refines a shared map, under any loss."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -109,7 +110,7 @@ class SharedAndOwn(MetricLearner, MultiTaskMetric):
         """
         new = self._new_id(task)
         name = type(self).__name__
-        method = self._method().checked()
+        method = replace(self._method().checked(), features=self._landmarks)
         run = read_run(name, {**self._run_params(), "checkpoint": None})
         backend = self._threads(X, new)
         self._columns[0].check(backend.data.columns[0], "X", name)
@@ -158,7 +159,7 @@ class SharedAndOwn(MetricLearner, MultiTaskMetric):
         self._own = np.array([self._neutral()] * len(data.ids))
         self._own[[task.index for task in tasks]] = learned
         self._mean = fit.centre
-        self.alpha_ = self._penalties(len(fit.centre), tasks).alpha
+        self.alpha_ = self._penalties(data.columns[0].count, tasks).alpha
 
     def _last_own(self, data: TaskRows, tasks: list[TrainingTask]) -> Array:
         """For a warm start: the tasks' own parts in the last fit, of shape (n_tasks, ...)."""

@@ -8,7 +8,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from .._solvers.evaluation import Evaluation, Request
-from .._types import Array
+from .._types import Array, Matrix
 from .._validation.tasks import TaskRows
 from .parametrization import MapGradients, TaskMaps
 from .shard import ShardSettings
@@ -26,6 +26,10 @@ class Backend(Inspector, Protocol):
     @property
     def n_samples_here(self) -> int:
         """How many of them take up this machine's memory."""
+        ...
+
+    def take(self, tasks: list[int], rows: list[Array]) -> Matrix:
+        """A few ``rows`` of each of ``tasks``, one task below another."""
         ...
 
     def shards(

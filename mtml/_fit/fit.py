@@ -22,7 +22,7 @@ from .backend import Backend, Shards
 from .parametrization import Parametrization
 from .run import Run, running
 from .settling import Settling
-from .shard import ShardSettings
+from .shard import Features, ShardSettings
 from .solving import Stage, first_stage, solve, warn_if_unfinished
 from .training import TrainingTask, identifying_arrays, read_training_tasks
 
@@ -43,6 +43,7 @@ class Method:
     solver: str = "lbfgs"
     batch_size: int = 0
     stops_on_neighbours: bool = False  # for one task: also end when those have settled
+    features: Features | None = None
 
     def checked(self) -> Self:
         check_integer("n_neighbors", self.n_neighbors, 1)
@@ -95,7 +96,7 @@ def fit_maps(
     if method.solver == "stochastic":
         sampling = Sampling(method.batch_size, run.random_state.randint(2**31))
     with running(run):
-        settings = ShardSettings(method.loss, method.n_neighbors, sampling)
+        settings = ShardSettings(method.loss, method.n_neighbors, sampling, method.features)
         shards = backend.shards(tasks, settings, centre)
         parametrization = parametrize(shards, run.random_state)
         new_solver = _solver_maker(method, parametrization)

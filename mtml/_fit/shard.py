@@ -1,9 +1,10 @@
 """The tasks that one process holds, with their loss."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -27,6 +28,9 @@ LOCAL_CLASS_ROWS = 512
 # Rows this many times longer than their distance to a target keep four digits of it in float32.
 LONGEST_SINGLE = 1e3
 
+# From rows and a number of threads, to the features on which the maps act in their place.
+Features: TypeAlias = Callable[[Matrix, int], Array]
+
 
 @dataclass(frozen=True)
 class ShardSettings:
@@ -35,6 +39,7 @@ class ShardSettings:
     loss: Loss
     n_neighbors: int
     sampling: Sampling | None
+    features: Features | None = None
 
 
 @dataclass(frozen=True)

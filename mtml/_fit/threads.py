@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._linalg.matrices import column_sums, row_hashes
+from .._linalg.matrices import column_sums, join_rows, row_hashes
 from .._solvers.evaluation import Evaluation, Request
-from .._types import Array
+from .._types import Array, Matrix
 from .._validation.distinct import survey
 from .._validation.tasks import TaskRows
 from .._validation.units import column_ranges, warn_if_ranges_differ
@@ -41,6 +41,10 @@ class ThreadBackend:
         parts = zip(tasks, rows, labels, strict=True)
         return [survey(sources[t], [own], [y], self.n_threads)[0] for t, own, y in parts]
 
+    def take(self, tasks: list[int], rows: list[Array]) -> Matrix:
+        parts = zip(map(self.data.part, tasks), rows, strict=True)
+        return join_rows([X[positions[own]] for (X, positions), own in parts])
+
     def shards(
         self, tasks: list[TrainingTask], settings: ShardSettings, centre: Array | None
     ) -> "ThreadShards":
@@ -52,9 +56,12 @@ class ThreadBackend:
             runs = [slice(0, len(tasks))]
         matrices = [data.part(tasks[run.start].index)[0] for run in runs]
         rows = [data.part(task.index)[1][task.rows] for task in tasks]
+        indices = [_in_summing_order(tasks[run], rows[run]) for run in runs if centre is None]
         if centre is None:
-            indices = [_in_summing_order(tasks[run], rows[run]) for run in runs]
             warn_if_ranges_differ(list(map(column_ranges, matrices, indices)), data.columns[0])
+        if settings.features is not None:
+            matrices = [settings.features(X, self.n_threads) for X in matrices]
+        if centre is None:
             total = np.sum(list(map(column_sums, matrices, indices)), axis=0)
             dtype = np.result_type(*(X.dtype for X in matrices))
             centre = (total / sum(map(len, rows))).astype(dtype)

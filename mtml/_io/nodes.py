@@ -62,8 +62,9 @@ def _encode_object(value: object, arrays: dict[str, Array]) -> Node:
     cls = type(value)
     attributes = vars(value)
     parameters = {name: attributes[name] for name in parameter_names(cls) if name in attributes}
-    if "callback" in parameters:
-        parameters["callback"] = None
+    for name in ("callback", "preprocessor"):
+        if callable(parameters.get(name)):
+            parameters[name] = None
     if "loss" in parameters and type(parameters["loss"]) not in (str, *NAMES):
         parameters["loss"] = UNSAVED_LOSS
     declared = {*parameters, *(field.attribute for field in fields_of(cls).values())}

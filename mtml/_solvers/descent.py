@@ -18,8 +18,8 @@ class GradientDescent:
     patience = 1
     first_slack = 0.0
 
-    def __init__(self) -> None:
-        self.rate = 0.0
+    def __init__(self, rate: float = 0.0) -> None:
+        self.rate = rate  # 0 leaves it to the first step
 
     def state(self) -> dict[str, Array]:
         return {"rate": np.array(self.rate)}

@@ -1,23 +1,30 @@
 """The shared-subspace framework: any loss of pair distances, made multi-task."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
 
 from .._base.estimator import UNSEEN
+from .._base.landmarks import LANDMARKS, Landmarks, choose_landmarks, verify_landmarks
 from .._base.sharing import SharedAndOwn
 from .._fit.backend import Backend, Shards
-from .._fit.fit import Fit, Parametrize
+from .._fit.fit import Fit, Method, Parametrize, fit_maps
 from .._fit.monitor import Callback
 from .._fit.penalties import Penalties, fading_alpha
+from .._fit.run import Run
 from .._fit.training import TrainingTask
 from .._io import checks
 from .._io.state import Field, saved
-from .._types import Array, FilePath, Seed
+from .._types import Array, FilePath, MatrixLike, Seed
+from .._validation.matrices import read_matrix
+from .._validation.memory import check_memory
+from .._validation.parameters import check_choice, check_integer, check_number
 from .._validation.weights import TaskWeights
 from ..losses import Loss, PairLoss
 from .parametrization import Subspace
-from .plan import AUTO_RANK, WarmStart, read_start
+from .plan import AUTO_RANK, WarmStart, check_fit_memory, read_rank_and_start
 from .starts import starting_map
 
 # More tasks do not help to fit a task's own part, so the prior never fades out.
@@ -26,9 +33,11 @@ LEAST_ALPHA = 2.0
 
 @saved(
     "mtml.SharedSubspace",
-    shared_components=Field("shared_components_", checks.floats("n_components", "n_features")),
+    shared_components=Field("shared_components_", checks.floats("n_components", "n_inputs")),
     own_maps=Field("_own", checks.floats("n_tasks", "n_components", "n_components")),
-    prior=Field("_prior", checks.floats("n_components", "n_features")),
+    prior=Field("_prior", checks.floats("n_components", "n_inputs")),
+    centre=Field("_mean", checks.floats("n_inputs")),
+    landmarks=LANDMARKS,
 )
 class SharedSubspace(SharedAndOwn):
     """Learn one metric per task, under any loss, inside a subspace that all tasks share.
@@ -59,6 +68,13 @@ class SharedSubspace(SharedAndOwn):
         None counts every row alike; "balanced" counts every task alike, whatever its size.
     unseen_tasks : {"raise", "shared"}, default="raise"
         What a task id that was never fitted gets: an error, or ``shared_components_``.
+    kernel : {None, "rbf"}, default=None
+        "rbf" makes the metric nonlinear: the maps act on `landmark_features` in place of the rows.
+        Scale the columns first. The model then holds the landmarks, which are training rows.
+    n_landmarks : int, default=1000
+        Most landmarks, shared by all tasks. A fit holds this many values for each row.
+    bandwidth : float, default=1.0
+        The kernel's width, as a multiple of the median distance between landmarks.
     init : {"auto", "pca", "lda", "identity", "random"} or ndarray, default="auto"
         The start of ``L0``. "auto" takes the principal axes. "identity" and an array of shape
         (n_components, n_features) are used as they stand; the rest are scaled to the data.
@@ -126,6 +142,9 @@ class SharedSubspace(SharedAndOwn):
         coupling: float = 10.0,
         task_weights: TaskWeights = None,
         unseen_tasks: str = "raise",
+        kernel: str | None = None,
+        n_landmarks: int = 1000,
+        bandwidth: float = 1.0,
         init: str | ArrayLike = "auto",
         solver: str = "lbfgs",
         batch_size: int = 4096,
@@ -147,6 +166,9 @@ class SharedSubspace(SharedAndOwn):
         self.coupling = coupling
         self.task_weights = task_weights
         self.unseen_tasks = unseen_tasks
+        self.kernel = kernel
+        self.n_landmarks = n_landmarks
+        self.bandwidth = bandwidth
         self.init = init
         self.solver = solver
         self.batch_size = batch_size
@@ -160,14 +182,42 @@ class SharedSubspace(SharedAndOwn):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _parametrize(self, backend: Backend, tasks: list[TrainingTask]) -> Parametrize[Subspace]:
+    def _solve(
+        self, backend: Backend, tasks: list[TrainingTask], method: Method, run: Run
+    ) -> Fit[Subspace]:
+        is_warm = self._starts_warm(backend.data.ids, backend.data.columns)
+        landmarks = self._choose_landmarks(backend, tasks, is_warm)
+        n_inputs = backend.data.columns[0].count if landmarks is None else landmarks.n_outputs
+        parametrize = self._plan(backend, tasks, n_inputs, is_warm)
+        fit = fit_maps(backend, tasks, replace(method, features=landmarks), parametrize, run)
+        self._landmarks = landmarks
+        return fit
+
+    def _choose_landmarks(
+        self, backend: Backend, tasks: list[TrainingTask], is_warm: bool
+    ) -> Landmarks | None:
+        check_choice("kernel", self.kernel, (None, "rbf"))
+        if is_warm and (self.kernel is None) != (self._landmarks is None):
+            raise ValueError("warm_start cannot carry a fit over to another kernel. Turn it off.")
+        if is_warm or self.kernel is None:
+            return self._landmarks if is_warm else None
+        count = min(check_integer("n_landmarks", self.n_landmarks, 1), backend.data.n_samples)
+        bandwidth = check_number("bandwidth", self.bandwidth, 1e4, positive=True)
+        n_values = count * (backend.n_samples_here + 6 * count)
+        check_memory(n_values, f"A fit with {count:,} landmarks", "Lower n_landmarks.")
+        return Landmarks.of(choose_landmarks(backend, tasks, count), bandwidth)
+
+    def _plan(
+        self, backend: Backend, tasks: list[TrainingTask], n_inputs: int, is_warm: bool
+    ) -> Parametrize[Subspace]:
+        """For maps that act on ``n_inputs`` columns."""
         warm = None
-        if self._starts_warm(backend.data.ids, backend.data.columns):
+        if is_warm:
             warm = WarmStart(self.shared_components_, self._last_own(backend.data, tasks))
         penalties = self._penalties(backend.data.columns[0].count, tasks)
-        rank, start = read_start(
-            backend, tasks, self.n_components, self.init, warm, self.n_neighbors
-        )
+        rank, start = read_rank_and_start(n_inputs, tasks, self.n_components, self.init, warm)
+        n_parameters = rank * (n_inputs + len(backend.data.ids) * rank)
+        check_fit_memory(backend, rank, self.n_neighbors, 30 * n_parameters)
 
         def parametrize(shards: Shards, random_state: np.random.RandomState) -> Subspace:
             prior = L0 = starting_map(start, rank, shards, random_state)
@@ -205,6 +255,20 @@ class SharedSubspace(SharedAndOwn):
         Of shape (n_components, n_features).
         """
         return linalg.svd(self.shared_components_, full_matrices=False)[2]
+
+    def landmark_features(self, X: MatrixLike) -> Array:
+        """What the maps act on under a kernel, of shape (n_samples, at most n_landmarks).
+
+        Their dot products approximate the kernel. Without one, they are the rows themselves.
+        """
+        self._check_fitted()
+        rows, columns = read_matrix(X)
+        self._columns[0].check(columns, "X", type(self).__name__)
+        return rows if self._landmarks is None else self._landmarks(rows, self._n_threads())
+
+    def _verify_saved(self) -> None:
+        super()._verify_saved()
+        verify_landmarks(self._landmarks, self._columns[0].count, len(self._mean))
 
     def _linear(self, index: int) -> Array:
         L0 = self.shared_components_

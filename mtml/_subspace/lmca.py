@@ -48,6 +48,9 @@ class MultiTaskLMCA(SharedSubspace):
         coupling: float = 10.0,
         task_weights: TaskWeights = None,
         unseen_tasks: str = "raise",
+        kernel: str | None = None,
+        n_landmarks: int = 1000,
+        bandwidth: float = 1.0,
         init: str | ArrayLike = "auto",
         solver: str = "lbfgs",
         batch_size: int = 4096,
@@ -69,6 +72,9 @@ class MultiTaskLMCA(SharedSubspace):
         self.coupling = coupling
         self.task_weights = task_weights
         self.unseen_tasks = unseen_tasks
+        self.kernel = kernel
+        self.n_landmarks = n_landmarks
+        self.bandwidth = bandwidth
         self.init = init
         self.solver = solver
         self.batch_size = batch_size

@@ -1,7 +1,10 @@
 """Large margin nearest neighbour for one task."""
 
+from typing import ClassVar
+
 from numpy.typing import ArrayLike
 
+from .._base.renamed import Renamed
 from .._fit.fit import Method
 from .._fit.monitor import Callback
 from .._fit.penalties import read_alpha
@@ -13,7 +16,7 @@ from .single import SingleTaskMetric
 
 
 @saved("mtml.LMNN")
-class LMNN(SingleTaskMetric):
+class LMNN(Renamed, SingleTaskMetric):
     """Large margin nearest neighbour (Weinberger and Saul 2009), with metric-learn's signature.
 
     Every impostor counts. By default a prior keeps it safe with few labels.
@@ -36,7 +39,7 @@ class LMNN(SingleTaskMetric):
         None keeps every feature.
     random_state : int, RandomState or None, default=None
     k : int, default=None
-        The older name of ``n_neighbors``; if given, it wins.
+        The older name of ``n_neighbors``. The one that is set later counts.
     alpha : float or "auto", default="auto"
         How strongly the map is drawn to ``init`` (for "random", to "auto"). "auto" is 20 times the
         features for each distinct row, so it fades as they grow. 0 is the published objective,
@@ -61,6 +64,9 @@ class LMNN(SingleTaskMetric):
     >>> LMNN(n_components=2).fit_transform(X, y).shape
     (150, 2)
     """
+
+    _older_names: ClassVar = {"n_neighbors": "k"}
+    _unused = None
 
     def __init__(
         self,
@@ -108,10 +114,9 @@ class LMNN(SingleTaskMetric):
     def _method(self) -> Method:
         if check_number("regularization", self.regularization, high=1) == 1:
             raise ValueError("regularization=1 leaves only the pull term. Pass a value below 1.")
-        n_neighbors = self.n_neighbors if self.k is None else self.k
         return Method(
             LargeMargin(1 - self.regularization),
-            n_neighbors,
+            self._parameter("n_neighbors"),
             self._n_threads(),
             cleans_rows=read_alpha(self.alpha) != 0,
         )

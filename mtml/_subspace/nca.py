@@ -1,18 +1,25 @@
 """Neighbourhood components analysis, for several tasks or one."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from .._fit.backend import Backend
 from .._fit.fit import Method
 from .._fit.monitor import Callback, Iteration
 from .._fit.penalties import read_alpha
+from .._fit.threads import ThreadBackend
 from .._io.state import saved
+from .._linalg.matrices import dense
 from .._types import FilePath, Preprocessor, Seed
+from .._validation.labelled import NothingToLearn
+from .._validation.supervision import SideInformation
 from .._validation.weights import TaskWeights
 from ..losses._nca import NeighbourhoodComponents
 from .estimator import SharedSubspace
+from .plain import plain_start, warn_of_keeping_start
 from .single import SingleTaskMetric
 
 
@@ -47,6 +54,9 @@ class MultiTaskNCA(SharedSubspace):
         coupling: float = 1.0,
         task_weights: TaskWeights = None,
         unseen_tasks: str = "raise",
+        kernel: str | None = None,
+        n_landmarks: int = 1000,
+        bandwidth: float = 1.0,
         init: str | ArrayLike = "auto",
         solver: str = "lbfgs",
         batch_size: int = 4096,
@@ -65,6 +75,9 @@ class MultiTaskNCA(SharedSubspace):
         self.coupling = coupling
         self.task_weights = task_weights
         self.unseen_tasks = unseen_tasks
+        self.kernel = kernel
+        self.n_landmarks = n_landmarks
+        self.bandwidth = bandwidth
         self.init = init
         self.solver = solver
         self.batch_size = batch_size
@@ -83,7 +96,8 @@ class MultiTaskNCA(SharedSubspace):
 class NCA(SingleTaskMetric):
     """Neighbourhood components analysis, in place of scikit-learn's or metric-learn's.
 
-    It needs memory linear in the rows. By default a prior keeps it safe with few labels.
+    It needs memory linear in the rows. By default a prior keeps it safe with few labels. With one
+    class, or one row of each, it warns and keeps its start, as those tools do.
 
     Parameters
     ----------
@@ -141,6 +155,25 @@ class NCA(SingleTaskMetric):
         self.checkpoint_seconds = checkpoint_seconds
         self.n_jobs = n_jobs
         self.random_state = random_state
+
+    def _fit(self, backend: Backend, given: SideInformation) -> Self:
+        try:
+            return super()._fit(backend, given)
+        except NothingToLearn as reason:
+            data = backend.data
+            if not isinstance(backend, ThreadBackend) or data.n_samples < 2:
+                raise
+            X = dense(data.matrix(0))
+            start = plain_start(self.init, self.n_components, X, None, self.random_state)
+            warn_of_keeping_start("NCA", reason)
+        self.components_ = start
+        self.n_components_ = len(start)
+        self.alpha_ = 0.0
+        self.n_iter_ = 0
+        self.history_ = {"objective": np.zeros(1), "seconds": np.zeros(1)}
+        self.status_ = "converged"
+        self._remember(data.ids, data.columns)
+        return self
 
     def _method(self) -> Method:
         return Method(

@@ -23,31 +23,14 @@ class WarmStart:
     R: Array  # (n_tasks, rank, rank)
 
 
-def read_start(
-    backend: Backend,
-    tasks: list[TrainingTask],
-    n_components: int | str | None,
-    init: str | ArrayLike,
-    warm: WarmStart | None,
-    n_neighbors: int,
-) -> tuple[int, str | Array]:
-    """As `read_rank_and_start`, once it is known that L0 and each R_t fit in memory."""
-    rank, start = read_rank_and_start(backend, tasks, n_components, init, warm)
-    n_parameters = rank * (backend.data.columns[0].count + len(backend.data.ids) * rank)
-    check_fit_memory(backend, rank, n_neighbors, 30 * n_parameters)
-    return rank, start
-
-
 def read_rank_and_start(
-    backend: Backend,
+    n_features: int,
     tasks: list[TrainingTask],
     n_components: int | str | None,
     init: str | ArrayLike,
     warm: WarmStart | None,
 ) -> tuple[int, str | Array]:
     """The rank, and the start of L0: a name, or an array of shape (rank, n_features)."""
-    data = backend.data
-    n_features = data.columns[0].count
     start = read_init(init) if warm is None else warm.L0
     if isinstance(start, str):
         n_samples = sum(len(task.rows) for task in tasks)

@@ -1,4 +1,4 @@
-"""What the single-task estimators share with metric-learn's."""
+"""The fit that `LMNN` and `NCA` share."""
 
 from numbers import Integral
 from typing import Any, Self
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base.learner import MetricLearner
-from .._base.metric import TaskMetric
+from .._base.one import OneMetric
 from .._fit import statistics
 from .._fit.backend import Backend, Shards
 from .._fit.fit import Fit, Parametrize
@@ -17,7 +17,7 @@ from .._fit.threads import ThreadBackend
 from .._fit.training import TrainingTask
 from .._io import checks
 from .._io.state import ABSENT, Field, saved
-from .._types import Array, FilePath, MatrixLike, TaskIds
+from .._types import Array, FilePath, MatrixLike
 from .._validation.supervision import SideInformation
 from .._validation.tasks import TaskRows
 from .one_map import Ridge, WholeMap
@@ -29,18 +29,13 @@ DEFAULT_TOL = 1e-5
 DEAR_VALUES = 1 << 19  # rows times rank
 
 
-@saved(
-    components=Field("components_", checks.floats("n_components", "n_features")),
-    alpha=Field("alpha_", checks.number, ABSENT),
-)
-class SingleTaskMetric(MetricLearner, TaskMetric):
-    """One linear map, ``components_``: a shared subspace with a single task."""
+@saved(alpha=Field("alpha_", checks.number, ABSENT))
+class SingleTaskMetric(MetricLearner, OneMetric):
+    """A shared subspace with a single task."""
 
-    components_: Array
     n_components: int | None
     init: str | ArrayLike
     alpha: float | str
-    preprocessor: Any
     warm_start: bool
     callback: Any
     checkpoint: FilePath | None
@@ -58,15 +53,8 @@ class SingleTaskMetric(MetricLearner, TaskMetric):
         sample_weight : array of shape (n_samples,)
             As in `SharedSubspace.fit`.
         """
-        if type(X) is dict:
-            raise ValueError(
-                f"{type(self).__name__} learns one metric from one matrix. For several tasks use "
-                "a multi-task estimator, or wrap this one in mtml.baselines.PerTask or Pooled."
-            )
-        return self._fit(
-            self._threads(self._look_up(X, 1), None),
-            SideInformation(y, sample_weight=sample_weight),
-        )
+        backend = self._threads(self._training_matrix(X), None)
+        return self._fit(backend, SideInformation(y, sample_weight=sample_weight))
 
     def _parametrize(
         self, backend: Backend, tasks: list[TrainingTask]
@@ -83,7 +71,7 @@ class SingleTaskMetric(MetricLearner, TaskMetric):
         n_features = backend.data.columns[0].count
         n_samples = len(tasks[0].rows)
         cold = read_init(self.init)
-        rank, start = read_rank_and_start(backend, tasks, self.n_components, self.init, warm)
+        rank, start = read_rank_and_start(n_features, tasks, self.n_components, self.init, warm)
         labels = tasks[0].supervision.labels
         assert labels is not None
         if _is_named(cold, "auto") and rank <= labels.max() and rank < n_features:
@@ -142,32 +130,6 @@ class SingleTaskMetric(MetricLearner, TaskMetric):
     ) -> Array:
         """Fit, then transform the same rows, to shape (n_samples, n_components)."""
         return self.fit(X, y, sample_weight=sample_weight).transform(X)
-
-    def pair_distance(self, pairs: ArrayLike, task: TaskIds | None = None) -> Array:
-        """The learned distance within each of ``pairs``, of shape (n_pairs, 2, n_features)."""
-        return super().pair_distance(self._look_up(pairs, 2), task)
-
-    def score_pairs(self, pairs: ArrayLike) -> Array:
-        """metric-learn's older name for `pair_distance`."""
-        return self.pair_distance(pairs)
-
-    def _look_up(self, given: Any, index_ndim: int) -> Any:
-        """The rows that ``given`` names, if it holds indices for the preprocessor."""
-        if self.preprocessor is None or np.ndim(given) != index_ndim:
-            return given
-        indices = np.asarray(given)
-        if not callable(self.preprocessor):
-            return np.asarray(self.preprocessor)[indices]
-        return np.reshape(self.preprocessor(indices.ravel()), (*indices.shape, -1))
-
-    def _read(self, X: Any, task: Any) -> tuple[TaskRows, list[int]]:
-        return super()._read(self._look_up(X, 1), task)
-
-    def _linear(self, index: int) -> Array:
-        return self.components_
-
-    def _centre(self, index: int) -> Array:
-        return np.zeros(self.components_.shape[1])
 
 
 def _is_named(start: str | Array, *names: str) -> bool:

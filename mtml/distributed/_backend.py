@@ -13,7 +13,7 @@ from distributed import Future
 from .._fit.backend import Extent, add_evaluations
 from .._fit.layout import Layout
 from .._fit.parametrization import MapGradients, TaskMaps
-from .._fit.shard import Shard, ShardSettings
+from .._fit.shard import Features, Shard, ShardSettings
 from .._fit.training import TrainingTask
 from .._linalg.matrices import column_sums
 from .._solvers.evaluation import Evaluation, Request
@@ -32,6 +32,10 @@ def _build(
     X: Matrix, centre: Array, layout: Layout, settings: ShardSettings, n_jobs: int | None
 ) -> Shard:
     return Shard.build(X, centre, layout, settings, thread_count(n_jobs))
+
+
+def _map(X: Matrix, features: Features, n_jobs: int | None) -> Array:
+    return features(X, thread_count(n_jobs))
 
 
 def _one_below_another(parts: list[Array]) -> list[Array]:
@@ -76,6 +80,9 @@ class DaskBackend:
         ]
         return [verdicts for part in self.cluster.client.gather(running) for verdicts in part]
 
+    def take(self, tasks: list[int], rows: list[Array]) -> Matrix:
+        return self._hold(0, tasks, rows).result()
+
     def shards(
         self, tasks: list[TrainingTask], settings: ShardSettings, centre: Array | None
     ) -> "DaskShards":
@@ -87,6 +94,12 @@ class DaskBackend:
         held = [self._hold(s, indices[run], rows[run]) for s, run in enumerate(runs)]
         if centre is None:
             warn_if_ranges_differ(cluster.map(column_ranges, held), self.data.columns[0])
+        if settings.features is not None:
+            held = [
+                cluster.submit(s, _map, X, settings.features, self.n_jobs)
+                for s, X in enumerate(held)
+            ]
+        if centre is None:
             is_single = all(X.dtype == np.float32 for X in self.data.sources)
             mean = np.sum(cluster.map(column_sums, held), axis=0) / sizes.sum()
             centre = mean.astype(np.float32 if is_single else np.float64)

@@ -91,6 +91,10 @@ def feature_usage(
 ) -> Figure:
     """The features that the shared map stretches most. Compare them only if they share a scale."""
     metric = _metric(model, "shared_components_")
+    if getattr(metric, "kernel", None) is not None:
+        raise ValueError(
+            "A kernel metric has no one weight for each feature. Fit with kernel=None."
+        )
     stretch = np.linalg.norm(metric.shared_components_, axis=0)
     names = (
         getattr(metric, "feature_names_in_", range(len(stretch)))

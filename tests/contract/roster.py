@@ -16,6 +16,7 @@ ROSTER = {
     "MultiTaskLMCA": mtml.MultiTaskLMCA(random_state=0),
     "MultiTaskNCA": mtml.MultiTaskNCA(random_state=0),
     "SharedSubspace": mtml.SharedSubspace(loss="contrastive", random_state=0),
+    "rbf": mtml.MultiTaskLMCA(kernel="rbf", random_state=0),
     "MultiTaskLMNN": mtml.MultiTaskLMNN(),
     "MultiTaskDiagonal": mtml.MultiTaskDiagonal(random_state=0),
     "NCA": mtml.NCA(random_state=0),

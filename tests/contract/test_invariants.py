@@ -75,7 +75,7 @@ def test_sparse_rows_and_every_simd_level_agree(estimator, seed):
         simd.set_level(widest)
 
 
-@each(lambda estimator: hasattr(estimator, "get_mahalanobis_matrix"))
+@each(lambda estimator: hasattr(estimator, "get_mahalanobis_matrix"), but=("rbf",))
 @few
 @seeds
 def test_each_metric_is_symmetric_and_positive_semi_definite(estimator, seed):

@@ -40,12 +40,17 @@ def planted(values, value, at=(7, 2)):
         ({"y": X[:, 0]}, "continuous"),
         ({"y": np.eye(3)[Y]}, "one_task_per_label"),
         ({"y": None}, "requires y"),
-        ({"y": Y * 0}, "one class"),
     ],
 )
 def test_bad_training_data(estimator, arguments, message):
     with pytest.raises(ValueError, match=message):
         fit(estimator, **arguments)
+
+
+@each(but=("NCA",))  # it warns and keeps its start, as the tools that it replaces do
+def test_one_class(estimator):
+    with pytest.raises(ValueError, match="one class"):
+        fit(estimator, y=Y * 0)
 
 
 @each(takes_tasks)
@@ -124,7 +129,7 @@ def test_parameters_out_of_range(estimator):
                 fit(configured(estimator, **{name: value}))
 
 
-@each(but=("MultiTaskDiagonal",))  # it needs more rows to run out; see test_diagonal
+@each(but=("MultiTaskDiagonal", "rbf"))  # they need more rows to run out
 def test_a_job_that_cannot_fit_in_memory_says_how_much_it_needs(estimator):
     wide = sparse.csr_array((X[:, 0], (np.arange(48), np.arange(48))), shape=(48, 2_000_000))
     with pytest.raises(MemoryError, match=r"needs about [\d,.]+ GB"):

@@ -27,7 +27,8 @@ def traced():
     tracemalloc.stop()
 
 
-@each(but=(*FULL_RANK, "MultiTaskDiagonal"))  # its output is as wide as X; see test_diagonal
+# The diagonal's output is as wide as X (see test_diagonal), and so are the kernel's landmarks.
+@each(but=(*FULL_RANK, "MultiTaskDiagonal", "rbf"))
 def test_more_features_than_rows_need_no_square_matrix(estimator, traced):
     X, y, task = related_tasks(2, 300, 4000)
     X = X.astype(np.float32)

@@ -52,7 +52,7 @@ def test_zero_drops_a_row_and_equal_weights_change_nothing(estimator):
         assert_array_equal(dropped, outputs(estimator, COUNTS > 0))
 
 
-@each(takes_weights)
+@each(takes_weights, but=("rbf",))  # it has no matrix to read
 def test_light_rows_teach_little(estimator):
     # The last 60 rows have labels that the third feature decides.
     rows, y, _ = related_tasks(1, 420, 5)
