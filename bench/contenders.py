@@ -53,14 +53,6 @@ def metric_learn(X: np.ndarray, y: np.ndarray, start: np.ndarray, threads: int) 
     return lambda: model.fit(X, y).components_
 
 
-def mlpack(X: np.ndarray, y: np.ndarray, start: np.ndarray, threads: int) -> Fit:
-    from mlpack import lmnn
-
-    # Its bindings transpose matrices on the way in and out.
-    options = {"k": N_NEIGHBORS, "optimizer": "lbfgs", "max_iterations": N_ITERATIONS, "seed": 1}
-    return lambda: lmnn(input_=X, labels=y, distance=start.T.copy(), **options)["output"].T
-
-
 def mtml_nca(X: np.ndarray, y: np.ndarray, start: np.ndarray, threads: int) -> Fit:
     from mtml import NCA
 

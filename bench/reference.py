@@ -1,4 +1,4 @@
-"""The reference job, beside PyLMNN, metric-learn and mlpack.
+"""The reference job, beside PyLMNN and metric-learn.
 
 Fashion-MNIST / 255, reduced by PCA to 128 features; one task; rank 32; 3 target neighbours;
 μ = 0.5; start eye(32, 128); 30 iterations; no regulariser. The time is that of the whole fit.
@@ -16,9 +16,9 @@ from sklearn.decomposition import PCA
 from . import data, exact
 from .measure import table
 
-PEERS = ["pylmnn", "metric_learn", "mlpack"]
+PEERS = ["pylmnn", "metric_learn"]
 # The peers need an older scikit-learn, and so an environment of their own.
-PEER_PACKAGES = ["scikit-learn==1.5.*", "pylmnn==1.6.4", "metric-learn==0.7.0", "mlpack", "six"]
+PEER_PACKAGES = ["scikit-learn==1.5.*", "pylmnn==1.6.4", "metric-learn==0.7.0", "six"]
 ROOT = Path(__file__).parent.parent
 START = np.eye(32, 128)
 

@@ -22,18 +22,19 @@ class Spec:
     rank: int
     share: float = 0.05
     standardise: bool = False
+    shares_labels: bool = False  # whether a label means the same in every task
 
 
 SETS = {
-    "wine": Spec("wine_quality", 5, standardise=True),
+    "wine": Spec("wine_quality", 5, standardise=True, shares_labels=True),
     "letters": Spec("ocr_letter_pairs", 20),
     "usps": Spec("usps", 20),
     "coil": Spec("coil2000", 10, standardise=True),
-    "isolet": Spec("isolet", 30, share=0.1),
-    "landmine": Spec("landmine", 5, share=0.1, standardise=True),
+    "isolet": Spec("isolet", 30, share=0.1, shares_labels=True),
+    "landmine": Spec("landmine", 5, share=0.1, standardise=True, shares_labels=True),
     # These two played no part in choosing any default.
     "fashion": Spec("fashion_mnist_test", 20),
-    "folds": Spec("ocr_letters", 20),
+    "folds": Spec("ocr_letters", 20, shares_labels=True),
 }
 GARMENT_PAIRS = [(0, 6), (2, 4), (2, 6), (4, 6), (3, 4), (5, 7), (7, 9)]
 
@@ -56,7 +57,8 @@ def _pool(name: str, directory: Path | None) -> dict[str, Any]:
     if name == "fashion":  # pairs of garments that are easily confused
         parts = [np.flatnonzero(np.isin(file["y"], pair)) for pair in GARMENT_PAIRS]
         source, task = np.concatenate(parts), np.repeat(range(len(parts)), list(map(len, parts)))
-        return {"X": file["X"][source], "y": file["y"][source], "task": task, "source_row": source}
+        X = file["X"][source] / 255  # on raw pixels, scikit-learn's NCA stops at its first step
+        return {"X": X, "y": file["y"][source], "task": task, "source_row": source}
     if name != "usps":
         return file
     # Ten one-against-rest tasks on the standard training images.
