@@ -23,8 +23,9 @@ from ._matrices import factor, read_prior
 from ._supervised import FromLabels
 from ._tuples import Tuples
 
-# A balance that is too high is lowered to this share of the highest that has a minimum.
-SAFE_SHARE = 0.9
+# A balance that is too high is lowered to this share of the highest that has a minimum. Nearer
+# that edge, one direction is stretched without bound, at a cost in held-out accuracy.
+SAFE_SHARE = 0.3
 
 
 class Lasso(Classic):

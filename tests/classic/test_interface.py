@@ -63,7 +63,8 @@ def test_learners_from_tuples_pass_the_checks_that_need_no_matrix(name):
 def test_each_finds_the_column_that_holds_the_class(name):
     model = fit(name)
     stretch = np.diag(model.get_mahalanobis_matrix())
-    assert stretch[0] > 1.2 * stretch[1:].max()
+    # SDML may move only so far from its prior, where its objective still has a minimum.
+    assert stretch[0] > (1.1 if "SDML" in name else 1.2) * stretch[1:].max()
     plain, learned = (
         cross_val_score(KNeighborsClassifier(1), Z, Y).mean() for Z in (X, model.transform(X))
     )
@@ -123,8 +124,9 @@ def test_pair_learners_predict_calibrate_and_are_searched(name):
     assert np.mean(predicted[60:] == -1) >= 0.95 and (predicted == 1).any()
     assert (model.set_threshold(1e9).predict(pairs) == 1).all()
     for scoring in (None, "roc_auc", "accuracy"):
-        search = GridSearchCV(make(name), {"preprocessor": [X]}, scoring=scoring, cv=2)
-        assert search.fit(PAIRS, SIGNS).best_score_ > 0.6
+        choices = {"preprocessor": [X[:, 1:], X[:, :2] * [1, 0.2]]}
+        search = GridSearchCV(make(name), choices, scoring=scoring, cv=2).fit(PAIRS, SIGNS)
+        assert search.best_index_ == 1 and search.best_score_ > 0.6
 
 
 @pytest.mark.parametrize(("name", "swap"), [("SCML", [0, 2, 1]), ("LSML", [2, 3, 0, 1])])
