@@ -49,8 +49,9 @@ def thread_count(n_jobs: int | None) -> int:
         return 1
     if n_jobs is not None and n_jobs > 0:
         return int(n_jobs)
-    # OpenMP ignores container quotas, so it is trusted only when told a number.
-    if not os.environ.get("OMP_NUM_THREADS"):
+    # OpenMP ignores container quotas, so it is trusted only with a number that it was told. Dask
+    # sets the variable in a running process, where OpenMP no longer reads it.
+    if os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip() != str(default):
         default = min(default, _available_cores())
     return max(1, default + 1 + int(n_jobs or -1))
 

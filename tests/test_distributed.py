@@ -4,6 +4,7 @@ import signal
 import dask.array as da
 import numpy as np
 import pytest
+from dask.sizeof import sizeof
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 from sklearn.base import clone
@@ -11,7 +12,10 @@ from sklearn.base import clone
 import mtml
 import mtml.distributed
 from mtml._fit import solving
+from mtml._fit.shard import Shard
 from mtml._search.working_set import LEAST_ROWS
+from mtml.distributed import _worker
+from mtml.distributed._backend import DaskShards
 from tests.estimators.test_checkpoint import interrupted
 from tests.samples import aligned_views, by_task, related_tasks
 from tests.shards import DataTerm, as_function
@@ -152,3 +156,34 @@ def test_the_fit_survives_a_killed_worker(client, starts):
     local = model.fit(X, Y, task=TASK)
     assert pid not in client.run(os.getpid).values()
     assert_same_fit(remote, local, starts[::2])
+
+
+def test_each_step_of_a_shard_is_sent_to_its_own_worker(client, monkeypatch):
+    homes, submit = {}, client.submit
+
+    def watched(function, *arguments, **options):
+        if function is Shard.evaluate:
+            homes.setdefault(arguments[0].key, set()).update(options["workers"])
+        return submit(function, *arguments, **options)
+
+    monkeypatch.setattr(client, "submit", watched)
+    mtml.distributed.fit(mtml.MultiTaskLMCA(2), chunked(X), Y, task=TASK)
+    assert sorted(map(list, homes.values())) == [[worker] for worker in sorted(client.nthreads())]
+
+
+def test_a_shard_reports_at_least_the_bytes_of_its_rows(client, monkeypatch):
+    sizes, evaluate = [], DaskShards.evaluate
+
+    def watched(self, *arguments):
+        sizes.append(sum(self.cluster.map(sizeof, self.shards)))
+        return evaluate(self, *arguments)
+
+    monkeypatch.setattr(DaskShards, "evaluate", watched)
+    mtml.distributed.fit(mtml.MultiTaskLMCA(2), chunked(X), Y, task=TASK)
+    assert X.nbytes < sizes[0] < 3 * X.nbytes
+
+
+def test_a_worker_with_no_nanny_gives_each_shard_one_thread(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr(_worker, "thread_count", lambda n_jobs: n_jobs or 16)
+    assert (_worker.shard_threads(None), _worker.shard_threads(3)) == (1, 3)

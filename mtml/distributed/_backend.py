@@ -17,12 +17,12 @@ from .._fit.shard import Features, Shard, ShardSettings
 from .._fit.training import TrainingTask
 from .._linalg.matrices import column_sums
 from .._solvers.evaluation import Evaluation, Request
-from .._threads import thread_count
 from .._types import Array, Matrix, TaskIds, TaskMatrices
 from .._validation.distinct import survey
 from .._validation.tasks import is_keyed, read_rows
 from .._validation.units import column_ranges, warn_if_ranges_differ
 from ._cluster import Cluster, as_dask
+from ._worker import shard_threads
 
 # Projecting a row costs about as much as this many pairs.
 PAIRS_PER_PROJECTION = 4096.0
@@ -31,11 +31,11 @@ PAIRS_PER_PROJECTION = 4096.0
 def _build(
     X: Matrix, centre: Array, layout: Layout, settings: ShardSettings, n_jobs: int | None
 ) -> Shard:
-    return Shard.build(X, centre, layout, settings, thread_count(n_jobs))
+    return Shard.build(X, centre, layout, settings, shard_threads(n_jobs))
 
 
 def _map(X: Matrix, features: Features, n_jobs: int | None) -> Array:
-    return features(X, thread_count(n_jobs))
+    return features(X, shard_threads(n_jobs))
 
 
 def _one_below_another(parts: list[Array]) -> list[Array]:
@@ -44,7 +44,7 @@ def _one_below_another(parts: list[Array]) -> list[Array]:
 
 
 def _survey(X: Matrix, labels: list[Array], n_jobs: int | None) -> list[Array]:
-    return survey(X, _one_below_another(labels), labels, thread_count(n_jobs))
+    return survey(X, _one_below_another(labels), labels, shard_threads(n_jobs))
 
 
 class DaskBackend:
@@ -133,6 +133,8 @@ class DaskShards:
 
     @cached_property
     def _pieces(self) -> list[tuple[slice, Future]]:
+        if max(self.n_parts) == 1:
+            return list(zip(self.runs, self.shards, strict=True))
         pieces: list[tuple[slice, Future]] = []
         for shard, run, count in zip(self.shards, self.runs, self.n_parts, strict=True):
             for part in range(count):
@@ -146,8 +148,8 @@ class DaskShards:
     def evaluate(self, maps: TaskMaps, request: Request) -> Evaluation[float, MapGradients]:
         client = self.cluster.client
         running = [
-            client.submit(Shard.evaluate, piece, maps.of_tasks(run), request, pure=False)
-            for run, piece in self._pieces
+            self.cluster.submit(s, Shard.evaluate, piece, maps.of_tasks(run), request)
+            for s, (run, piece) in enumerate(self._pieces)
         ]
         runs = [run for run, _ in self._pieces]
         return add_evaluations(maps, zip(runs, client.gather(running), strict=True))

@@ -52,7 +52,11 @@ class Cluster:
         self.n_shards = default if n_shards is None else check_integer("n_shards", n_shards, 1)
 
     def submit(self, shard: int, function: Callable[..., Any], *arguments: Any) -> Future:
-        """Run on the shard's own worker, or on any other once that is gone."""
+        """Run on the shard's own worker, or on any other once that is gone.
+
+        Left to itself, Dask takes many steps on few shards for the roots of a graph, and copies
+        shards to whichever worker is free.
+        """
         home = self.workers[shard % len(self.workers)]
         return self.client.submit(
             function, *arguments, pure=False, workers=[home], allow_other_workers=True
@@ -66,9 +70,9 @@ class Cluster:
     def map(
         self, function: Callable[..., Any], held: Sequence[Future], *arguments: Any
     ) -> list[Any]:
-        """``function(item, *arguments)`` for each item, where it is held."""
+        """``function(item, *arguments)`` for each shard's item, where it is held."""
         return self.client.gather(
-            [self.client.submit(function, item, *arguments, pure=False) for item in held]
+            [self.submit(shard, function, item, *arguments) for shard, item in enumerate(held)]
         )
 
     def row_hashes(self, X: da.Array) -> Array:

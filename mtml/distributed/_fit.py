@@ -39,8 +39,8 @@ def fit(
     Parameters
     ----------
     estimator : any of mtml's metrics but HMTMLCV and the baselines
-        Its ``n_jobs`` is the threads of each shard. None leaves that to the worker, which by
-        default says 1.
+        Its ``n_jobs`` is the threads of each shard. None is 1, or the worker's
+        ``OMP_NUM_THREADS``.
     X, y, task, unlabeled, pairs, pair_labels, triplets, sample_weight
         As for the estimator's ``fit``. Matrices, labels and ids may be Dask arrays.
     client : distributed.Client, default=None

@@ -17,16 +17,16 @@ from .._hmtml.estimator import HMTML
 from .._hmtml.moments import Moment
 from .._hmtml.view import SAMPLE_ROWS, View
 from .._linalg.matrices import evenly_spaced
-from .._threads import thread_count
 from .._types import Array, Matrix
 from .._validation.aligned import aligned_groups, check_lengths
 from .._validation.supervision import SideInformation
 from .._validation.wild import warn_of_wild_rows
 from ._cluster import Cluster, as_dask
+from ._worker import shard_threads
 
 
 def _group(rows: dict[int, Matrix], views: dict[int, View], n_jobs: int | None) -> Group:
-    return Group.of(rows, views, thread_count(n_jobs))
+    return Group.of(rows, views, shard_threads(n_jobs))
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,13 @@ def test_a_blas_that_is_limited_through_openmp_does_not_limit_the_kernels(monkey
         assert (simd.openmp_threads(), _threads.thread_count(None)) == (1, 3)
 
 
+def test_a_variable_that_openmp_never_read_does_not_lift_the_quota(monkeypatch):
+    monkeypatch.setattr(_threads, "_available_cores", lambda: 2)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # as a LocalCluster does
+    with ThreadpoolController().select(user_api="openmp").limit(limits=64):
+        assert _threads.thread_count(None) == 2
+
+
 @each()
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_forked_child_can_fit_after_its_parent_has(estimator):
