@@ -64,8 +64,9 @@ class BuildKernels(build_ext):
                 objects = self.compiler.compile(
                     [str(source)], output_dir=folder, extra_postargs=compile_flags
                 )
-                self.compiler.link_executable(
-                    objects, "probe", folder, extra_postargs=link_flags, target_lang="c++"
+                # As a kernel is linked: the command for a program leaves out LDFLAGS.
+                self.compiler.link_shared_object(
+                    objects, "probe.so", folder, extra_postargs=link_flags, target_lang="c++"
                 )
             except (CompileError, LinkError):
                 return False

@@ -50,7 +50,7 @@ def openml(monkeypatch):
 
     def fetch(data_id, target_column="class", **options):
         n, width = shapes[data_id]
-        target = target_column and (1 + np.arange(n) % 6).astype(str)
+        target = target_column and (1 + np.arange(n) % (26 if data_id == 300 else 6)).astype(str)
         return Bunch(data=np.tile(np.arange(width), (n, 1)), target=target)
 
     monkeypatch.setattr(datasets._openml, "fetch_openml", fetch)
@@ -65,6 +65,10 @@ def test_loaders_split_the_downloads_into_tasks(openml):
     assert np.bincount(datasets.fetch_isolet().task)[-1] == 1559
     assert datasets.fetch_usps().is_test.sum() == 2007
     assert datasets.fetch_mfeat().views["zer"].shape == (2000, 47)
+
+
+def test_classes_are_numbered_in_the_order_of_their_numbers(openml):
+    assert datasets.fetch_isolet().y[:26].tolist() == list(range(26))
 
 
 def test_a_download_of_another_shape_is_refused(openml):

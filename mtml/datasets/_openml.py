@@ -22,7 +22,10 @@ def _fetch(
             f"OpenML set {data_id} has shape {found.data.shape}, not {shape}. "
             "Fetch it with sklearn.datasets.fetch_openml, and split it into tasks yourself."
         )
-    labels = np.zeros(shape[0]) if found.target is None else found.target
+    # OpenML gives the classes as text, in which "10" would sort before "2".
+    labels = (
+        np.zeros(shape[0]) if found.target is None else np.char.rjust(found.target.astype(str), 8)
+    )
     return found.data.astype(float), np.unique(labels, return_inverse=True)[1]
 
 

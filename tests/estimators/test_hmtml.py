@@ -132,7 +132,7 @@ def test_any_number_of_tasks_and_a_rank_above_their_widths(make, n_tasks, with_r
 
 
 def test_wide_sparse_views_go_straight_in_as_one_affine_map(rng):
-    words = sparse.random_array((12, 5000), density=0.01, rng=rng).tocsr()
+    words = sparse.csr_array(rng.random((12, 5000)) * (rng.random((12, 5000)) < 0.01))
     wide, wide_rows = (part | {"a": sparse.csr_array(part["a"]) @ words} for part in (X, U))
     model = HMTML(random_state=0).fit(wide, Y, unlabeled=wide_rows)
     test = sparse.csr_array(X_TEST["a"]) @ words
