@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 import mtml
 
 from .._base.steps import call_steps, steps_of, takes_task
-from .._io.archive import check_target
+from .._io.drafts import check_target
 from .._types import Array
 from .._validation.tasks import listed
 from .tables import Table, read_table, write_table

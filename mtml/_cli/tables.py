@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._io.archive import replacing
+from .._io.drafts import replacing
 from .._types import Array
 from .._validation.memory import check_memory
 from .._validation.tasks import listed

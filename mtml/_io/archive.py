@@ -4,40 +4,16 @@ import json
 import math
 import os
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 import numpy as np
 from numpy.lib import format as npy
 
 from .._types import Array, FilePath
 from .._version import __version__
+from .drafts import replacing
 
 FORMAT_VERSION = 2
-
-
-def check_target(path: FilePath) -> Path:
-    target = Path(path).resolve()
-    if not target.parent.is_dir() or (target.exists() and not target.is_file()):
-        raise ValueError(f"Cannot write {path}: name a file in a directory that exists.")
-    return target
-
-
-@contextmanager
-def replacing(path: FilePath) -> Iterator[Path]:
-    """A file to write that takes the place of ``path`` only once it is whole and on disk."""
-    target = check_target(path)
-    draft = target.with_name(f".{uuid4().hex}.part")
-    try:
-        yield draft
-        with draft.open("rb") as file:
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def write_archive(path: FilePath, kind: str, content: Any, arrays: dict[str, Array]) -> None:

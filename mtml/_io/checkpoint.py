@@ -14,8 +14,9 @@ from sklearn.utils import check_random_state
 
 from .._types import Array, FilePath, Seed
 from .._warnings import warn
-from .archive import check_target, read_archive, write_archive
+from .archive import read_archive, write_archive
 from .checks import Sizes, floats, history, require
+from .drafts import check_target
 
 
 @dataclass(frozen=True)

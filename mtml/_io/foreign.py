@@ -6,12 +6,16 @@ scikit-learn, and are kept as extras.
 
 from itertools import pairwise
 
+import numpy as np
 from sklearn import preprocessing
 from sklearn.base import BaseEstimator
+from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.decomposition import PCA
+from sklearn.impute import MissingIndicator, SimpleImputer
+from sklearn.kernel_approximation import Nystroem
 from sklearn.pipeline import Pipeline
 
-from .checks import array, floats, optional, require, size
+from .checks import array, floats, instance, listing, matrix, optional, require, size
 from .state import ABSENT, Field, saved
 
 _COLUMNS = {
@@ -38,7 +42,30 @@ saved(
     mean_=Field("mean_", floats("n_features")),
     explained_variance_=Field("explained_variance_", array("f", "n_components")),
 )(PCA)
-saved("sklearn.Pipeline")(Pipeline)
+saved(
+    "sklearn.Nystroem",
+    **_COLUMNS,
+    components_=Field("components_", matrix("n_components", "n_features")),
+    normalization_=Field("normalization_", floats("n_components", "n_components")),
+)(Nystroem)
+saved(
+    "sklearn.SimpleImputer",
+    **_COLUMNS,
+    statistics_=Field("statistics_", array("biufOU", "n_features")),
+)(SimpleImputer)
+for _encoder in preprocessing.OneHotEncoder, preprocessing.OrdinalEncoder:
+    _categories = Field("categories_", listing(instance(np.ndarray)))
+    saved(f"sklearn.{_encoder.__name__}", **_COLUMNS, categories_=_categories)(_encoder)
+# A FunctionTransformer with no function is how a ColumnTransformer passes columns through.
+for _class in (
+    Pipeline,
+    ColumnTransformer,
+    make_column_selector,
+    MissingIndicator,
+    preprocessing.FunctionTransformer,
+    preprocessing.TargetEncoder,
+):
+    saved(f"sklearn.{_class.__name__}")(_class)
 
 
 def _active_steps(pipeline: Pipeline) -> list[BaseEstimator]:

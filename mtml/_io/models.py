@@ -13,9 +13,10 @@ from .nodes import decode, encode
 def save(model: BaseEstimator, path: FilePath) -> None:
     """Write a model to one file of plain arrays. An existing file is replaced only on success.
 
-    It takes mtml's estimators, ``Pipeline``, ``PCA``, ``StandardScaler``, ``MinMaxScaler``,
-    ``MaxAbsScaler``, ``RobustScaler`` and ``Normalizer``. Code is never saved: a callback is
-    dropped, and a model with a loss of your own needs that loss set again before it can fit.
+    It takes mtml's estimators and these of scikit-learn: ``Pipeline``, ``ColumnTransformer``,
+    ``SimpleImputer``, the one-hot, ordinal and target encoders, the four scalers, ``Normalizer``,
+    ``PCA`` and ``Nystroem``. Code is never saved: a callback is dropped, and a model with a loss of
+    your own needs that loss set again before it can fit.
     """
     if not isinstance(model, BaseEstimator):
         raise TypeError(f"save takes an estimator and then a path; got {type(model).__name__}.")

@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import os
+from collections import UserList
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,6 +17,14 @@ from .state import CLASSES, NAMES, fields_of, restore, state_of, verify
 Node: TypeAlias = Any  # whatever json reads and writes
 # Stands for a loss of the user's own in a model that was saved: a file holds no code.
 UNSAVED_LOSS = "unsaved"
+# The types that scikit-learn's steps take as settings. A file can name no others.
+TYPES: dict[str, type] = {
+    f"{cls.__module__}.{cls.__name__}": cls
+    for cls in (
+        *(bool, int, float, str, object, np.number, np.integer, np.floating, np.bool_),
+        *(np.uint8, np.int8, np.int16, np.int32, np.int64, np.float16, np.float32, np.float64),
+    )
+}
 
 
 def parameter_names(cls: type) -> list[str]:
@@ -46,6 +55,16 @@ def encode(value: object, arrays: dict[str, Array], where: str) -> Node:
         return {"csr": list(map(inner, (rows.data, rows.indices, rows.indptr, rows.shape)))}
     if type(value) is list or type(value) is tuple:
         return {type(value).__name__: list(map(inner, value))}
+    if isinstance(value, UserList):  # scikit-learn 1.6 keeps a ColumnTransformer's rest in one
+        return inner(value.data)
+    if type(value).__name__ == "Index":  # of pandas, as in `frame.columns`
+        return inner(np.asarray(value).tolist())
+    if isinstance(value, slice):
+        return {"slice": list(map(inner, (value.start, value.stop, value.step)))}
+    if isinstance(value, np.dtype) and value.kind in "biufUO":
+        return {"dtype": value.str}
+    if isinstance(value, type) and value in TYPES.values():
+        return {"type": f"{value.__module__}.{value.__name__}"}
     if type(value) is dict:
         return {"dict": [[inner(key), inner(item)] for key, item in value.items()]}
     if isinstance(value, np.random.RandomState):
@@ -90,6 +109,10 @@ def decode(node: Node, arrays: dict[str, Array]) -> Any:
         return {decode(key, arrays): decode(item, arrays) for key, item in content}
     if kind == "scalar":
         return decode(content, arrays)[()]
+    if kind == "type":
+        return TYPES[content]
+    if kind == "dtype":
+        return np.dtype(str(content))
     if kind == "random":
         random_state = np.random.RandomState()
         random_state.set_state(decode(content, arrays))
@@ -99,6 +122,8 @@ def decode(node: Node, arrays: dict[str, Array]) -> Any:
         matrix = sparse.csr_array(tuple(items[:3]), shape=items[3])
         matrix.check_format()
         return matrix
+    if kind == "slice":
+        return slice(*items)
     if kind == "objects":
         return np.fromiter(items, object)
     return {"list": list, "tuple": tuple}[kind](items)

@@ -1,6 +1,7 @@
 """The two ways to use a single-task learner on several tasks: share nothing, or everything."""
 
 import os
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, Self
 
@@ -34,7 +35,14 @@ class _Wrapper(TaskTransformer):
     def _fresh(self) -> Any:
         if not hasattr(self.estimator, "transform"):
             raise ValueError(f"estimator must be a transformer; got {self.estimator!r}.")
-        return clone(self.estimator)
+        estimator = clone(self.estimator)
+        # A clone gets its rows as one task, so there are no tasks to weigh by name.
+        named = [
+            name
+            for name, value in estimator.get_params().items()
+            if name.split("__")[-1] == "task_weights" and isinstance(value, Mapping)
+        ]
+        return estimator.set_params(**dict.fromkeys(named))
 
     @property
     def _takes_numbers(self) -> bool:
