@@ -189,6 +189,8 @@ class Predictor(TaskEstimator):
         is_lone = wants_pooled and len(self.tasks_) == 1
         try_heads(trials, not is_lone, may_pool or wants_pooled, trials.for_unseen)
         self.shared_labels_ = is_told or (may_pool and trials.loss(True) < trials.loss(False))
+        for pooled in [c for c in trials.candidates if trials.for_unseen and c.space.is_pooled]:
+            trials.add_blind(pooled)
         tried = trials.candidates
         Y = dense(problem.Y[trials.tested])
         weights = problem.weights[trials.tested]
@@ -201,9 +203,7 @@ class Predictor(TaskEstimator):
         shares[0, usable] = mixing_shares([tried[i].scores for i in usable], Y, weights)
         scores = np.tensordot(shares[0], [own.scores for own in tried], 1)
         unseen_scores = None
-        if serving := {
-            i: c.unseen_scores for i, c in enumerate(tried) if c.unseen_scores is not None
-        }:
+        if serving := {i: c.scores for i, c in enumerate(tried) if c.tuning.is_blind}:
             shares[1, list(serving)] = mixing_shares(list(serving.values()), Y, weights)
             unseen_scores = np.tensordot(shares[1, list(serving)], list(serving.values()), 1)
         # The leading metric is that of the weightiest head that has a distance.
@@ -216,7 +216,7 @@ class Predictor(TaskEstimator):
         trials.leader = tried[leader]
         self._calibrate(trials, scores, unseen_scores)
         figures = [self._figure(trials, own) for own in (*(c.scores for c in tried), scores)]
-        self._tried = np.array([*(own.space.title for own in tried), "their mixture"])
+        self._tried = np.array([*(own.title for own in tried), "their mixture"])
         self._held_out = np.column_stack([[*shares[0], 1], figures])
 
     def _problem(self, seed: int, n_threads: int) -> Problem:

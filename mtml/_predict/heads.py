@@ -34,6 +34,11 @@ class Tuning:
     sharing: float = 0.0  # 0 for an own head
     offset: float = 0.0
 
+    @property
+    def is_blind(self) -> bool:
+        """Whether the head ignores which task a row is from."""
+        return self.sharing == 1 and self.offset == 0
+
 
 @dataclass(frozen=True)
 class Sample:

@@ -9,7 +9,7 @@ import numpy as np
 from .._threads import in_threads
 from .._types import Array
 from .folds import Split
-from .heads import UNSEEN, Sample, Tuning, fit_head, usual_distance
+from .heads import Sample, Tuning, fit_head, usual_distance
 from .systems import systems_of
 
 LADDERS = {
@@ -44,17 +44,10 @@ class Fold:
         split = whole.narrowed(tasks, most, SEARCHED_ROWS, SEARCHED_TESTS)
         return Fold(self.train.take(split.train), self.test.take(split.test - n_train), self.unit)
 
-    def predict(self, tuning: Tuning, as_unseen: bool = False) -> Array:
-        """The test rows' scores, of shape (1 + as_unseen, n_test, n_outputs).
-
-        The second are those that they would get if their task were unknown.
-        """
+    def predict(self, tuning: Tuning) -> Array:
+        """The test rows' scores, of shape (n_test, n_outputs)."""
         head = fit_head(tuning, self.unit, self.train)
-        n_outputs = self.train.Y.shape[1]
-        scores = [head.all_scores(self.test.Z, self.test.tasks, n_outputs)]
-        if as_unseen:
-            scores.append(head.scores(self.test.Z, UNSEEN, n_outputs))
-        return np.array(scores)
+        return head.all_scores(self.test.Z, self.test.tasks, self.train.Y.shape[1])
 
 
 def tune(folds: list[Fold], start: Tuning, n_threads: int) -> Tuning:
@@ -76,7 +69,8 @@ def tune(folds: list[Fold], start: Tuning, n_threads: int) -> Tuning:
         return sum(in_threads(lambda own: sum(s.loss(tuning) for s in own), systems, n_threads))
 
     names = ["ridge"] + ["width"] * (start.width is not None)
-    if is_pooled and any(fold.train.tasks[0] != fold.train.tasks[-1] for fold in small):
+    has_tasks = any(fold.train.tasks[0] != fold.train.tasks[-1] for fold in small)
+    if is_pooled and has_tasks and not start.is_blind:
         names += ["sharing", "offset"]
     best = start
     for name in [*names, "ridge"]:

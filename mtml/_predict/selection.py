@@ -66,9 +66,12 @@ class Candidate:
     space: Space  # without its metric
     tuning: Tuning
     scores: Array  # (n_tested, n_outputs) held out
-    unseen_scores: Array | None  # the same, had the rows' tasks been unknown
     loss: float
     fitted: list[Space]  # with its metric, for each split
+
+    @property
+    def title(self) -> str:
+        return self.space.title + ", blind to tasks" * self.tuning.is_blind
 
 
 class Trials:
@@ -111,19 +114,28 @@ class Trials:
         ]
 
     def add(self, space: Space) -> None:
-        problem = self.problem
         self.tick(space.title)
-        fitted = [problem.fitted(space, split.train) for split in self.splits]
+        fitted = [self.problem.fitted(space, split.train) for split in self.splits]
+        self._add(space, fitted, self._start(space))
+
+    def add_blind(self, pooled: Candidate) -> None:
+        """Another head on the same space, for tasks that were never fitted.
+
+        The shared part of a pooled head would not do: it leans on each task's own part, and alone
+        it is too flat.
+        """
+        self.tick(pooled.title)
+        self._add(pooled.space, pooled.fitted, replace(pooled.tuning, sharing=1.0, offset=0.0))
+
+    def _add(self, space: Space, fitted: list[Space], start: Tuning) -> None:
+        problem = self.problem
         folds = self.folds(fitted)
-        tuning = tune(folds, self._start(space), problem.n_threads) if folds else self._start(space)
-        as_unseen = self.for_unseen and space.is_pooled
-        found = in_threads(lambda fold: fold.predict(tuning, as_unseen), folds, problem.n_threads)
-        nothing = np.empty((1 + as_unseen, 0, problem.Y.shape[1]))
-        scores = np.concatenate([nothing, *found], axis=1)
-        errors = np.sum((scores[0] - dense(problem.Y[self.tested])) ** 2, axis=1)
+        tuning = tune(folds, start, problem.n_threads) if folds else start
+        found = in_threads(lambda fold: fold.predict(tuning), folds, problem.n_threads)
+        scores = np.concatenate([np.empty((0, problem.Y.shape[1])), *found])
+        errors = np.sum((scores - dense(problem.Y[self.tested])) ** 2, axis=1)
         loss = float(problem.weights[self.tested] @ errors)
-        unseen_scores = scores[1] if as_unseen else None
-        self.candidates.append(Candidate(space, tuning, scores[0], unseen_scores, loss, fitted))
+        self.candidates.append(Candidate(space, tuning, scores, loss, fitted))
 
     def _start(self, space: Space) -> Tuning:
         first = FIRST if space.is_pooled else replace(FIRST, sharing=0.0, offset=0.0)

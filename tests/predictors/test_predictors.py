@@ -184,6 +184,17 @@ def test_an_unseen_task_gets_what_is_shared_and_then_its_own(kind):
         model.set_params(unseen_tasks="raise").predict(NEW, "alta")
 
 
+def test_an_unseen_task_is_not_served_by_heads_that_lean_on_each_tasks_own_part():
+    rng = np.random.default_rng(0)
+    task = np.arange(240) % 3
+    x = rng.normal(size=(240, 1))
+    y = np.array([1.0, 2.0, 6.0])[task] * x[:, 0] + 0.05 * rng.normal(size=240)
+    model = MultiTaskRegressor(unseen_tasks="shared").fit(x, y, task=task)
+    serving = [own for own in model._members if own.unseen_share]
+    assert serving and all(own.head.tuning.is_blind for own in serving)
+    assert np.diff(model.predict([[-0.5], [0.5]], task=7)) == pytest.approx(3, abs=0.7)
+
+
 @pytest.mark.parametrize("shared", [True, False])
 def test_added_rows_bring_a_class_and_leave_the_metrics(shared):
     model = MultiTaskClassifier(shared_labels=shared).fit(X, as_labels(VALUE), task=SITE)
