@@ -1,17 +1,22 @@
 """``kernel="rbf"`` beside the linear metric. Every figure is held-out 1-NN error in per cent.
 
 ``--tune`` tries other bandwidths, ranks and priors, on the rows that are kept for tuning.
+``--classifier`` asks on those rows whether `MultiTaskClassifier` would gain by trying it too.
 """
 
 import time
 import warnings
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
+from unittest import mock
 
 import numpy as np
 from sklearn.datasets import make_circles
 
 import mtml
+from mtml._predict import selection, spaces
 
 from . import data, tasks
 from .measure import table
@@ -45,10 +50,28 @@ def jobs(
         yield name, list(tasks.splits(name, directory, seeds, tune=tune))
 
 
+def classifier_error(with_kernel: bool, train: tasks.Part, test: tasks.Part) -> float:
+    usual = spaces._new_metric
+
+    def new_metric(name: str, *others: Any) -> Any:
+        return mtml.MultiTaskLMCA(kernel="rbf") if name == "rbf" else usual(name, *others)
+
+    more = mock.patch.object(
+        selection, "metric_names", lambda *a: (*spaces.metric_names(*a), "rbf")
+    )
+    with (
+        mock.patch.object(spaces, "_new_metric", new_metric),
+        more if with_kernel else nullcontext(),
+    ):
+        model = mtml.MultiTaskClassifier().fit(train.X, train.y, task=train.task)
+    return 100 * (1 - model.score(test.X, test.y, task=test.task))
+
+
 def main() -> None:
     parser = data.parser(__doc__)
     parser.add_argument("--splits", type=int, default=3)
     parser.add_argument("--tune", action="store_true")
+    parser.add_argument("--classifier", action="store_true")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     metrics = {"Euclidean": None, "LMCA": mtml.MultiTaskLMCA()}
@@ -58,12 +81,16 @@ def main() -> None:
         metrics |= {str(trial): mtml.MultiTaskLMCA(kernel="rbf", **trial) for trial in trials}
     else:
         metrics |= {"NCA": mtml.MultiTaskNCA(), "NCA, rbf": mtml.MultiTaskNCA(kernel="rbf")}
+    score = tasks.error
+    if args.classifier:
+        metrics = {"as it is": False, "with rbf": True}
+        score = classifier_error
     rows = []
-    for name, splits in jobs(args.data, args.splits, args.tune):
+    for name, splits in jobs(args.data, args.splits, args.tune or args.classifier):
         rows.append([name])
         for metric in metrics.values():
             began = time.perf_counter()
-            error = np.mean([tasks.error(metric, *split) for split in splits])
+            error = np.mean([score(metric, *split) for split in splits])
             rows[-1].append(f"{error:.1f} ({(time.perf_counter() - began) / len(splits):.1f} s)")
     print(table(["", *metrics], rows))
 

@@ -24,7 +24,7 @@ from sklearn.exceptions import NotFittedError
 import mtml
 from mtml._cli.main import main
 from mtml._io.archive import read_archive, write_archive
-from tests.test_cli import COLUMNS, CSV, TABLE
+from tests.cli.tables import COLUMNS, CSV, TABLE
 
 SAVED = Path(__file__).parent / "saved" / "v1"
 ROWS = np.array(json.loads((SAVED / "expected.json").read_text())["X"])

@@ -1,6 +1,7 @@
 """Whether a job fits in memory."""
 
 import os
+import resource
 from functools import cache
 from pathlib import Path
 
@@ -9,16 +10,20 @@ LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_
 
 
 @cache
-def _available_bytes() -> int:
+def available_bytes() -> int:
+    """The machine's memory, or less where a container or ``ulimit`` says so."""
     limits = [Path(name).read_text().strip() for name in LIMIT_FILES if os.access(name, os.R_OK)]
     physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    limits += [
+        str(resource.getrlimit(own)[0]) for own in (resource.RLIMIT_AS, resource.RLIMIT_DATA)
+    ]
     return min([physical, *(int(limit) for limit in limits if limit.isdecimal())])
 
 
 def check_memory(n_values: float, what: str, remedy: str) -> None:
     """Refuse a job whose ``n_values`` float64 values exceed the machine's or container's memory."""
-    if 8 * n_values > _available_bytes():
+    if 8 * n_values > available_bytes():
         raise MemoryError(
             f"{what} needs about {8 * n_values / 1e9:,.1f} GB, and this machine has "
-            f"{_available_bytes() / 1e9:,.1f} GB. {remedy}"
+            f"{available_bytes() / 1e9:,.1f} GB. {remedy}"
         )

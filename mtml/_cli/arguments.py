@@ -1,0 +1,124 @@
+"""The commands' arguments."""
+
+from argparse import ArgumentParser, ArgumentTypeError
+from pathlib import Path
+
+from .._version import __version__
+
+TABLES = "CSV or TSV (compressed or not), Parquet, .xlsx or .npz; - is standard input"
+
+
+def _separator(text: str) -> str:
+    if text in ("\\t", "tab"):
+        return "\t"
+    if text == "\\s+" or (text.isalnum() and len(text) > 1):
+        raise ArgumentTypeError(f"give the character itself, or \\t for a tab, and not {text!r}")
+    return text
+
+
+def _level(text: str) -> float:
+    if not 0 < float(text) < 1:
+        raise ArgumentTypeError(f"give a share between 0 and 1, such as 0.95, and not {text}")
+    return float(text)
+
+
+def _columns(parser: ArgumentParser, flag: str, meaning: str) -> None:
+    parser.add_argument(
+        flag, nargs="+", action="extend", default=[], metavar="COLUMN", help=meaning
+    )
+
+
+def _reading() -> ArgumentParser:
+    parser = ArgumentParser(add_help=False)
+    add = parser.add_argument_group("reading tables").add_argument
+    add("--sep", type=_separator, help="column separator (default: found in the file)")
+    add("--decimal", choices=list(".,"), metavar="MARK", help="decimal mark (default: a point)")
+    add("--thousands", choices=list(".,' "), metavar="MARK", help="mark between thousands")
+    add("--encoding", default="utf-8-sig", help="such as cp1252 or utf-16 (default: UTF-8)")
+    add("--sheet", help="of a workbook (default: the one with the columns asked for)")
+    return parser
+
+
+def _training() -> ArgumentParser:
+    parser = ArgumentParser(add_help=False, parents=[_reading()])
+    parser.add_argument("files", nargs="*", type=Path, help=TABLES)
+    parser.add_argument("--task", help="column of task ids (default: each file is a task)")
+    _columns(parser, "--drop", "not features")
+    _columns(parser, "--feature", "features, though they look like a row index")
+    parser.add_argument("--seed", type=int, default=0)
+    return parser
+
+
+def _predicting() -> ArgumentParser:
+    parser = ArgumentParser(add_help=False, parents=[_training()])
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--label", help="column of classes to predict")
+    add("--target", help="column of numbers to predict")
+    _columns(parser, "--categorical", "codes, and not amounts")
+    parser.add_argument("--groups", help="column whose rows are held out together")
+    vote = "Any of these replaces the default model by a nearest-neighbour vote under one metric."
+    add = parser.add_argument_group("a plain vote", vote).add_argument
+    add("--loss", choices=["lmca", "nca"], help="(default: lmca)")
+    add("--components", type=int, help="rank (default: automatic)")
+    add("--neighbors", type=int, help="voters (default: 1)")
+    add("--no-scale", action="store_true", help="do not standardise the features")
+    return parser
+
+
+def _saving() -> ArgumentParser:
+    parser = ArgumentParser(add_help=False)
+    parser.add_argument(
+        "--unseen-tasks",
+        choices=["raise", "shared"],
+        default="raise",
+        help="what a task that was never fitted gets: an error, or what the others share",
+    )
+    parser.add_argument("-o", "--output", type=Path, required=True, help="model file to write")
+    return parser
+
+
+def _applying() -> ArgumentParser:
+    parser = ArgumentParser(add_help=False, parents=[_reading()])
+    parser.add_argument("model", type=Path)
+    parser.add_argument("files", nargs="+", type=Path, help=TABLES)
+    parser.add_argument("--task-id", help="task of every row (default: its column, or file name)")
+    _columns(parser, "--keep", "copied to the output")
+    parser.add_argument("-o", "--output", type=Path, help="table to write (default: print CSV)")
+    return parser
+
+
+def make_parser() -> ArgumentParser:
+    parser = ArgumentParser(prog="mtml", description="Multi-task metric learning.")
+    parser.add_argument("--version", action="version", version=__version__)
+    command = parser.add_subparsers(dest="command", required=True).add_parser
+
+    compare = command("compare", parents=[_predicting()], help="does sharing help? Alone, a demo")
+    compare.add_argument("--cv", type=int, default=5, help="folds (default: 5)")
+    compare.add_argument(
+        "--scoring", default="accuracy", help="a scikit-learn scorer (default: accuracy, or r2)"
+    )
+    compare.add_argument("--shared-labels", action="store_true", help="also score a pooled model")
+    compare.add_argument("-o", "--output", type=Path, help="also write the table")
+    compare.set_defaults(unseen_tasks="raise")
+
+    command("fit", parents=[_predicting(), _saving()], help="fit a predictor and save it")
+
+    adapt = command("adapt", parents=[_training(), _saving()], help="adapt embeddings to labels")
+    adapt.add_argument("--label", required=True, help="column that is equal for rows that match")
+    adapt.add_argument("--components", type=int, help="length of the outputs (default: as given)")
+    adapt.add_argument("--alpha", type=float, help="higher spares unlabelled classes (default: 15)")
+    adapt.set_defaults(target=None, groups=None, categorical=[])
+
+    command("transform", parents=[_applying()], help="embed rows with a saved model")
+
+    predict = command("predict", parents=[_applying()], help="predict with a saved model")
+    predict.add_argument("--probabilities", action="store_true", help="a column for each class")
+    predict.add_argument(
+        "--interval",
+        nargs="?",
+        const=0.9,
+        type=_level,
+        metavar="LEVEL",
+        help="bounds that hold this share of the true numbers (default: 0.9)",
+    )
+    return parser

@@ -1,0 +1,112 @@
+"""Writing a table, in the format that its suffix names. Text in it stays text."""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from .._io.drafts import check_target, replacing
+from .sources import UNPACKERS, unpacked_name
+from .spelling import NUMBER
+
+SHEET_SHAPE = (1_048_575, 16_384)  # below the header
+CELL_LENGTH = 32_767
+
+
+def _inert(value: Any) -> Any:
+    """Text that a spreadsheet would run as a formula gets a leading quote."""
+    is_risky = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{value}" if is_risky and not NUMBER.fullmatch(value.replace(",", ".")) else value
+
+
+def _write_text(frame: Any, file: IO[Any], sep: str = ",", compression: Any = None) -> None:
+    text = {name: frame[name].map(_inert) for name in frame.select_dtypes(exclude="number")}
+    inert = frame.assign(**text).rename(columns=_inert)
+    inert.to_csv(file, sep=sep, index=False, compression=compression)
+
+
+def _write_npz(frame: Any, file: IO[bytes]) -> None:
+    """Without object arrays, which only a pickle could hold."""
+    columns = {name: np.array(frame[name].tolist()) for name in frame}
+    plain: dict[str, Any] = {
+        name: own.astype(str) if own.dtype == object else own for name, own in columns.items()
+    }
+    if taken := sorted({"file", "allow_pickle"} & set(plain)):
+        raise ValueError(f"An .npz cannot have a column {taken[0]!r}. Write another format.")
+    np.savez(file, **plain)
+
+
+def _write_workbook(frame: Any, file: IO[bytes]) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+
+    if np.any(np.array(frame.shape) > SHEET_SHAPE):
+        raise ValueError(
+            f"A sheet cannot hold a table of shape {frame.shape}. Write CSV or Parquet."
+        )
+    cells = frame.astype(object).where(frame.notna(), None)
+    rows = [list(frame), *cells.itertuples(index=False)]
+    for text in (value for row in rows for value in row if isinstance(value, str)):
+        if len(text) > CELL_LENGTH or ILLEGAL_CHARACTERS_RE.search(text):
+            raise ValueError(f"A sheet cannot hold the text {text[:60]!r}. Write CSV or Parquet.")
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet()
+
+    def cell(value: Any) -> Any:
+        if value is None or isinstance(value, int | float):
+            return value
+        made = WriteOnlyCell(sheet, str(value))
+        made.data_type = "s"  # or "=1+1" would be a formula
+        return made
+
+    for row in rows:
+        sheet.append(list(map(cell, row)))
+    book.save(file)
+
+
+# Suffixes that name no format get CSV.
+SEPARATOR_OF = {".tsv": "\t"} | dict.fromkeys([".csv", ".txt", ".dat", ".out", ".tmp", ""], ",")
+WRITERS: dict[str, Callable[[Any, IO[bytes]], Any]] = {
+    ".parquet": lambda frame, file: frame.to_parquet(file, index=False),
+    ".npz": _write_npz,
+    ".xlsx": _write_workbook,
+}
+
+
+def _writer(path: Path) -> Callable[[Any, IO[bytes]], Any]:
+    suffix = path.suffix.lower()
+    if suffix in WRITERS:
+        return WRITERS[suffix]
+    inner = unpacked_name(path)
+    if inner.suffix.lower() not in SEPARATOR_OF:
+        raise ValueError(
+            f"Cannot write {path}: end its name in .parquet, .xlsx, .npz, or else in .csv or .tsv, "
+            f"with {', '.join(UNPACKERS)} after that to compress it."
+        )
+    compression: Any = {
+        ".gz": {"method": "gzip", "filename": inner.name},
+        ".bz2": "bz2",
+        ".xz": "xz",
+        ".zip": {"method": "zip", "archive_name": inner.name},
+    }.get(suffix)
+    return partial(_write_text, sep=SEPARATOR_OF[inner.suffix.lower()], compression=compression)
+
+
+def check_output(output: Path | None, inputs: list[Path], is_table: bool = True) -> None:
+    if output is None:
+        return
+    if check_target(output) in [path.resolve() for path in inputs]:
+        raise ValueError(f"{output} is also an input. Write to another file.")
+    if is_table:
+        _writer(output)
+
+
+def write_table(frame: Any, path: Path | None) -> None:
+    if path is None:
+        _write_text(frame, sys.stdout)
+        return
+    with replacing(path) as draft, draft.open("wb") as file:
+        _writer(path)(frame, file)

@@ -1,0 +1,158 @@
+import io
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import mtml
+
+from .tables import COLUMNS, CSV, MIXED, TABLE, VOTE, X, Y
+
+
+def printed(result):
+    assert result[0] == 0, result[2]
+    return pd.read_csv(io.StringIO(result[1]))
+
+
+def test_compare_with_no_arguments_shows_that_sharing_helps_on_digits(run):
+    errors = dict(re.findall(r"^(\w[\w ]*?) +([\d.]+)%$", run("compare")[1], re.M))
+    assert float(errors["shared"]) < min(float(errors["per task"]), float(errors["Euclidean"]))
+
+
+@pytest.mark.parametrize(
+    ("options", "shown"),
+    [
+        (COLUMNS, "accuracy.*MultiTaskClassifier"),
+        ([*COLUMNS, *VOTE], "MultiTaskKNN"),
+        (["--target", "a", "--task", "site"], "r2.*MultiTaskRegressor"),
+        (["--label", "grade", "--task", "site", "--scoring", "map_at_r"], "EmbeddingAdapter"),
+    ],
+)
+def test_compare(options, shown, run):
+    TABLE.assign(grade=Y + 3 * (TABLE.index // 3 % 2)).to_csv("t.csv", index=False)
+    assert re.search(shown, run("compare", "t.csv", *options, "--cv", "2", "-o", "s.tsv")[1], re.S)
+    assert list(pd.read_csv("s.tsv", sep="\t").task) == ["bø", "oslo", "(mean)"]
+
+
+@pytest.mark.parametrize("labels", [(0, 1), (False, True)])
+@pytest.mark.parametrize("scoring", ["f1", "average_precision"])
+def test_scorers_of_the_positive_class(labels, scoring, run):
+    TABLE.assign(grade=np.array(labels)[Y % 2]).to_csv("t.csv", index=False)
+    assert scoring in run("compare", "t.csv", *COLUMNS, *VOTE, "--cv", "2", "--scoring", scoring)[1]
+
+
+def test_the_classifier_answers_as_it_does_in_python(run):
+    MIXED.to_csv("t.csv")
+    assert "5 features, 2 tasks" in run("fit", "t.csv", *COLUMNS, "-o", "model.npz")[1]
+    features = MIXED.drop(columns=["grade", "site"])
+    expected = mtml.MultiTaskClassifier().fit(features, Y, task=MIXED.site)
+    new = MIXED.assign(ref="007", colour=MIXED.colour.str.upper())[::-1]
+    new[list(new)[::-1]].to_csv("new.csv")
+    result = run("predict", "model.npz", "new.csv", "--probabilities", "--keep", "REF")
+    found = printed(result)
+    assert list(found) == ["task", "prediction", "p_4", "p_5", "p_6", "index", "ref"]
+    assert result[1].endswith(",0,007\n")
+    assert_allclose(
+        found.filter(like="p_")[::-1], expected.predict_proba(features, MIXED.site), atol=1e-6
+    )
+    Z = printed(run("transform", "model.npz", "t.csv")).filter(like="z")
+    assert_allclose(Z, expected.transform(features, MIXED.site), atol=1e-6)
+
+
+def test_the_regressor_gives_intervals_for_an_unseen_task(run):
+    run(
+        "fit", "clean.csv", "--target", "a", "--task", "site", "--unseen-tasks", "shared", "-o", "m"
+    )
+    result = run("predict", "m", "clean.csv", "--task-id", "alta", "--interval")
+    assert "no task 'alta'" in result[2]
+    mean, std = mtml.load("m").predict(TABLE.assign(site="alta").drop(columns="a"), return_std=True)
+    assert_allclose(
+        printed(result)[["low", "high"]].T, [mean - 1.6449 * std, mean + 1.6449 * std], atol=1e-3
+    )
+    wider = printed(run("predict", "m", "clean.csv", "--task-id", "alta", "--interval", "0.99"))
+    assert (wider.high > printed(result).high).all()
+    assert "use --interval" in run("predict", "m", "clean.csv", "--probabilities")[2]
+    TABLE.drop(columns="b").to_csv("less.csv", index=False)
+    assert "less.csv: X lacks the columns 'b'" in run("predict", "m", "less.csv")[2]
+
+
+@pytest.mark.parametrize("flag", [["--loss", "lmca"], ["--components", "2"], VOTE, ["--no-scale"]])
+def test_each_flag_of_the_vote_selects_it(flag, run):
+    run("fit", "clean.csv", *COLUMNS, *flag, "-o", "model.npz")
+    assert isinstance(mtml.load("model.npz").estimator_[-1], mtml.MultiTaskKNN)
+    assert list(printed(run("predict", "model.npz", "clean.csv")).prediction) == list(Y + 4)
+    assert list(printed(run("transform", "model.npz", "clean.csv")))[:3] == ["task", "z0", "z1"]
+
+
+def test_each_file_is_a_task(run):
+    for site, rows in TABLE.groupby("site"):
+        rows.drop(columns="site").to_csv(f"{site}.csv.gz", sep=";", index=False)
+    run("fit", "oslo.csv.gz", "bø.csv.gz", "--label", "grade", *VOTE, "-o", "model.npz")
+    assert run("predict", "model.npz", "bø.csv.gz")[1].split()[1] == "bø,4"
+    assert "--task-id" in run("predict", "model.npz", "clean.csv")[2]
+    assert run("predict", "model.npz", "clean.csv", "--task-id", "OSLO")[1].split()[1] == "oslo,4"
+
+
+def test_adapt_answers_as_the_adapter_does(run):
+    np.savez("v.npz", X=X.astype("f"), grade=Y, site=list(TABLE.site))
+    run("adapt", "v.npz", *COLUMNS, "--components", "2", "--alpha", "3", "-o", "model.npz")
+    expected = mtml.EmbeddingAdapter(2, alpha=3).fit_transform(X.astype("f"), Y, task=TABLE.site)
+    assert_allclose(
+        printed(run("transform", "model.npz", "v.npz"))[["z0", "z1"]], expected, atol=1e-4
+    )
+
+
+def test_standard_input(run, monkeypatch):
+    run("fit", "clean.csv", *COLUMNS, *VOTE, "-o", "model.npz")
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(CSV.encode())))
+    assert run("predict", "model.npz", "-") == run("predict", "model.npz", "clean.csv")
+
+
+READERS = {
+    "p.csv": pd.read_csv,
+    "p.csv.gz": pd.read_csv,
+    "p.csv.zip": pd.read_csv,
+    "p.tsv.xz": lambda name: pd.read_csv(name, sep="\t"),
+    "p.parquet": pd.read_parquet,
+    "p.xlsx": pd.read_excel,
+    "p.npz": lambda name: pd.DataFrame(dict(np.load(name))),
+}
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_output_has_the_format_of_its_suffix(name, run):
+    run("fit", "clean.csv", *COLUMNS, *VOTE, "-o", "model.npz")
+    expected = printed(run("transform", "model.npz", "clean.csv"))
+    run("transform", "model.npz", "clean.csv", "-o", name)
+    pd.testing.assert_frame_equal(READERS[name](name), expected)
+
+
+def test_labels_stay_text_in_a_spreadsheet(run):
+    TABLE.assign(grade=np.array(["=1+1", "-3", "@x"])[Y]).to_csv("risky.csv", index=False)
+    run("fit", "risky.csv", *COLUMNS, *VOTE, "-o", "model.npz")
+    lines = run("predict", "model.npz", "clean.csv")[1].split()
+    assert lines[1:4] == ["oslo,'=1+1", "oslo,-3", "oslo,'@x"]
+    run("predict", "model.npz", "clean.csv", "-o", "p.xlsx")
+    cell = openpyxl.load_workbook("p.xlsx").active["B2"]
+    assert (cell.value, cell.data_type) == ("=1+1", "s")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["predict", "absent.npz", "clean.csv", "-o", "p.json"], "end its name in"),
+        (["predict", "absent.npz", "clean.csv", "-o", "clean.csv"], "also an input"),
+        (["compare", "clean.csv", *COLUMNS, "--scoring", "f1"], "f1_macro"),
+        (["compare", "clean.csv", "--label", "grade"], "pass --task"),
+        (["fit", "clean.csv", "--target", "a", *VOTE, "-o", "m"], "--target does not work"),
+        (["fit", "clean.csv", "-o", "m"], "--label"),
+    ],
+)
+def test_mistakes_are_refused_before_any_work(arguments, message, run):
+    assert message in run(*arguments)[2]
+    assert [path.name for path in Path().iterdir()] == ["clean.csv"]

@@ -1,0 +1,219 @@
+"""Files as people save them give the clean table, or one line that names the cause."""
+
+import gzip
+import os
+import re
+import threading
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pandas.testing import assert_frame_equal
+
+from mtml._cli import sources
+from mtml._cli.arguments import make_parser
+from mtml._cli.spelling import Notation
+from mtml._cli.training import read_training
+
+from .tables import COLUMNS, CSV, MIXED, TABLE, VOTE, X, Y
+
+TEXT = MIXED.to_csv(index=False)
+COMMAS = MIXED.to_csv(index=False, sep=";", decimal=",")
+
+
+def read(*arguments):
+    rows = read_training(make_parser().parse_args(["fit", *arguments, *COLUMNS, "-o", "m"]))
+    return rows.X.assign(grade=rows.y, site=rows.task)
+
+
+def save(name, content):
+    if callable(content):
+        content(name)
+    else:
+        Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def workbook(name, sheets=("notes", "data")):
+    with pd.ExcelWriter(name) as book:
+        for sheet in sheets:
+            table = pd.DataFrame({"read me": ["soon"]}) if sheet == "notes" else MIXED
+            table.to_excel(book, sheet_name=sheet, index=False, startrow=2, startcol=1)
+
+
+def test_the_clean_table_has_numbers_gaps_and_categories():
+    save("t.csv", TEXT)
+    found = read("t.csv")
+    assert_frame_equal(found[["a", "b", "smoker"]], MIXED[["a", "b", "smoker"]].astype(float))
+    assert list(found.colour.cat.categories) == ["None", "dark blue", "red"]
+    assert list(found.grade) == [str(label + 4) for label in Y]
+
+
+VARIANTS = {
+    "semicolons.csv": (TEXT.replace(",", ";"), []),
+    "tabs.tsv": (TEXT.replace(",", "\t"), ["--sep", "\\t"]),
+    "windows.CSV": ("\ufeff" + TEXT.replace("\n", "\r\n"), []),
+    "mac.csv": (TEXT.replace("\n", "\r"), []),
+    "wide.txt": (TEXT.encode("utf-16"), ["--encoding", "utf-16"]),
+    "title.csv": ("Sites, 2024\nsite,all\n\n" + TEXT.replace("True\n", "True\n,,,,\n \n"), []),
+    "spaces.csv": (TEXT.replace(",", ", ").replace("grade", "GRADE "), []),
+    "fullwidth.csv": (TEXT.replace("oslo", "ｏｓｌｏ", 1).replace("-", "−"), []),
+    "trailing.csv": (TEXT.replace("\n", ",\n"), []),
+    "marks.csv": (TEXT.replace("\n,", "\n?,", 2).replace("\n,", "\nNA,"), []),
+    "truths.csv": (TEXT.replace("True", "TRUE", 3).replace("False", "false ", 2), []),
+    "commas.csv": (COMMAS, ["--decimal", ","]),
+    "thousands.csv": (
+        re.sub(r";(\d)(\d{3},)", r";\1.\2", COMMAS),
+        ["--decimal", ",", "--thousands", "."],
+    ),
+    **{
+        f"t.csv.{suffix}": (lambda name: MIXED.to_csv(name, index=False), [])
+        for suffix in ("gz", "bz2", "xz", "zip")
+    },
+    "t.parquet": (MIXED.to_parquet, []),
+    "nullable.parquet": (MIXED.convert_dtypes().to_parquet, []),
+    "t.xlsx": (workbook, []),
+    "two.xlsx": (lambda name: workbook(name, "ab"), ["--sheet", "b"]),
+}
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_tables_as_people_save_them_give_the_clean_result(name):
+    content, options = VARIANTS[name]
+    save(name, content)
+    save("plain.csv", TEXT)
+    assert_frame_equal(read(name, *options), read("plain.csv"))
+
+
+def test_an_npz_and_a_column_of_vectors():
+    np.savez(
+        "t.npz", X=X.round(3), feature_names=list(TABLE)[:3], grade=Y + 4.0, site=list(TABLE.site)
+    )
+    assert_frame_equal(read("t.npz"), read("clean.csv"))
+    TABLE[["grade", "site"]].assign(v=list(X)).to_parquet("v.parquet")
+    assert np.array_equal(read("v.parquet")[["v_0", "v_1", "v_2"]], X)
+
+
+def test_a_parquet_folder_keeps_its_keys_as_typed():
+    TABLE.assign(site=np.where(TABLE.site == "oslo", "01", "b/ø")).to_parquet(
+        "parts", partition_cols=["site"]
+    )
+    Path("parts/_SUCCESS").touch()
+    assert read("parts").site.value_counts().to_dict() == {"01": 15, "b/ø": 15}
+
+
+def test_a_pipe_is_read_whole():
+    long = pd.concat([TABLE] * 200).to_csv(index=False)
+    os.mkfifo("pipe")
+    threading.Thread(target=save, args=("pipe", long), daemon=True).start()
+    assert len(read("pipe")) == 6000
+
+
+SHUFFLED = TABLE.set_axis(np.random.default_rng(0).permutation(90)[:30])
+INDEXED = {
+    "default.csv": SHUFFLED.to_csv,
+    "twice.csv": lambda name: SHUFFLED.reset_index(names="Unnamed: 0").to_csv(name),
+    "reset.csv": lambda name: SHUFFLED.reset_index().to_csv(name, index=False),
+    "stacked.csv": lambda name: TABLE.assign(index=TABLE.index % 15).to_csv(name, index=False),
+    "r.csv": lambda name: SHUFFLED.to_csv(name, index_label=False),
+    "counted.csv": lambda name: TABLE.assign(nr=TABLE.index + 1).to_csv(name, index=False),
+    "default.xlsx": SHUFFLED.to_excel,
+    "default.parquet": SHUFFLED.to_parquet,
+    "named.parquet": SHUFFLED.rename_axis("patient").to_parquet,
+    "range.parquet": TABLE.rename_axis("patient").to_parquet,
+}
+
+
+@pytest.mark.parametrize("name", INDEXED)
+def test_a_row_index_is_left_out_with_a_note(name):
+    save(name, INDEXED[name])
+    with pytest.warns(UserWarning, match="row index"):
+        found = read(name)
+    assert_frame_equal(found, read("clean.csv"))
+
+
+def test_a_feature_may_be_called_index_or_count_the_rows():
+    TABLE.assign(index=Y * 3, dose=TABLE.index).to_csv("t.csv", index=False)
+    assert {"index", "dose"} < set(read("t.csv", "--feature", "dose"))
+
+
+@pytest.mark.filterwarnings("ignore:.*taken as a name")
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx"])
+@pytest.mark.parametrize("pair", [("NA", "EU"), ("1.1", "1.10"), ("m²", "m2"), ("007", "7")])
+def test_ids_stay_as_typed(pair, suffix):
+    table = TABLE.assign(site=np.repeat(pair, 15), grade=np.tile(pair, 15))
+    getattr(table, f"to_{suffix.replace('xlsx', 'excel')}")(f"t.{suffix}", index=False)
+    found = read(f"t.{suffix}")
+    assert (list(found.site), list(found.grade)) == (list(table.site), list(table.grade))
+
+
+def test_codes_are_categories_on_request_and_alike_in_every_file():
+    TABLE.assign(ward=Y).to_csv("a.csv", index=False)
+    TABLE.assign(ward=np.where(Y > 0, Y, np.nan)).to_csv("b.csv", index=False)
+    found = read("a.csv", "b.csv", "--categorical", "Ward").ward
+    assert (list(found.cat.categories), found.isna().sum()) == (["0", "1", "2"], np.sum(Y == 0))
+
+
+def test_a_column_that_one_file_lacks_is_gaps_there():
+    TABLE.drop(columns="b").to_csv("less.csv", index=False)
+    with pytest.warns(UserWarning, match="less.csv lacks the columns 'b'"):
+        assert list(read("clean.csv", "less.csv").b.isna()) == [False] * 30 + [True] * 30
+
+
+@given(st.floats(-1e12, 1e12), st.sampled_from([(".", ","), (",", "."), (",", " "), (".", "'")]))
+def test_a_number_is_read_in_the_notation_it_was_written_in(value, marks):
+    text = f"{value:,.3f}".translate(dict(zip(b".,", marks, strict=True)))
+    assert Notation(*marks).number(text) == float(f"{value:.3f}")
+
+
+def bomb(name):
+    with zipfile.ZipFile(name, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("X.npy", "0" * 2_000_000)
+
+
+REFUSED = [
+    ("t.csv", CSV.replace(",", ";").replace(".", ","), [], "line 2: column 'a' holds .* --decimal"),
+    ("t.csv", "a;b;grade;site\n1.200;3,5;4;oslo\n", ["--drop", "b"], "unclear. Pass --decimal"),
+    ("t.csv", "a;b;grade;site\n1.200;3,5;4;oslo\n", ["--decimal", ","], "'1.200'.*--thousands"),
+    ("t.csv", CSV + "1,,3,4,oslo\n", VOTE, "line 32: column 'b' holds nothing.*no gaps"),
+    ("t.csv", CSV + "1,ca. 2,3,4,oslo\n", [], "line 32: .*'ca. 2'.*--categorical"),
+    ("t.csv", CSV + "1,inf,3,4,oslo\n", [], "line 32: .*infinite"),
+    ("t.csv", CSV + "1,2,3,4,oslo,9\n", [], "line 32 has a value in column 6"),
+    ("t.csv", TEXT + '1,3,4,oslo,"red",True\n', [], "line 32 has 6 of the header's 7"),
+    ("t.csv", CSV + "1,2,3,,oslo\n", [], "column 'grade' holds nothing"),
+    ("t.csv", CSV + "1,2,3,NA,oslo\n", [], "'NA', which means missing"),
+    ("t.csv", CSV + "1,2,3,4,Oslo\n", [], "another way"),
+    ("t.csv", CSV.replace("oslo", "Oslo"), ["clean.csv"], "clean.csv, line 2: .*another way"),
+    ("t.csv", TEXT.replace("red", "Red", 1), [], "another way.*--categorical"),
+    ("t.csv", CSV + "1,2,3,4,Total\n", [], "line 32 looks like a row of totals"),
+    ("t.csv", TEXT + f"1,{MIXED.b.sum():.2f},3,4,oslo,red,\n", [], "row of totals"),
+    ("t.csv", CSV + "1,2\x005,3,4,oslo\n", [], "line 32 has a NUL"),
+    ("t.csv", CSV.replace("grade", "mark"), [], "no column 'grade'"),
+    ("t.csv", CSV.replace("a,b", "a,A"), [], "two columns named 'a'"),
+    ("t.csv", TABLE.assign(grade=X[:, 0]).to_csv(index=False), [], "use --target"),
+    ("t.csv", TABLE.assign(b=[f"p{i}" for i in range(30)]).to_csv(index=False), [], "ids.*--drop"),
+    ("t.csv", CSV.replace("a,b,c c", "d,e,f"), ["clean.csv"], "HMTML"),
+    ("t.csv", CSV.encode("cp1252"), [], "--encoding: usually cp1252.*utf-16"),
+    ("t.csv", "", [], "no header"),
+    ("t.csv", "a,grade,site\n", [], "no rows"),
+    ("t.xls", CSV, [], "Save it as"),
+    ("t.xlsx", lambda name: workbook(name, "ab"), [], "--sheet"),
+    ("t.csv", CSV * 3000, [], "over the limit"),
+    ("t.csv", "grade,site," + ",".join(map(str, range(999))) + "\n" * 999, [], "over the limit"),
+    ("t.csv.gz", gzip.compress(b"0" * 2_000_000), [], "over the limit"),
+    *[(f"t.{suffix}", bomb, [], "over the limit") for suffix in ("zip", "npz", "xlsx")],
+    ("t.parquet", pd.DataFrame({"a": np.zeros(10**6)}).to_parquet, [], "over the limit"),
+]
+
+
+@pytest.mark.parametrize(("name", "content", "more", "message"), REFUSED, ids=range(len(REFUSED)))
+def test_bad_tables_get_one_line_and_no_output(name, content, more, message, run, monkeypatch):
+    monkeypatch.setattr(sources, "available_bytes", lambda: 8_000_000)
+    save(name, content)
+    status, _, error = run("fit", name, *more, *COLUMNS, "-o", "model.npz")
+    assert (status, error.count("\n")) == (1, 1)
+    assert re.search(message, error)
+    assert set(os.listdir()) == {name, "clean.csv"}
