@@ -55,6 +55,8 @@ def check_size(n_bytes: float) -> None:
 
 def check_archive(file: IO[bytes]) -> None:
     """`zipfile` never reads past the sizes that an archive declares."""
+    if not zipfile.is_zipfile(file):
+        raise ValueError("it is empty, cut short, or not what its suffix says. Save it again.")
     with zipfile.ZipFile(file) as archive:
         check_size(sum(own.file_size for own in archive.infolist()))
     file.seek(0)

@@ -60,6 +60,8 @@ def read_training(args: Namespace, only_numbers: str = "") -> Training:
         X = {name: columns.numbers(tables, name, no_gaps, remedy) for name in names}
     else:
         _note_lacking(tables, names)
+        # A predictor finds its columns by name, but their order would seed its folds.
+        names.sort(key=column_key)
         declared = [*args.categorical, *(name for table in tables for name in table.categorical)]
         keys = set(map(column_key, declared))
         X = {name: columns.feature(tables, name, column_key(name) in keys) for name in names}

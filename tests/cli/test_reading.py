@@ -56,6 +56,7 @@ VARIANTS = {
     "semicolons.csv": (TEXT.replace(",", ";"), []),
     "tabs.tsv": (TEXT.replace(",", "\t"), ["--sep", "\\t"]),
     "windows.CSV": ("\ufeff" + TEXT.replace("\n", "\r\n"), []),
+    "reversed.csv": (MIXED.iloc[:, ::-1].to_csv(index=False), []),
     "mac.csv": (TEXT.replace("\n", "\r"), []),
     "wide.txt": (TEXT.encode("utf-16"), ["--encoding", "utf-16"]),
     "title.csv": ("Sites, 2024\nsite,all\n\n" + TEXT.replace("True\n", "True\n,,,,\n \n"), []),
