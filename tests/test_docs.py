@@ -1,6 +1,5 @@
-"""The README's and the manual's Python, and the examples, run as written."""
+"""The README, the manual and the examples run as written."""
 
-import re
 import runpy
 from importlib.util import find_spec
 from pathlib import Path
@@ -8,6 +7,9 @@ from pathlib import Path
 import matplotlib
 import pytest
 from numpy.testing import assert_allclose
+
+from mtml._cli.main import main
+from tests.pages import run_page
 
 ROOT = Path(__file__).parent.parent
 PAGES = [
@@ -24,9 +26,7 @@ def scratch_folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_each_page_runs(page):
-    blocks = re.findall(r"^```python\n(.*?)^```", page.read_text(), re.S | re.M)
-    assert blocks
-    exec("\n".join(blocks), {})
+    run_page(page, main)
 
 
 def example(name):
