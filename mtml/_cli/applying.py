@@ -150,7 +150,8 @@ def _apply(args: Namespace, model: Model, answer: Callable[[Callable[..., Any]],
             raise ValueError(f"{path}: {error}") from error
         if lacking := [name for name in model.features if name not in table]:
             warn(f"{path} lacks the columns {listed(lacking)}, which count as gaps.")
-        parts.append(pd.DataFrame({"task": shown}).join(found).join(copied, rsuffix=" (input)"))
+        copied = copied.rename(columns={name: f"{name} (input)" for name in ("task", *found)})
+        parts.append(pd.concat([pd.DataFrame({"task": shown}), found, copied], axis=1))
     write_table(pd.concat(parts, ignore_index=True), args.output)
 
 

@@ -1,23 +1,27 @@
 """Tables as text: finding the separator and the header, and handing the rest to pandas."""
 
 import csv
+import io
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
-from typing import IO, Any
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any, cast
 
 import numpy as np
 import pandas as pd
 
 from .._types import Array
 from .row_index import INDEX_NAMES, SURE_INDEX_NAME
-from .sources import CHUNK, check_size
+from .row_widths import count_lines, count_separators, row_widths
+from .sources import check_size
 from .spelling import GAPS, column_key
 
 SEPARATORS = ",;\t|"
 HEAD_LINES = 200
+PARALLEL_CELLS = 1_000_000
 SPARE_COLUMNS = 2  # they catch rows that are too long, which pandas would shift or cut
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 _THOUSANDS_POINT = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
@@ -68,18 +72,45 @@ def _n_filled(row: list[str]) -> int:
 
 
 def read_delimited(
-    file: IO[str], separators: str, decimal: str | None, wanted: Wanted, is_ragged: bool = False
+    file: io.TextIOWrapper,
+    separators: str,
+    decimal: str | None,
+    wanted: Wanted,
+    is_ragged: bool = False,
 ) -> Any:
-    """A DataFrame indexed by line. With ``is_ragged``, a row may omit its last empty cells."""
-    n_lines = _count_lines(file)
+    """A DataFrame indexed by line, from UTF-8. If ``is_ragged``, a row may omit its last gaps."""
+    utf8 = cast(IO[bytes], file.buffer)
+    n_lines = count_lines(utf8)
+    file.seek(0)
     header = find_header(list(islice(file, HEAD_LINES)), separators, wanted)
     if decimal is None and header.separator != ",":
         _check_one_decimal_mark(header)
     names = [name.lstrip("\ufeff").strip() for name in header.names]
     if not is_ragged and _omits_index_name(header):
         names.insert(0, "")
-    width = len(names) + SPARE_COLUMNS
     check_size(2 * n_lines * len(names))  # as if every short row were filled out
+    # pandas parses in parallel only what it can open by name. A file on disk loses nothing by that.
+    is_large = isinstance(utf8, io.BufferedReader) and n_lines * len(names) > PARALLEL_CELLS
+    source = Path(utf8.name) if is_large and header.line == 1 else _below(file, header)
+    frame = _parse(source, header, names, decimal or ".", wanted)
+    is_empty = _empty_rows(frame)
+    named = _named_columns(frame, names)
+    last = max(named, default=0)
+    if not is_ragged and (may_be_short := frame[last].isna().to_numpy() & ~is_empty).any():
+        n_separators = (len(names) - 1) * (1 + np.count_nonzero(~is_empty))
+        if header.line > 1 or count_separators(utf8, header.separator) != n_separators:
+            _check_no_short_row(_below(file, header), header, may_be_short, last + 1)
+    for at in set(frame) - set(named):
+        del frame[at]
+    frame.columns = list(named.values())
+    return frame[~is_empty] if is_empty.any() else frame
+
+
+def _parse(
+    source: Path | IO[str], header: Header, names: list[str], decimal: str, wanted: Wanted
+) -> Any:
+    """A DataFrame whose columns are numbered. A path has its header on the first line."""
+    width = len(names) + SPARE_COLUMNS
     as_text = set(map(column_key, wanted.as_text))
     verbatim = {at for at, name in enumerate(names) if column_key(name) in as_text}
     indices = {
@@ -89,12 +120,14 @@ def read_delimited(
     }
     with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         frame = pd.read_csv(
-            _below(file, header),
+            source,
             sep=header.separator,
+            skiprows=int(isinstance(source, Path)),
+            compression=None,
             header=None,
             names=range(width),
             dtype=dict.fromkeys(verbatim | indices, str),
-            decimal=decimal or ".",
+            decimal=decimal,
             keep_default_na=False,
             na_values={at: [""] if at in verbatim else list(GAPS) for at in range(width)},
             skipinitialspace=True,
@@ -103,26 +136,7 @@ def read_delimited(
     if not isinstance(frame.index, pd.RangeIndex):
         raise ValueError(f"line {header.line + 1} has more values than the header has names.")
     frame.index += header.line + 1
-    is_empty = _empty_rows(frame)
-    named = _named_columns(frame, names)
-    last = max(named, default=0)
-    if not is_ragged and (may_be_short := frame[last].isna().to_numpy() & ~is_empty).any():
-        _check_no_short_row(_below(file, header), header, may_be_short, last + 1)
-    for at in set(frame) - set(named):
-        del frame[at]
-    frame.columns = list(named.values())
-    return frame[~is_empty] if is_empty.any() else frame
-
-
-def _count_lines(file: IO[str]) -> int:
-    n_lines = 0
-    while chunk := file.read(CHUNK):
-        if "\0" in chunk:  # pandas would cut the cell there
-            line = n_lines + chunk.count("\n", 0, chunk.index("\0")) + 1
-            raise UnicodeError(f"line {line} has a NUL character")
-        n_lines += chunk.count("\n")
-    file.seek(0)
-    return n_lines
+    return frame
 
 
 def _below(file: IO[str], header: Header) -> IO[str]:
@@ -178,18 +192,9 @@ def _named_columns(frame: Any, names: list[str]) -> dict[int, str]:
 
 def _check_no_short_row(file: IO[str], header: Header, is_suspect: Array, width: int) -> None:
     """pandas fills a short row with gaps, though its cells may stand under the wrong names."""
-    for at, n_cells in enumerate(islice(_row_widths(file, header.separator), len(is_suspect))):
+    for at, n_cells in enumerate(islice(row_widths(file, header.separator), len(is_suspect))):
         if is_suspect[at] and n_cells < width:
             raise ValueError(
                 f"line {header.line + 1 + at} has {n_cells} of the header's {width} cells. "
                 "Complete the row, or remove it."
             )
-
-
-def _row_widths(file: IO[str], separator: str) -> Iterator[int]:
-    for line in file:
-        if '"' in line:
-            rows = csv.reader(chain([line], file), delimiter=separator, skipinitialspace=True)
-            yield len(next(rows))
-        else:
-            yield line.count(separator) + 1

@@ -1,5 +1,6 @@
 """Reading a table, in the format that its suffix names."""
 
+import codecs
 import csv
 import io
 import re
@@ -53,9 +54,10 @@ def read_table(path: Path, options: Namespace, wanted: Wanted) -> Table:
 
 
 def _read_text(path: Path, file: IO[bytes], options: Namespace, wanted: Wanted) -> Table:
-    text = io.TextIOWrapper(file, options.encoding)
-    frame = read_delimited(text, options.sep or SEPARATORS, options.decimal, wanted)
-    text.detach()
+    if codecs.lookup(options.encoding).name not in ("utf-8", "utf-8-sig"):
+        file = io.BytesIO(file.read().decode(options.encoding).encode())
+    with io.TextIOWrapper(file, "utf-8-sig") as text:
+        frame = read_delimited(text, options.sep or SEPARATORS, options.decimal, wanted)
     return Table(path, frame, "line")
 
 
@@ -68,7 +70,9 @@ def _read_workbook(path: Path, file: IO[bytes], options: Namespace, wanted: Want
     with warnings.catch_warnings(action="ignore"):  # about styles and extensions
         book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
         text = _as_csv(_sheet(book, options.sheet, wanted), decimal)
-    return Table(path, read_delimited(text, ",", decimal, wanted, is_ragged=True))
+    return Table(
+        path, read_delimited(io.BytesIO(text.read().encode()), ",", decimal, wanted, is_ragged=True)
+    )
 
 
 def _sheet(book: Any, name: str | None, wanted: Wanted) -> Any:

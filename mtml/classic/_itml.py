@@ -55,12 +55,26 @@ def _read_bounds(given: ArrayLike | None, pairs: Tuples) -> Array:
     if given is None:
         points = pairs.distinct().points
         points = points[evenly_spaced(len(points), MOST_BOUND_POINTS)]
-        distances = euclidean_distances(points - points.mean(axis=0))
-        given = np.percentile(distances, (5, 95), overwrite_input=True)
+        given = _distance_quantiles(points - points.mean(axis=0), np.array([0.05, 0.95]))
     bounds = np.array(given, dtype=float).ravel()
     if bounds.shape != (2,) or not (np.isfinite(bounds) & (bounds >= 0)).all():
         raise ValueError(f"bounds must be two finite numbers of at least 0; got {given!r}.")
     return np.where(bounds == 0, LEAST_BOUND, bounds)
+
+
+def _distance_quantiles(points: Array, shares: Array) -> Array:
+    """Of the full matrix of distances, found from its upper triangle alone."""
+    n_points = len(points)
+    parts = [np.zeros(1)]  # for the diagonal
+    for first, stop in batches(n_points, 128):
+        block = euclidean_distances(points[first:stop], points[first:], squared=True)
+        parts.append(block[np.arange(stop - first)[:, None] < np.arange(n_points - first)])
+    squares = np.concatenate(parts)
+    squares.sort()
+    places = shares * (n_points**2 - 1)
+    ranks = np.array([np.floor(places), np.ceil(places)], dtype=np.int64)
+    below, above = np.sqrt(squares[np.maximum(0, (ranks - n_points) // 2 + 1)])
+    return below + places % 1 * (above - below)
 
 
 def _cycle(

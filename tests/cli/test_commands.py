@@ -15,7 +15,7 @@ from .tables import COLUMNS, CSV, MIXED, TABLE, VOTE, X, Y
 
 
 def printed(result):
-    assert result[0] == 0, result[2]
+    assert result[0] == 0 and "deprecated" not in result[2], result[2]
     return pd.read_csv(io.StringIO(result[1]))
 
 

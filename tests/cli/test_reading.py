@@ -1,11 +1,14 @@
 """Files as people save them give the clean table, or one line that names the cause."""
 
+import csv
 import gzip
+import io
 import os
 import re
 import threading
 import zipfile
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -14,7 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
-from mtml._cli import sources
+from mtml._cli import delimited, row_widths, sources
 from mtml._cli.arguments import make_parser
 from mtml._cli.spelling import Notation
 from mtml._cli.training import read_training
@@ -82,7 +85,9 @@ VARIANTS = {
 
 
 @pytest.mark.parametrize("name", VARIANTS)
-def test_tables_as_people_save_them_give_the_clean_result(name):
+@pytest.mark.parametrize("parallel_cells", [0, 10**6])
+def test_tables_as_people_save_them_give_the_clean_result(name, parallel_cells, monkeypatch):
+    monkeypatch.setattr(delimited, "PARALLEL_CELLS", parallel_cells)
     content, options = VARIANTS[name]
     save(name, content)
     save("plain.csv", TEXT)
@@ -168,6 +173,15 @@ def test_a_column_that_one_file_lacks_is_gaps_there():
 def test_a_number_is_read_in_the_notation_it_was_written_in(value, marks):
     text = f"{value:,.3f}".translate(dict(zip(b".,", marks, strict=True)))
     assert Notation(*marks).number(text) == float(f"{value:.3f}")
+
+
+@given(st.lists(st.lists(st.text('a,"\n', max_size=4), min_size=1, max_size=4), max_size=5))
+def test_separators_are_counted_outside_quotes_across_chunks(rows):
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    with mock.patch.object(row_widths, "CACHED_BYTES", 5):
+        found = row_widths.count_separators(io.BytesIO(text.getvalue().encode()), ",")
+    assert found == sum(len(row) - 1 for row in rows)
 
 
 def bomb(name):
