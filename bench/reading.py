@@ -67,7 +67,7 @@ def main() -> None:
         path = Path(folder, "large.csv")
         write_csv(path, parser.parse_args().bytes)
         rows = []
-        for name in ("pandas", "mtml") * 2:
+        for name in ("pandas", "mtml") * 3:
             with ProcessPoolExecutor(1) as pool:
                 n_rows, seconds, megabytes = pool.submit(read, path, name == "mtml").result()
             rows.append([name, n_rows, f"{seconds:.1f}", f"{megabytes:,.0f}"])

@@ -46,15 +46,21 @@ class Words:
 
     def refuse(self, is_bad: Callable[[str], Any], problem: str) -> None:
         """Raise at the first cell whose word is bad, if there is one."""
-        bad_rows = np.array([bool(is_bad(word)) for word in self.distinct])[self.codes]
+        are_bad = np.array([bool(is_bad(word)) for word in self.distinct])
+        if not are_bad.any():
+            return
         ends = np.cumsum([len(table) for table in self.tables])
-        for table, own in zip(self.tables, np.split(bad_rows, ends[:-1]), strict=True):
+        for table, own in zip(self.tables, np.split(are_bad[self.codes], ends[:-1]), strict=True):
             if own.any():
                 raise table.fault(self.name, own, problem)
 
     def spelled(self, spelling: dict[str, Any]) -> Array:
         """Each row's word as ``spelling`` has it, or None: (n_rows,)."""
         return np.array([spelling.get(word) for word in self.distinct], dtype=object)[self.codes]
+
+    def categorical(self, spelling: dict[str, str]) -> Any:
+        """The same, as a Categorical."""
+        return pd.Categorical([spelling.get(word) for word in self.distinct]).take(self.codes)
 
     def usual_spelling(self, gaps: Any) -> dict[str, str]:
         """For each word but the gaps, the commonest way in which it is written."""
@@ -156,7 +162,7 @@ def feature(tables: Sequence[Table], name: str, is_categorical: bool) -> Any:
                 f"with units, or free text. {remedy}",
             )
         words.refuse_variants(spelling, "Use one spelling, or keep both with --categorical.")
-    return pd.Categorical(words.spelled(spelling))
+    return words.categorical(spelling)
 
 
 def known_categories(table: Table, name: str, known: list[str]) -> Any:
@@ -169,4 +175,4 @@ def known_categories(table: Table, name: str, known: list[str]) -> Any:
             f"{table.path}: the model has not seen {listed(unseen)} in column {name!r}, and "
             "takes that as no evidence."
         )
-    return pd.Categorical(words.spelled({word: own or word for word, own in found.items()}))
+    return words.categorical({word: own or word for word, own in found.items()})

@@ -91,7 +91,9 @@ def read_delimited(
     check_size(2 * n_lines * len(names))  # as if every short row were filled out
     # pandas parses in parallel only what it can open by name. A file on disk loses nothing by that.
     is_large = isinstance(utf8, io.BufferedReader) and n_lines * len(names) > PARALLEL_CELLS
-    source = Path(utf8.name) if is_large and header.line == 1 else _below(file, header)
+    # Its skiprows can drop a cell after a line that ends in a bare carriage return.
+    is_plain = header.line == 1 and file.newlines in ("\n", "\r\n")
+    source = Path(utf8.name) if is_large and is_plain else _below(file, header)
     frame = _parse(source, header, names, decimal or ".", wanted)
     is_empty = _empty_rows(frame)
     named = _named_columns(frame, names)

@@ -70,9 +70,7 @@ def _read_workbook(path: Path, file: IO[bytes], options: Namespace, wanted: Want
     with warnings.catch_warnings(action="ignore"):  # about styles and extensions
         book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
         text = _as_csv(_sheet(book, options.sheet, wanted), decimal)
-    return Table(
-        path, read_delimited(io.BytesIO(text.read().encode()), ",", decimal, wanted, is_ragged=True)
-    )
+    return Table(path, read_delimited(text, ",", decimal, wanted, is_ragged=True))
 
 
 def _sheet(book: Any, name: str | None, wanted: Wanted) -> Any:
@@ -94,15 +92,15 @@ def _sheet(book: Any, name: str | None, wanted: Wanted) -> Any:
     return sheets[best[0]] if best else book.worksheets[0]
 
 
-def _as_csv(sheet: Any, decimal: str, n_rows: int | None = None) -> IO[str]:
-    text = io.StringIO()
+def _as_csv(sheet: Any, decimal: str, n_rows: int | None = None) -> io.TextIOWrapper:
+    text = io.TextIOWrapper(io.BytesIO(), "utf-8")
     writer = csv.writer(text, lineterminator="\n")
     sheet.reset_dimensions()  # some programs save wrong ones
     for row in islice(sheet.iter_rows(values_only=True), n_rows):
         writer.writerow(
             repr(cell).replace(".", decimal) if isinstance(cell, float) else cell for cell in row
         )
-        check_size(4 * text.tell())  # the bytes that StringIO takes
+        check_size(text.buffer.tell())
     text.seek(0)
     return text
 

@@ -9,6 +9,7 @@ import inspect
 import json
 import sys
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,15 +20,27 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import mtml
-from mtml import baselines
+from mtml import baselines, classic
 from tests.samples import aligned_views, related_tasks
 
 X, Y, TASK = related_tasks(3, 12, 4)
 OLD, NEW = TASK < 2, TASK == 2
 TABLE = pd.DataFrame(X, columns=list("abcd")).assign(site=np.array(["p", "q", "r"])[TASK])
 VIEWS, LABELS = aligned_views(16, widths=(5, 4, 6))
+MIXED = TABLE.assign(a=TABLE.a.where(TABLE.index % 5 > 0), b=np.array(["u", "v"])[Y % 2])
+PAIRS = np.column_stack([np.arange(30), np.arange(30) + np.resize([3, 1], 30)])
+IS_SAME = Y[PAIRS[:, 0]] == Y[PAIRS[:, 1]]
 ALIGNED = aligned_views(200, widths=(5, 4, 6), seed=1)[0]
-MODULES = ["", ".baselines", ".datasets", ".distributed", ".losses", ".metrics", ".plot"]
+MODULES = [
+    "",
+    ".baselines",
+    ".classic",
+    ".datasets",
+    ".distributed",
+    ".losses",
+    ".metrics",
+    ".plot",
+]
 
 
 def old_views(views):
@@ -51,6 +64,31 @@ FORMS = {
         lambda m: m.fit(TABLE[OLD], Y[OLD].astype(str)),
         lambda m: answer(m, TABLE[9:15]),
         lambda m: answer(m.add_task(TABLE[NEW], Y[NEW].astype(str)), TABLE[NEW][:6]),
+    ),
+    "weighted": (
+        lambda m: m.fit(X[OLD], Y[OLD], task=TASK[OLD], sample_weight=1 + Y[OLD]),
+        lambda m: answer(m, X[:6], task=1),
+        None,
+    ),
+    "classes": (
+        lambda m: m.fit(MIXED[OLD], Y[OLD]),
+        lambda m: m.predict_proba(MIXED[9:30]),
+        lambda m: m.add_task(MIXED[NEW], Y[NEW]).predict_proba(MIXED[NEW]),
+    ),
+    "numbers": (
+        lambda m: m.fit(MIXED[OLD], X[OLD, 0]),
+        lambda m: np.column_stack(m.predict(MIXED[9:30], return_std=True)),
+        lambda m: m.add_task(MIXED[NEW], X[NEW, 0]).predict(MIXED[NEW])[:, None],
+    ),
+    "pairs": (
+        lambda m: m.fit(X, pairs=PAIRS, pair_labels=IS_SAME),
+        lambda m: m.predict_proba(X, pairs=PAIRS),
+        None,
+    ),
+    "classic pairs": (
+        lambda m: m.fit(X[PAIRS], np.where(IS_SAME, 1, -1)),
+        lambda m: np.column_stack([m.pair_distance(X[PAIRS]), m.predict(X[PAIRS])]),
+        None,
     ),
     "views": (
         lambda m: m.fit(old_views(VIEWS), old_views(LABELS), unlabeled=old_views(ALIGNED)),
@@ -76,6 +114,7 @@ def models():
     noted = mtml.MultiTaskLMCA(2).set_output(transform="pandas")
     noted.note = "an attribute of the user's own"
     scaled = make_pipeline(StandardScaler(), PCA(3), mtml.MultiTaskKNN(lmca))
+    column = partial(mtml.TaskColumn, column="site")
     yield from [
         ("MultiTaskLMCA", "tasks", mtml.MultiTaskLMCA(3, task_weights={0: 1, 1: 2})),
         ("MultiTaskNCA", "tasks", mtml.MultiTaskNCA(random_state=np.random.RandomState(0))),
@@ -98,6 +137,17 @@ def models():
         ("RDML", "tasks", baselines.RDML(n_passes=1, random_state=0)),
         ("PerTask", "tasks", baselines.PerTask(mtml.LMNN())),
         ("Pooled", "tasks", baselines.Pooled(PCA(2))),
+        ("MultiTaskDiagonal", "tasks", mtml.MultiTaskDiagonal()),
+        ("rbf", "tasks", mtml.MultiTaskLMCA(2, kernel="rbf", n_landmarks=8)),
+        ("knn-weighted", "weighted", mtml.MultiTaskKNN(lmca)),
+        ("EmbeddingAdapter", "tasks", mtml.EmbeddingAdapter(3)),
+        ("PairClassifier", "pairs", mtml.PairClassifier(mtml.EmbeddingAdapter(), cv=2)),
+        ("classifier", "classes", column(mtml.MultiTaskClassifier(unseen_tasks="shared"))),
+        ("regressor", "numbers", column(mtml.MultiTaskRegressor(unseen_tasks="shared"))),
+        ("classic.ITML", "classic pairs", classic.ITML()),
+        ("classic.LMNN", "single", classic.LMNN()),
+        ("classic.LFDA", "single", classic.LFDA(2)),
+        ("classic.SCML_Supervised", "single", classic.SCML_Supervised(random_state=0)),
     ]
 
 

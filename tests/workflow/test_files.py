@@ -114,9 +114,9 @@ def test_damaged_and_foreign_files_are_refused(damage, message, path):
         mtml.load(path)
 
 
-def test_every_earlier_format_version_has_a_record():
+def test_every_format_version_has_a_record():
     versions = {path.relative_to(SAVED).parts[0] for path in SAVED.rglob("signatures.json")}
-    assert versions == {f"v{version}" for version in range(1, FORMAT_VERSION)}
+    assert versions == {f"v{version}" for version in range(1, FORMAT_VERSION + 1)}
 
 
 def test_the_first_files_of_version_1_still_open():
