@@ -32,7 +32,7 @@ from .losses import Loss, PairLoss
 
 # Added to each curvature, as a share of the mean, for features that no close pair differs in.
 CURVATURE_FLOOR = 1e-3
-# Chosen with `python -m bench.harm --tune`.
+# Set by hand, judged by `bench.harm --tune`.
 ALPHA_PER_ROOT_FEATURE = 80.0
 
 

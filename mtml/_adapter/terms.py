@@ -14,8 +14,8 @@ from .._kernels.pairs import pair_distances
 from .._linalg import blocks
 from .._types import Array, Matrix
 
-# What a cosine is divided by. Like the adapter's other constants, they were chosen with
-# `python -m bench.adapter --tune`.
+# What a cosine is divided by. Like the adapter's other constants, they were set by hand, judged
+# by `bench.adapter --tune`.
 SOFTMAX_TEMPERATURE = 0.15
 TUPLE_TEMPERATURE = 0.1
 # What a match, pair or triplet counts for beside a labelled row, which meets its whole class.

@@ -6,7 +6,7 @@ from .._types import Array
 from .._validation.parameters import check_number
 from .backend import Extent
 
-# Chosen with `python -m bench.harm --tune`.
+# Set by hand, judged by `bench.harm --tune`.
 ALPHA_PER_FEATURE = 20.0
 
 

@@ -12,7 +12,7 @@ from .._types import Array
 from .coupling import Group
 from .view import View, dense_sample
 
-# Chosen with `python -m bench.retrieval --tune`.
+# Set by hand, judged by `bench.retrieval --tune`.
 RIDGE = 0.1
 WEIGHT_POWER = 1.0
 

@@ -17,7 +17,7 @@ from .._linalg.matrices import column_means, dense
 from .._linalg.rows import Rows
 from .._types import Array, Matrix
 
-# The constants in this file were chosen with `bench.transfer --tune` and `bench.lift --tune`.
+# These constants were set by hand, judged by `bench.transfer --tune` and `bench.lift --tune`.
 RIDGE = 0.5  # times a row's mean squared length
 SIGNIFICANCE = 1e-4
 # A dense regression solves for its rows or its columns, whichever are fewer: at most this many.

@@ -18,7 +18,7 @@ from .._types import Array, Matrix
 from .scatter import Scatter, one_hot, prior_factor, whitening
 from .strength import relative
 
-# The constants in this file were chosen with `python -m bench.transfer --tune`.
+# The constants in this file were set by hand, judged by `bench.transfer --tune`.
 ROUNDS = 2
 SHRINKAGE = 0.4
 LABEL_WEIGHT = 3.0  # of a given label, against an inferred one

@@ -7,7 +7,7 @@ from scipy import linalg, sparse
 
 from .._types import Array, Matrix
 
-# The constants in this file were chosen with `bench.transfer --tune` and `bench.harm --tune`.
+# These constants were set by hand, judged by `bench.transfer --tune` and `bench.harm --tune`.
 LEAST_SHRINKAGE = 0.1
 ROWS_PER_FEATURE = 2  # at which a scatter is half believed
 # The prior favours axes along which classes differ, but only mildly, and drops none outright.

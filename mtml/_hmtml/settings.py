@@ -12,7 +12,7 @@ _FLAGS = (
     "normalize_tensor", "aligned_space",
 )  # fmt: skip
 
-# max_features="auto". Chosen with `python -m bench.lift --tune`.
+# max_features="auto". Set by hand, judged by `bench.lift --tune`.
 LEAST_FEATURES = 100
 FEATURES_PER_CLASS = 5
 MOST_FEATURES = 400

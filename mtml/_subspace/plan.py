@@ -13,7 +13,7 @@ from .._validation.memory import check_memory
 from .._validation.parameters import check_choice, read_rank
 from . import starts
 
-# Like the other defaults, chosen with `python -m bench.accuracy --tune`.
+# Like the other defaults, set by hand and judged by `bench.accuracy --tune`.
 AUTO_RANK = 48
 
 

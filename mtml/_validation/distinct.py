@@ -1,6 +1,5 @@
 """The rows worth learning from: wild ones left out, and copies merged into a weight."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -37,10 +36,6 @@ class Selection:
         is_kept = verdicts != WILD
         kept = Selection(self.rows[is_kept], self.weights[is_kept])
         return kept.merged(verdicts[is_kept], verdicts[is_kept])
-
-
-# From X, each task's rows in it, each task's class codes and a thread count, to an array for each.
-Survey = Callable[[Matrix, list[Array], list[Array], int], list[Array]]
 
 
 def survey(X: Matrix, rows: list[Array], labels: list[Array], n_threads: int) -> list[Array]:
