@@ -128,7 +128,7 @@ def _parse(
             compression=None,
             header=None,
             names=range(width),
-            dtype=dict.fromkeys(indices, str) | dict.fromkeys(verbatim, "category"),
+            dtype=dict.fromkeys(verbatim | indices, str),
             decimal=decimal,
             keep_default_na=False,
             na_values={at: [""] if at in verbatim else list(GAPS) for at in range(width)},
