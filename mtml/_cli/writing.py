@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+from pandas.api.types import infer_dtype
 
 from .._io.drafts import check_target, replacing
 from .sources import UNPACKERS, unpacked_name
@@ -26,6 +27,12 @@ def _write_text(frame: Any, file: IO[Any], sep: str = ",", compression: Any = No
     text = {name: frame[name].map(_inert) for name in frame.select_dtypes(exclude="number")}
     inert = frame.assign(**text).rename(columns=_inert)
     inert.to_csv(file, sep=sep, index=False, compression=compression)
+
+
+def _write_parquet(frame: Any, file: IO[bytes]) -> None:
+    """A copied column may have had another type in each input, and then becomes text."""
+    mixed = [name for name in frame if infer_dtype(frame[name]).startswith("mixed")]
+    frame.astype(dict.fromkeys(mixed, "string")).to_parquet(file, index=False)
 
 
 def _write_npz(frame: Any, file: IO[bytes]) -> None:
@@ -70,7 +77,7 @@ def _write_workbook(frame: Any, file: IO[bytes]) -> None:
 # Suffixes that name no format get CSV.
 SEPARATOR_OF = {".tsv": "\t"} | dict.fromkeys([".csv", ".txt", ".dat", ".out", ".tmp", ""], ",")
 WRITERS: dict[str, Callable[[Any, IO[bytes]], Any]] = {
-    ".parquet": lambda frame, file: frame.to_parquet(file, index=False),
+    ".parquet": _write_parquet,
     ".npz": _write_npz,
     ".xlsx": _write_workbook,
 }

@@ -132,6 +132,23 @@ def test_output_has_the_format_of_its_suffix(name, run):
     pd.testing.assert_frame_equal(READERS[name](name), expected)
 
 
+def test_a_copied_column_may_differ_in_type_between_inputs(run):
+    run("fit", "clean.csv", *COLUMNS, *VOTE, "-o", "model.npz")
+    TABLE.assign(grade="none").to_csv("other.csv", index=False)
+    run("predict", "model.npz", "clean.csv", "other.csv", "--keep", "grade", "-o", "p.parquet")
+    assert set(pd.read_parquet("p.parquet").grade) == {"4", "5", "6", "none"}
+
+
+def test_a_model_from_the_first_release_still_predicts(run):
+    folder = Path(__file__).parents[1] / "saved" / "v1" / "835c4fd"
+    rows = pd.DataFrame(np.eye(4), columns=list("abcd")).assign(site="q")
+    rows.to_csv("t.csv", index=False)
+    expected = mtml.load(folder / "pipeline.npz").predict(rows).astype(int)
+    assert list(printed(run("predict", str(folder / "pipeline.npz"), "t.csv")).prediction) == list(
+        expected
+    )
+
+
 def test_labels_stay_text_in_a_spreadsheet(run):
     TABLE.assign(grade=np.array(["=1+1", "-3", "@x"])[Y]).to_csv("risky.csv", index=False)
     run("fit", "risky.csv", *COLUMNS, *VOTE, "-o", "model.npz")
