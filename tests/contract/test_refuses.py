@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
+from mtml.baselines import PerTask, Pooled
 from tests.samples import by_task
 
 from .roster import TASK, X, Y, configured, each, fit, has, routed, takes_tasks
@@ -125,6 +126,8 @@ BAD_PARAMETERS = {
 def test_parameters_out_of_range(estimator):
     for name in filter(lambda name: has(name)(estimator), BAD_PARAMETERS):
         for value in BAD_PARAMETERS[name]:
+            if isinstance(value, dict) and isinstance(estimator, PerTask | Pooled):
+                continue  # their clones see one task, so weights by name do not apply
             with pytest.raises(ValueError, match=name):
                 fit(configured(estimator, **{name: value}))
 

@@ -105,6 +105,6 @@ def test_a_containers_memory_limit_is_respected(tmp_path, monkeypatch):
     (tmp_path / "v2").write_text("max\n")
     (tmp_path / "v1").write_text("20000\n")
     monkeypatch.setattr(memory, "LIMIT_FILES", [tmp_path / name for name in ("v2", "v1", "none")])
-    monkeypatch.setattr(memory, "available_bytes", memory._available_bytes.__wrapped__)
+    monkeypatch.setattr(memory, "available_bytes", memory.available_bytes.__wrapped__)
     with pytest.raises(MemoryError, match="needs about"):
         embed(mtml.MultiTaskLMCA(), *related_tasks())
