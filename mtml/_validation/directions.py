@@ -12,7 +12,7 @@ SCANNED_ROWS = 8192
 def check_directions(X: Matrix, name: str) -> None:
     """Refuse X, of shape (n_samples, n_features), unless it is dense and has no row of zeros."""
     if sparse.issparse(X):
-        raise ValueError(
+        raise TypeError(
             f"{name} is sparse, but the adapter is for dense embeddings. Pass {name}.toarray(), "
             "or use MultiTaskLMCA, which keeps sparse rows sparse."
         )

@@ -151,7 +151,6 @@ def test_a_row_of_zeros_is_refused_by_its_number(model):
         ({"alpha": 0}, X, "above 0"),
         ({"correction_rank": -1}, X, "correction_rank"),
         ({"batch_size": 2}, X, "batch_size"),
-        ({}, sparse.csr_array(X), "is sparse"),
     ],
 )
 def test_bad_settings_and_rows_are_refused(settings, rows, message):
@@ -180,3 +179,8 @@ def test_rows_of_a_new_class_are_unfamiliar_to_the_classifier():
     train = is_known & (np.arange(120) % 2 == 0)
     model = mtml.MultiTaskClassifier().fit(X[:120][train], Y[:120][train])
     assert roc_auc_score(is_known[1::2], model.score_samples(X[1:120:2])) > 0.8
+
+
+def test_sparse_rows_get_the_error_that_scikit_learn_expects():
+    with pytest.raises(TypeError, match="is sparse"):
+        EmbeddingAdapter().fit(sparse.csr_array(X), Y)
