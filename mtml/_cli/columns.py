@@ -80,8 +80,6 @@ class Words:
 
 def ids(tables: Sequence[Table], name: str) -> Array:
     """Labels, tasks or groups as text, so that every format gives the same ones: (n_rows,)."""
-    for table in tables:
-        table.find([name])
     words = Words.of(tables, name)
     real = [word for word in words.distinct if word not in GAPS]
     is_coded = real and all(map(NUMBER.fullmatch, real))

@@ -57,7 +57,8 @@ def find_header(head: list[str], separators: str, wanted: Wanted) -> Header:
         if not rows:
             continue
         n_wanted = [len(keys.intersection(map(column_key, row[:1000]))) for _, row in rows]
-        best = [at for at, count in enumerate(n_wanted) if count == max(n_wanted)]
+        most = max(n_wanted)
+        best = [at for at, count in enumerate(n_wanted) if count == most]
         fullest = max(_n_filled(rows[at][1]) for at in best)
         at = next(at for at in best if _n_filled(rows[at][1]) >= fullest - (fullest > 2))
         below = [row for _, row in rows[at + 1 :]]

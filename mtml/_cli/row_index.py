@@ -20,11 +20,9 @@ FEWEST_COUNTED = 10  # rows that it takes to tell a count from chance
 
 
 def index_columns(table: Table) -> list[str]:
-    if table.features is not None:
-        return [
-            name for name in table.frame if name not in table.features and _is_index(table, name)
-        ]
-    return [name for name in table.frame if name in table.index or _is_index(table, name)]
+    features = set(table.features or ())
+    others = [name for name in table.frame if name not in features]
+    return [name for name in others if name in table.index or _is_index(table, name)]
 
 
 def _is_index(table: Table, name: str) -> bool:

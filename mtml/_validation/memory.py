@@ -14,10 +14,9 @@ def available_bytes() -> int:
     """The machine's memory, or less where a container or ``ulimit`` says so."""
     limits = [Path(name).read_text().strip() for name in LIMIT_FILES if os.access(name, os.R_OK)]
     physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    limits += [
-        str(resource.getrlimit(own)[0]) for own in (resource.RLIMIT_AS, resource.RLIMIT_DATA)
-    ]
-    return min([physical, *(int(limit) for limit in limits if limit.isdecimal())])
+    caps = [resource.getrlimit(own)[0] for own in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    caps += [int(limit) for limit in limits if limit.isdecimal()]
+    return min([physical, *(cap for cap in caps if cap != resource.RLIM_INFINITY)])
 
 
 def check_memory(n_values: float, what: str, remedy: str) -> None:
