@@ -14,8 +14,10 @@ BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.S | re.M)
 
 def run_page(page, run_command):
     """``run_command`` takes the arguments of ``mtml``, and gives its exit status."""
+    blocks = BLOCK.findall(page.read_text())
+    assert any(language == "python" for language, _ in blocks)
     names = {}
-    for language, code in BLOCK.findall(page.read_text()):
+    for language, code in blocks:
         if language == "python":
             exec(code, names)
         for line in code.splitlines() if language == "sh" else ():
