@@ -11,7 +11,11 @@ if _find_spec("mtml._kernels.simd") is None:
 
 from . import baselines, classic, datasets, losses, metrics
 from ._adapter.estimator import EmbeddingAdapter
+from ._base.column import TaskColumn
+from ._compare.compare import compare
+from ._compare.comparison import Comparison
 from ._config import show_config
+from ._data.reading import stack_tasks
 from ._diagonal import MultiTaskDiagonal
 from ._fit.monitor import Iteration
 from ._hmtml.cv import HMTMLCV
@@ -22,15 +26,12 @@ from ._mtlmnn.estimator import MultiTaskLMNN
 from ._pairs.estimator import PairClassifier
 from ._predict.classifier import MultiTaskClassifier
 from ._predict.regressor import MultiTaskRegressor
+from ._splits.splitter import TaskStratifiedKFold
 from ._subspace.estimator import SharedSubspace
 from ._subspace.lmca import MultiTaskLMCA
 from ._subspace.lmnn import LMNN
 from ._subspace.nca import NCA, MultiTaskNCA
 from ._version import __version__
-from ._workflow.column import TaskColumn
-from ._workflow.compare import compare
-from ._workflow.comparison import Comparison
-from ._workflow.splitting import TaskStratifiedKFold, stack_tasks
 
 __all__ = [
     "HMTML",

@@ -14,6 +14,7 @@ import numpy as np
 
 from ._base.estimator import UNSEEN
 from ._base.sharing import SharedAndOwn
+from ._data.weights import TaskWeights
 from ._fit import statistics
 from ._fit.backend import Backend, Shards
 from ._fit.fit import Fit, Parametrize
@@ -27,7 +28,6 @@ from ._linalg.matrices import dense
 from ._linalg.rows import finite_outputs
 from ._types import Array, FilePath, Matrix, Seed
 from ._validation.memory import check_memory
-from ._validation.weights import TaskWeights
 from .losses import Loss, PairLoss
 
 # Added to each curvature, as a share of the mean, for features that no close pair differs in.

@@ -12,3 +12,9 @@ def aligned_lines(columns: Sequence[Sequence[str]], pad: Callable[[str, int], st
     """The lines of a table, from its columns of cells."""
     widths = [max(map(len, column)) for column in columns]
     return ["  ".join(map(pad, row, widths)).rstrip() for row in zip(*columns, strict=True)]
+
+
+def listed(ids: Sequence[object], most: int = 8) -> str:
+    """The first few ids, for a message."""
+    more = f" and {len(ids) - most} more" if len(ids) > most else ""
+    return ", ".join(map(repr, ids[:most])) + more

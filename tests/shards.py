@@ -4,12 +4,12 @@ import warnings
 
 import numpy as np
 
+from mtml._data.reading import read_rows
+from mtml._data.supervision import SideInformation
 from mtml._fit.shard import ShardSettings
 from mtml._fit.threads import ThreadBackend
 from mtml._fit.training import read_training_tasks
 from mtml._subspace.maps import SubspaceMaps
-from mtml._validation.supervision import SideInformation
-from mtml._validation.tasks import read_rows
 from mtml.losses import Request
 from mtml.losses._lmca import LargeMargin
 

@@ -13,6 +13,8 @@ from .._base.affine import AffineMap
 from .._base.estimator import UNSEEN
 from .._base.metric import MultiTaskMetric
 from .._base.transformer import read_point_pairs
+from .._data.dataset import Dataset
+from .._data.supervision import SideInformation
 from .._fit.monitor import Callback, Monitor
 from .._fit.run import Run, read_run, running
 from .._fit.solving import Stage, solve, warn_if_unfinished
@@ -29,8 +31,6 @@ from .._types import Array, Id, Matrix, MatrixLike, Seed, TaskIds, TaskMatrices,
 from .._validation.matrices import saved_columns
 from .._validation.memory import check_memory
 from .._validation.parameters import check_choice, check_integer, check_number
-from .._validation.supervision import SideInformation
-from .._validation.tasks import TaskRows
 from .._warnings import gathered_warnings
 from .corrections import Lesson, fit_correction, principal_axes, sampled, truncated
 from .reading import read_embeddings, read_lessons
@@ -255,7 +255,7 @@ class EmbeddingAdapter(MultiTaskMetric):
         return min(n_features, check_integer("correction_rank", self.correction_rank, 0))
 
     def _lessons(
-        self, data: TaskRows, given: SideInformation, adapt: str, run: Run, adding: bool = False
+        self, data: Dataset, given: SideInformation, adapt: str, run: Run, adding: bool = False
     ) -> dict[int, Lesson]:
         rng = np.random.default_rng(run.random_state.randint(2**31))
         return read_lessons(data, given, self.batch_size, adapt, rng, self._n_threads(), adding)
@@ -290,7 +290,7 @@ class EmbeddingAdapter(MultiTaskMetric):
     def _serves_unseen_tasks(self) -> bool:
         return self.unseen_tasks == "shared"
 
-    def _read_rows(self, X: Any, task: Any) -> TaskRows:
+    def _read_rows(self, X: Any, task: Any) -> Dataset:
         return read_embeddings(X, task)
 
     def _own_of(self, index: int) -> Array | None:

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from .._data.supervision import Supervision
 from .._types import Array, Matrix
-from .._validation.supervision import Supervision
 from .terms import LOG_OF_NOTHING, TUPLE_WEIGHT, Contrast, LabelledPairs, Term, Triplets
 
 # Rows of a class that stay together, so that each has positives in its group.

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from .._data.dataset import Dataset
+from .._data.reading import read_rows
+from .._data.supervision import SideInformation
 from .._fit.training import read_training_tasks
 from .._kernels.batches import batches
 from .._linalg.matrices import row_hashes
 from .._types import Array
 from .._validation.directions import check_directions
 from .._validation.parameters import check_integer
-from .._validation.supervision import SideInformation
-from .._validation.tasks import TaskRows, read_rows
 from ..losses._protocol import LossInputs, Task
 from .corrections import Lesson
 from .groups import Dealer
@@ -42,7 +43,7 @@ class AdapterInputs(LossInputs):
 class ExactCopies:
     """Finds only those. At unit length no row is wild, and near copies do no harm."""
 
-    data: TaskRows
+    data: Dataset
     n_threads: int
 
     @cached_property
@@ -58,7 +59,7 @@ class ExactCopies:
         return [np.arange(len(own)) for own in rows]
 
 
-def read_embeddings(X: Any, task: Any) -> TaskRows:
+def read_embeddings(X: Any, task: Any) -> Dataset:
     """Dense rows that each have a direction. float16 is not converted, and so not copied."""
     data = read_rows(X, task, keeps_half=True)
     for i, matrix in enumerate(data.sources):
@@ -67,7 +68,7 @@ def read_embeddings(X: Any, task: Any) -> TaskRows:
 
 
 def read_lessons(
-    data: TaskRows,
+    data: Dataset,
     given: SideInformation,
     batch_size: int | str,
     adapt: str,

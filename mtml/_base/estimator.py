@@ -7,15 +7,17 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
+from .._data.dataset import Dataset
+from .._data.reading import read_rows, read_task
 from .._io import checks
 from .._io.foreign import check_input_width
 from .._io.state import ABSENT, Field, saved
+from .._text import listed
 from .._threads import thread_count
 from .._types import Array
 from .._validation.ids import id_array, read_ids
 from .._validation.matrices import Columns, saved_columns
 from .._validation.parameters import check_n_jobs
-from .._validation.tasks import TaskRows, listed, read_rows, read_task
 
 # The index that stands for a task that the model has not seen, where it allows one.
 UNSEEN = -1
@@ -157,16 +159,16 @@ class TaskEstimator(BaseEstimator):
             raise ValueError(f"Task {task!r} is not fitted. Add it with add_task.")
         return index
 
-    def _read_rows(self, X: Any, task: Any) -> TaskRows:
+    def _read_rows(self, X: Any, task: Any) -> Dataset:
         return read_rows(X, task)
 
-    def _read(self, X: Any, task: Any) -> tuple[TaskRows, list[int]]:
+    def _read(self, X: Any, task: Any) -> tuple[Dataset, list[int]]:
         """Rows to transform or predict, and the index of each of their tasks."""
         self._check_fitted()
         rows = self._read_rows(X, task)
         return rows, self._match(rows)
 
-    def _match(self, rows: TaskRows) -> list[int]:
+    def _match(self, rows: Dataset) -> list[int]:
         """The index of each of their tasks, once the rows are known to have its columns."""
         indices = self._indices(rows.ids)
         for i, index in enumerate(indices):

@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self
 
+from .._data.dataset import Dataset
+from .._data.reading import read_rows
+from .._data.supervision import SideInformation
 from .._fit.backend import Backend
 from .._fit.fit import Fit, Method, Parametrize, fit_maps, read_tasks
 from .._fit.run import Run, read_run
@@ -11,8 +14,6 @@ from .._fit.threads import ThreadBackend
 from .._fit.training import TrainingTask
 from .._io.state import ITERATIONS, saved
 from .._types import TaskIds, TaskMatrices
-from .._validation.supervision import SideInformation
-from .._validation.tasks import TaskRows, read_rows
 from .estimator import TaskEstimator
 
 
@@ -32,11 +33,11 @@ class MetricLearner(TaskEstimator):
     ) -> Fit[Any]:
         return fit_maps(backend, tasks, method, self._parametrize(backend, tasks), run)
 
-    def _keep(self, fit: Fit[Any], data: TaskRows, tasks: list[TrainingTask]) -> None:
+    def _keep(self, fit: Fit[Any], data: Dataset, tasks: list[TrainingTask]) -> None:
         """Store the maps of all of ``data``'s tasks, of which ``tasks`` were learned from."""
         raise NotImplementedError
 
-    def _stops_on_neighbours(self, data: TaskRows, run: Run) -> bool:
+    def _stops_on_neighbours(self, data: Dataset, run: Run) -> bool:
         return False
 
     def _run_params(self) -> Mapping[str, Any]:

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._data.dataset import Dataset
+from .._data.reading import is_keyed
+from .._data.task_stack import TaskStack
 from .._io import checks
 from .._io.state import Field, saved
 from .._types import Array, Preprocessor, TaskIds
-from .._validation.task_stack import TaskStack
-from .._validation.tasks import TaskRows, is_keyed
 from .metric import TaskMetric
 
 
@@ -56,7 +57,7 @@ class OneMetric(TaskMetric):
             )
         return points[indices]
 
-    def _read(self, X: Any, task: Any) -> tuple[TaskRows, list[int]]:
+    def _read(self, X: Any, task: Any) -> tuple[Dataset, list[int]]:
         return super()._read(self._look_up(X, 1), task)
 
     def _linear(self, index: int) -> Array:

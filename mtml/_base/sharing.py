@@ -6,6 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._data.dataset import Dataset
+from .._data.supervision import SideInformation
 from .._fit.fit import Fit, Method, Parametrize, fit_maps, read_tasks
 from .._fit.penalties import Penalties, read_alpha
 from .._fit.run import read_run
@@ -15,8 +17,6 @@ from .._io.state import ABSENT, Field, saved
 from .._types import Array, Id, MatrixLike, TaskIds, TaskMatrices, TaskValues
 from .._validation.matrices import saved_columns
 from .._validation.parameters import check_choice, check_number
-from .._validation.supervision import SideInformation
-from .._validation.tasks import TaskRows
 from ..losses._named import read_loss
 from ..losses._protocol import Loss
 from .learner import MetricLearner
@@ -154,14 +154,14 @@ class SharedAndOwn(MetricLearner, MultiTaskMetric):
             self.batch_size,
         )
 
-    def _keep(self, fit: Fit[Any], data: TaskRows, tasks: list[TrainingTask]) -> None:
+    def _keep(self, fit: Fit[Any], data: Dataset, tasks: list[TrainingTask]) -> None:
         learned = self._keep_shared(fit)
         self._own = np.array([self._neutral()] * len(data.ids))
         self._own[[task.index for task in tasks]] = learned
         self._mean = fit.centre
         self.alpha_ = self._penalties(data.columns[0].count, tasks).alpha
 
-    def _last_own(self, data: TaskRows, tasks: list[TrainingTask]) -> Array:
+    def _last_own(self, data: Dataset, tasks: list[TrainingTask]) -> Array:
         """For a warm start: the tasks' own parts in the last fit, of shape (n_tasks, ...)."""
         last = dict(zip(self.tasks_.tolist(), self._own, strict=True))
         return np.array([last.get(data.ids[task.index], self._neutral()) for task in tasks])

@@ -10,7 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from .._validation.aligned import aligned_groups
+from .._data.aligned import aligned_groups
 from .estimator import TaskEstimator
 
 

@@ -2,10 +2,10 @@
 
 from typing import Self
 
+from .._data.dataset import Dataset
 from .._io import checks
 from .._io.state import Field, saved
 from .._types import Array
-from .._validation.tasks import TaskRows
 from .metric import MultiTaskMetric
 
 
@@ -14,7 +14,7 @@ from .metric import MultiTaskMetric
     centres=Field("_centres", checks.per_task(checks.floats("task_features"))),
 )
 class StoredMaps(MultiTaskMetric):
-    def _store(self, data: TaskRows, maps: list[Array], centres: list[Array]) -> Self:
+    def _store(self, data: Dataset, maps: list[Array], centres: list[Array]) -> Self:
         self._maps = maps
         self._centres = centres
         self.n_components_ = len(maps[0])

@@ -10,11 +10,11 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.reading import is_keyed
 from .._io import checks
 from .._io.state import Field, saved
 from .._types import Array, Id, Matrix, TaskIds, TaskMatrices, TaskValues
 from .._validation.matrices import Columns
-from .._validation.tasks import is_keyed
 from .estimator import TaskEstimator
 
 

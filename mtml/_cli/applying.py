@@ -16,7 +16,7 @@ import mtml
 
 from .._base.steps import call_steps, steps_of, takes_task
 from .._predict.base import Predictor
-from .._validation.tasks import listed
+from .._text import listed
 from .._warnings import warn
 from . import columns
 from .delimited import Wanted

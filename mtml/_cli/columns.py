@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .._predict.schema import FEW_WORDS
+from .._columns.schema import FEW_WORDS
+from .._text import listed
 from .._types import Array
-from .._validation.tasks import listed
 from .._warnings import warn
 from .spelling import GAPS, NUMBER, NUMBER_LIKE, TRUTHS, as_typed, loose, matched, plain, whole
 from .table import Table

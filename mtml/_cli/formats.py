@@ -15,7 +15,7 @@ from urllib.parse import unquote
 import numpy as np
 import pandas as pd
 
-from .._validation.tasks import listed
+from .._text import listed
 from .delimited import HEAD_LINES, SEPARATORS, Wanted, find_header, read_delimited
 from .sources import check_archive, check_size, opened, unpacked_name
 from .spelling import Notation

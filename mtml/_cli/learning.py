@@ -15,8 +15,8 @@ from sklearn.preprocessing import StandardScaler
 
 import mtml
 
+from .._compare.retrieval import read_retrieval
 from .._types import Array
-from .._workflow.retrieval import read_retrieval
 from .spelling import INTEGER, TRUTHS
 from .training import Training, read_training
 from .writing import check_output, write_table

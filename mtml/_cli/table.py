@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from .._text import listed
 from .._types import Array
-from .._validation.tasks import listed
 from .sources import STDIN, unpacked_name
 from .spelling import Notation, column_key
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._text import listed
 from .._types import Array
-from .._validation.tasks import listed
 from .._warnings import warn
 from . import columns
 from .delimited import Wanted

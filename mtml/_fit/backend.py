@@ -7,9 +7,9 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
+from .._data.dataset import Dataset
 from .._solvers.evaluation import Evaluation, Request
 from .._types import Array, Matrix
-from .._validation.tasks import TaskRows
 from .parametrization import MapGradients, TaskMaps
 from .shard import ShardSettings
 from .training import Inspector, TrainingTask
@@ -19,7 +19,7 @@ class Backend(Inspector, Protocol):
     """The rows that were passed, checked and grouped by task."""
 
     @property
-    def data(self) -> TaskRows:
+    def data(self) -> Dataset:
         """Their tasks, positions and columns. Only a back end may read the matrices in it."""
         ...
 

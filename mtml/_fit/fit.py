@@ -7,6 +7,8 @@ from typing import Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 
+from .._data.supervision import SideInformation
+from .._data.weights import TaskWeights
 from .._io.fingerprint import digest
 from .._solvers.descent import GradientDescent
 from .._solvers.evaluation import Evaluation, Request, Solver
@@ -14,8 +16,6 @@ from .._solvers.lbfgs import LBFGS
 from .._solvers.minimize import Status
 from .._types import Array
 from .._validation.parameters import check_choice, check_integer
-from .._validation.supervision import SideInformation
-from .._validation.weights import TaskWeights
 from ..losses._protocol import Loss
 from ..losses._sampling import Sampling
 from .backend import Backend, Shards

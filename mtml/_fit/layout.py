@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from .._data.supervision import Supervision
 from .._types import Array
-from .._validation.supervision import Supervision
 from .training import TrainingTask
 
 

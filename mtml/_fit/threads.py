@@ -7,11 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._data.dataset import Dataset
+from .._data.distinct import survey
 from .._linalg.matrices import column_sums, join_rows, row_hashes
 from .._solvers.evaluation import Evaluation, Request
 from .._types import Array, Matrix
-from .._validation.distinct import survey
-from .._validation.tasks import TaskRows
 from .._validation.units import column_ranges, warn_if_ranges_differ
 from .backend import Extent, add_evaluations
 from .layout import Layout
@@ -22,7 +22,7 @@ from .training import TrainingTask
 
 @dataclass(frozen=True)
 class ThreadBackend:
-    data: TaskRows
+    data: Dataset
     n_threads: int
 
     @property
@@ -50,7 +50,7 @@ class ThreadBackend:
     ) -> "ThreadShards":
         data = self.data
         if not data.must_stay_apart:
-            data = replace(data, sources=[data.as_one_matrix()])
+            data = data.with_matrix(data.as_one_matrix(), data.columns[0])
         runs = [slice(t, t + 1) for t in range(len(tasks))]
         if len(data.sources) == 1:
             runs = [slice(0, len(tasks))]

@@ -6,13 +6,13 @@ from typing import Protocol
 
 import numpy as np
 
+from .._data.dataset import Dataset
+from .._data.distinct import WILD, Selection
+from .._data.labelled import warn_if_labels_are_thin
+from .._data.outliers import warn_of_wild_rows
+from .._data.supervision import SideInformation, Supervision, read_supervision
+from .._data.weights import TaskWeights, read_sample_weight, read_task_weights
 from .._types import Array
-from .._validation.distinct import WILD, Selection
-from .._validation.labelled import warn_if_labels_are_thin
-from .._validation.supervision import SideInformation, Supervision, read_supervision
-from .._validation.tasks import TaskRows
-from .._validation.weights import TaskWeights, read_sample_weight, read_task_weights
-from .._validation.wild import warn_of_wild_rows
 from ..losses._protocol import LossInputs, describe_task
 
 # Smaller weights, as a share of the largest, are raised to this, so that no product underflows.
@@ -47,7 +47,7 @@ class Inspector(Protocol):
 
 
 def read_training_tasks(
-    data: TaskRows,
+    data: Dataset,
     given: SideInformation,
     loss: LossInputs,
     task_weights: TaskWeights = None,
@@ -85,7 +85,7 @@ def read_training_tasks(
 
 
 def _cleaned(
-    data: TaskRows,
+    data: Dataset,
     supervision: list[Supervision],
     selections: list[Selection],
     loss: LossInputs,
@@ -145,7 +145,7 @@ def _with_mean_values(
     return replace(supervision, values=values)
 
 
-def _row_weights(data: TaskRows, given: SideInformation, loss: LossInputs) -> Array:
+def _row_weights(data: Dataset, given: SideInformation, loss: LossInputs) -> Array:
     weights = read_sample_weight(data, given.sample_weight)
     if weights is None:
         return np.ones(data.n_samples)
@@ -160,7 +160,7 @@ def _row_weights(data: TaskRows, given: SideInformation, loss: LossInputs) -> Ar
 
 
 def _training_task(
-    data: TaskRows, index: int, supervision: Supervision, selection: Selection
+    data: Dataset, index: int, supervision: Supervision, selection: Selection
 ) -> TrainingTask:
     """Some rows of a task. Its weight is the mean of theirs."""
     rows = selection.rows
@@ -175,7 +175,7 @@ def _training_task(
 
 
 def _weighted(
-    tasks: list[TrainingTask], data: TaskRows, task_weights: TaskWeights
+    tasks: list[TrainingTask], data: Dataset, task_weights: TaskWeights
 ) -> list[TrainingTask]:
     ids = [data.ids[task.index] for task in tasks]
     sizes = np.array([len(task.rows) for task in tasks])

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._data.distinct import distinct_rows
+from .._data.outliers import find_wild_rows, warn_of_wild_rows
 from .._types import Array, Matrix
-from .._validation.distinct import distinct_rows
-from .._validation.wild import find_wild_rows, warn_of_wild_rows
 from .data import ViewData
 from .problem import Task
 

@@ -10,15 +10,15 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
+from .._data.supervision import SideInformation
 from .._fit.run import read_run
-from .._folds import deal_folds
 from .._io import checks
 from .._io.state import ABSENT, Field, saved
 from .._search.neighbors import nearest_rows
+from .._splits.folds import assign_rows
 from .._threads import serial_blas, thread_count
 from .._types import AlignedRows, Array, Id, MatrixLike, Seed, TaskIds, TaskMatrices, TaskValues
 from .._validation.parameters import check_integer, check_n_jobs, check_number
-from .._validation.supervision import SideInformation
 from .._warnings import gathered_warnings
 from .base import ViewMetric
 from .cleaning import cleaned
@@ -165,7 +165,7 @@ class HMTMLCV(ViewMetric):
         n_folds = 2**62 if self.cv == "loo" else check_integer("cv (unless 'loo')", self.cv, 2)
         random_state = check_random_state(self.random_state)
         folds = {
-            t: deal_folds(task.supervision.labels, n_folds, random_state)
+            t: assign_rows(task.supervision.labels, n_folds, random_state)
             for t, task in data.tasks.items()
             if task.has_classes and task.supervision.labels is not None
         }

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from .._data.aligned import read_aligned
+from .._data.reading import read_rows
+from .._data.supervision import SideInformation, Supervision, read_supervision
 from .._linalg.matrices import row_hashes
+from .._text import listed
 from .._types import Array, Matrix
-from .._validation.aligned import read_aligned
 from .._validation.ids import read_ids
 from .._validation.matrices import Columns
-from .._validation.supervision import SideInformation, Supervision, read_supervision
-from .._validation.tasks import listed, read_rows
 from .._validation.units import warn_if_units_differ
 from .._warnings import warn
 from .problem import RemoteRows, Task

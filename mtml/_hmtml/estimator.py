@@ -5,13 +5,13 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
+from .._data.supervision import SideInformation
 from .._fit.monitor import Callback
 from .._fit.run import Run, read_run, running
 from .._io.fingerprint import digest
 from .._io.state import saved
 from .._solvers.minimize import Status
 from .._types import AlignedRows, FilePath, Id, MatrixLike, Seed, TaskIds, TaskMatrices, TaskValues
-from .._validation.supervision import SideInformation
 from .base import ViewMetric
 from .cleaning import cleaned
 from .data import ViewData, read_views

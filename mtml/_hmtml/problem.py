@@ -7,10 +7,10 @@ from typing import TypeAlias
 import numpy as np
 from scipy import linalg
 
+from .._data.supervision import Supervision
 from .._kernels.batches import batches
 from .._linalg.matrices import dense, evenly_spaced
 from .._types import Array, Matrix
-from .._validation.supervision import Supervision
 from . import alignment
 from .borrowing import Lesson, borrowed_basis
 from .coupling import Group, build_couplings, line_up, shared_energy

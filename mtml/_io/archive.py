@@ -13,7 +13,7 @@ from .._types import Array, FilePath
 from .._version import __version__
 from .drafts import replacing
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def write_archive(path: FilePath, kind: str, content: Any, arrays: dict[str, Array]) -> None:

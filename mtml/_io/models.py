@@ -38,7 +38,8 @@ def load(path: FilePath) -> Any:
     """
     version, content, arrays = read_archive(path, "model")
     try:
-        model = decode(version1.upgrade(content) if version == 1 else content, arrays)
+        content = version1.upgrade(content) if version == 1 else content
+        model = decode(content, arrays, migrating=version < 3)
         if not isinstance(model, BaseEstimator):
             raise TypeError("it holds no estimator")
     except Exception as error:  # a damaged header can hold any value in any place

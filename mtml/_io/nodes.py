@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 
 from .._types import Array
 from .foreign import verify_pipeline
-from .state import CLASSES, NAMES, fields_of, restore, state_of, verify
+from .state import CLASSES, MIGRATIONS, NAMES, fields_of, restore, state_of, verify
 
 Node: TypeAlias = Any  # whatever json reads and writes
 # Stands for a loss of the user's own in a model that was saved: a file holds no code.
@@ -96,7 +96,7 @@ def _encode_object(value: object, arrays: dict[str, Array]) -> Node:
     return node
 
 
-def decode(node: Node, arrays: dict[str, Array]) -> Any:
+def decode(node: Node, arrays: dict[str, Array], migrating: bool = False) -> Any:
     """The inverse of `encode`. It takes each array out of ``arrays``, so none is used twice."""
     if node is None or isinstance(node, bool | int | float | str):
         return node
@@ -104,20 +104,22 @@ def decode(node: Node, arrays: dict[str, Array]) -> Any:
     if kind == "array":
         return arrays.pop(content)
     if kind == "object":
-        return _decode_object(content, arrays)
+        return _decode_object(content, arrays, migrating)
     if kind == "dict":
-        return {decode(key, arrays): decode(item, arrays) for key, item in content}
+        return {
+            decode(key, arrays, migrating): decode(item, arrays, migrating) for key, item in content
+        }
     if kind == "scalar":
-        return decode(content, arrays)[()]
+        return decode(content, arrays, migrating)[()]
     if kind == "type":
         return TYPES[content]
     if kind == "dtype":
         return np.dtype(str(content))
     if kind == "random":
         random_state = np.random.RandomState()
-        random_state.set_state(decode(content, arrays))
+        random_state.set_state(decode(content, arrays, migrating))
         return random_state
-    items = [decode(item, arrays) for item in content]
+    items = [decode(item, arrays, migrating) for item in content]
     if kind == "csr":
         matrix = sparse.csr_array(tuple(items[:3]), shape=items[3])
         matrix.check_format()
@@ -129,12 +131,15 @@ def decode(node: Node, arrays: dict[str, Array]) -> Any:
     return {"list": list, "tuple": tuple}[kind](items)
 
 
-def _decode_object(content: Node, arrays: dict[str, Array]) -> object:
-    cls = CLASSES[content["class"]]
+def _decode_object(content: Node, arrays: dict[str, Array], migrating: bool) -> object:
     parameters, state, extras = (
-        {name: decode(node, arrays) for name, node in content[part].items()}
+        {name: decode(node, arrays, migrating) for name, node in content[part].items()}
         for part in ("parameters", "state", "extras")
     )
+    migrate = MIGRATIONS.get(content["class"]) if migrating else None
+    if migrate and (successor := migrate(parameters, state)) is not None:
+        return successor
+    cls = CLASSES[content["class"]]
     if dataclasses.is_dataclass(cls):
         if not state:
             raise ValueError(f"{content['class']} is empty")

@@ -6,7 +6,7 @@ The names given here are the format. Classes and attributes may be renamed or mo
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from . import checks
 from .checks import Check, Sizes
@@ -18,6 +18,10 @@ ABSENT = object()
 # The only classes that a file can name.
 CLASSES: dict[str, type] = {}
 NAMES: dict[type, str] = {}
+# Takes an object's decoded parameters and state, as formats 1 and 2 have them. It changes them in
+# place and gives None or, if the class is gone, gives what stands for the object.
+Migration: TypeAlias = Callable[[dict[str, Any], dict[str, Any]], object]
+MIGRATIONS: dict[str, Migration] = {}
 _FIELDS: dict[type, dict[str, "Field"]] = {}
 
 
@@ -58,6 +62,16 @@ def saved(name: str | None = None, /, **fields: Field) -> Callable[[Class], Clas
             CLASSES[name] = cls
             NAMES[cls] = name
         return cls
+
+    return declare
+
+
+def migrates(*names: str) -> Callable[[Migration], Migration]:
+    """Declare how objects that have these names in a file of format 2 become those of format 3."""
+
+    def declare(migration: Migration) -> Migration:
+        MIGRATIONS.update(dict.fromkeys(names, migration))
+        return migration
 
     return declare
 

@@ -9,6 +9,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from .._base.estimator import TaskEstimator
 from .._base.steps import add_task_to_steps, routes_task
+from .._data.dataset import Dataset
+from .._data.labelled import accuracy
+from .._data.reading import read_rows
+from .._data.weights import read_sample_weight
 from .._io import checks
 from .._io.foreign import output_width
 from .._io.state import Field, saved
@@ -16,12 +20,9 @@ from .._linalg.matrices import join_rows
 from .._search.gallery import Gallery
 from .._types import Array, Id, Matrix, MatrixLike, TaskIds, TaskMatrices, TaskValues
 from .._validation.ids import encode, read_ids
-from .._validation.labelled import accuracy
 from .._validation.matrices import Columns
 from .._validation.memory import check_memory
 from .._validation.parameters import check_choice, check_integer
-from .._validation.tasks import TaskRows, read_rows
-from .._validation.weights import read_sample_weight
 from .metric import embed, fit_metric, metric_arguments, unfitted_metric
 from .vote import Tally
 
@@ -40,7 +41,7 @@ class Found(NamedTuple):
 class More(NamedTuple):
     """Checked rows of one task, to add to a fitted vote."""
 
-    voters: TaskRows
+    voters: Dataset
     weights: Array | None  # (n_given,) with the zeros of rows that do not vote
     classes: Array  # (n_classes,) the earlier ones too
     codes: Array  # (n_samples,) the class of each earlier voter, and then of these
@@ -163,7 +164,7 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
         self._is_kept = None if weights is None else is_kept
         has_voters = np.array([is_kept[rows].any() for rows in data.positions])
         indices = np.where(has_voters, np.cumsum(has_voters) - 1, -1)
-        self._owners = None if weights is None else indices[data.codes()]
+        self._owners = None if weights is None else indices[data.task]
         self._remember(voters.ids, voters.columns)
         return self
 
@@ -217,7 +218,7 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
         self._derive()
         return self
 
-    def _read_more(self, data: TaskRows, y: ArrayLike, sample_weight: ArrayLike | None) -> More:
+    def _read_more(self, data: Dataset, y: ArrayLike, sample_weight: ArrayLike | None) -> More:
         weights = read_sample_weight(data, sample_weight)
         is_kept = np.ones(data.n_samples, dtype=bool) if weights is None else weights > 0
         labels = np.concatenate(
@@ -300,9 +301,7 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
             self._prepared[key] = gallery
         return gallery
 
-    def _search(
-        self, X: TaskMatrices, task: TaskIds | None, k: int
-    ) -> tuple[TaskRows, list[Found]]:
+    def _search(self, X: TaskMatrices, task: TaskIds | None, k: int) -> tuple[Dataset, list[Found]]:
         rows, indices = self._read(X, task)
         n_voters = min(k, len(self._labels))
         check_memory(4 * rows.n_samples * n_voters, "This search", "Ask for fewer rows at a time.")
@@ -354,7 +353,7 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
             return indices
         return rows.assemble([own.distances for own in found]), indices
 
-    def _vote(self, X: TaskMatrices, task: TaskIds | None) -> tuple[TaskRows, Tally]:
+    def _vote(self, X: TaskMatrices, task: TaskIds | None) -> tuple[Dataset, Tally]:
         """One tally for all the rows, in their order."""
         n_votes = check_integer("n_neighbors", self.n_neighbors, 1)
         rows, found = self._search(X, task, n_votes)
@@ -398,7 +397,7 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
         return accuracy(self.classes_[tally.winners()], rows.labels(y), sample_weight)
 
 
-def _embedded(metric: Any, rows: TaskRows, columns: list[Columns]) -> Iterator[Matrix]:
+def _embedded(metric: Any, rows: Dataset, columns: list[Columns]) -> Iterator[Matrix]:
     return (embed(metric, rows.matrix(i), task, columns[i]) for i, task in enumerate(rows.ids))
 
 

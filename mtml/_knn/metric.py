@@ -11,15 +11,15 @@ from sklearn.utils.validation import has_fit_parameter
 from .._base.metric import MultiTaskMetric
 from .._base.steps import call_steps, fit_steps, routes_task, steps_of, takes_task
 from .._base.transformer import embed_unchecked
+from .._data.dataset import Dataset
 from .._io.state import NAMES
 from .._types import Array, Matrix
 from .._validation.matrices import Columns, read_matrix, with_names
 from .._validation.memory import check_memory
-from .._validation.tasks import TaskRows
 from .._warnings import warn
 
 
-def unfitted_metric(metric: Any, data: TaskRows, params: Mapping[str, Any]) -> Any:
+def unfitted_metric(metric: Any, data: Dataset, params: Mapping[str, Any]) -> Any:
     """A clone of ``metric``, once it is known to suit the tasks and the other keywords."""
     if metric is None:
         if params:
@@ -36,7 +36,7 @@ def unfitted_metric(metric: Any, data: TaskRows, params: Mapping[str, Any]) -> A
 
 
 def metric_arguments(
-    metric: BaseEstimator, data: TaskRows, weights: Array | None, arguments: dict[str, Any]
+    metric: BaseEstimator, data: Dataset, weights: Array | None, arguments: dict[str, Any]
 ) -> dict[str, Any]:
     """The ``arguments`` X, y, task and so on, as this metric's ``fit`` or ``add_task`` takes them.
 
@@ -66,7 +66,7 @@ def metric_arguments(
 
 
 def _counts(
-    metric: BaseEstimator, data: TaskRows, weights: Array, arguments: dict[str, Any]
+    metric: BaseEstimator, data: Dataset, weights: Array, arguments: dict[str, Any]
 ) -> Array:
     name = type(metric).__name__
     if any(arguments.get(tuples) is not None for tuples in ("pairs", "triplets")):

@@ -6,6 +6,8 @@ import numpy as np
 
 from .._base.learner import MetricLearner
 from .._base.stored import StoredMaps
+from .._data.dataset import Dataset
+from .._data.supervision import SideInformation
 from .._fit.backend import Backend, Shards
 from .._fit.fit import Fit, Method, Parametrize
 from .._fit.monitor import Callback
@@ -17,8 +19,6 @@ from .._linalg.principal import square_root
 from .._types import TaskIds, TaskMatrices, TaskValues
 from .._validation.memory import check_memory
 from .._validation.parameters import check_choice, check_number, read_rank
-from .._validation.supervision import SideInformation
-from .._validation.tasks import TaskRows
 from ..losses._lmca import LargeMargin
 from .parametrization import SumOfMetrics
 
@@ -145,7 +145,7 @@ class MultiTaskLMNN(MetricLearner, StoredMaps):
     def _rank(self, n_features: int) -> int:
         return read_rank(self.n_components, n_features, n_features)
 
-    def _keep(self, fit: Fit[SumOfMetrics], data: TaskRows, tasks: list[TrainingTask]) -> None:
+    def _keep(self, fit: Fit[SumOfMetrics], data: Dataset, tasks: list[TrainingTask]) -> None:
         rank = self._rank(len(fit.centre))
         shared, own = (
             square_root(M)[..., :rank, :] / fit.parametrization.unit

@@ -12,11 +12,11 @@ from sklearn.utils.validation import has_fit_parameter
 
 from .._adapter.estimator import maps_queries_only
 from .._base.steps import steps_of, takes_task
-from .._folds import deal_groups
 from .._kernels.batches import batches
 from .._knn.metric import embed, fit_metric
 from .._linalg.lengths import unit_rows
 from .._linalg.matrices import row_hashes
+from .._splits.folds import assign_groups
 from .._types import Array
 from .._validation.ids import id_array
 from .._validation.matrices import with_names
@@ -65,7 +65,7 @@ def fitted(metric: Any, pairs: Pairs, is_same: Array, y: Array | None, is_used: 
         lost = [own[0] for own in data.positions if not is_used[own].any()]
         rows = np.union1d(rows[is_used], lost).astype(np.int64)
         given = {"y": y[rows]}
-    task = None if data.ids == [None] else id_array(data.ids)[data.codes()[rows]]
+    task = None if data.ids == [None] else id_array(data.ids)[data.task[rows]]
     X = with_names(data.as_one_matrix()[rows], data.columns[0])
     return fit_metric(clone(metric), X, task=task, **given)
 
@@ -86,7 +86,7 @@ def held_out(
     linked = csgraph.connected_components(links)[1][rows]
     if by_rows:
         groups = linked if _can_fill(linked, n_folds) else rows
-        folds = deal_groups(data.codes(), groups, n_folds, rng)
+        folds = assign_groups(data.task, groups, n_folds, rng)
         for fold in range(n_folds):
             yield folds != fold, (folds[pairs.indices] == fold).all(axis=1)
         return
@@ -94,7 +94,7 @@ def held_out(
     groups = linked[firsts]
     if not _can_fill(groups, n_folds):
         groups = np.unique(ends, axis=0, return_inverse=True)[1].ravel()
-    folds = deal_groups(2 * data.codes()[firsts] + is_same, groups, n_folds, rng)
+    folds = assign_groups(2 * data.task[firsts] + is_same, groups, n_folds, rng)
     for fold in range(n_folds):
         yield folds != fold, folds == fold
 

@@ -12,13 +12,13 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
 from .._base.estimator import TaskEstimator
+from .._data.labelled import NothingToLearn, accuracy
 from .._io import checks
 from .._io.state import Field, saved
 from .._knn.metric import unfitted_metric
+from .._text import listed
 from .._types import Array, Seed, TaskIds, TaskMatrices, TaskValues
-from .._validation.labelled import NothingToLearn, accuracy
 from .._validation.parameters import check_choice, check_integer
-from .._validation.tasks import listed
 from .._warnings import gathered_warnings, warn
 from .calibration import fit_curves, probabilities
 from .distances import check_learns_from_pairs, fitted, held_out, pair_distances
@@ -179,9 +179,9 @@ class PairClassifier(ClassifierMixin, TaskEstimator):
         self._check_fitted()
         given = Pairs.read(X, pairs, task)
         indices = np.array(self._match(given.data))
-        owners = indices[given.data.codes()[given.indices[:, 0]]]
+        owners = indices[given.data.task[given.indices[:, 0]]]
         # The metric is given the columns' names if its fit was, whatever X has.
-        data = replace(given.data, columns=[self._columns[index] for index in indices])
+        data = given.data.with_columns([self._columns[index] for index in indices])
         return given, pair_distances(self.metric_, replace(given, data=data)), owners
 
     def decision_function(

@@ -6,14 +6,16 @@ from typing import Any, Self
 import numpy as np
 
 from .._base.transformer import read_point_pairs
+from .._data.dataset import Dataset, check_keys
+from .._data.reading import is_keyed, read_rows
+from .._data.supervision import read_pair_labels, read_tuples
 from .._types import Array
-from .._validation.supervision import read_pair_labels, read_tuples
-from .._validation.tasks import TaskRows, check_keys, group_positions, is_keyed, read_rows
+from .._validation.ids import group_positions
 
 
 @dataclass(frozen=True)
 class Pairs:
-    data: TaskRows
+    data: Dataset
     indices: Array  # (n_pairs, 2) into the rows of all tasks
     by_task: list[Array]  # the positions of each task's pairs
 
@@ -47,10 +49,10 @@ class Pairs:
         return cls._of(data, np.arange(data.n_samples).reshape(-1, 2))
 
     @classmethod
-    def _of(cls, data: TaskRows, indices: Array) -> Self:
+    def _of(cls, data: Dataset, indices: Array) -> Self:
         if len(indices) == 0:
             raise ValueError("pairs is empty. Pass at least one.")
-        owners = data.codes()[indices]
+        owners = data.task[indices]
         for at in np.flatnonzero(owners[:, 0] != owners[:, 1])[:1]:
             raise ValueError(
                 f"Rows {indices[at].tolist()} are paired, but belong to different tasks. "

@@ -11,23 +11,24 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
 from .._base.estimator import UNSEEN, TaskEstimator
+from .._columns.schema import Schema
+from .._data.dataset import Dataset
+from .._data.reading import read_tables
+from .._data.weights import read_sample_weight
 from .._io import checks
 from .._io.state import Field, saved
 from .._linalg.matrices import dense
+from .._text import listed
 from .._threads import serial_blas
 from .._types import Array, Id, Matrix, MatrixLike, Seed, TaskIds, TaskMatrices, TaskValues
-from .._validation.frames import read_tables
 from .._validation.ids import encode
 from .._validation.memory import check_memory
 from .._validation.parameters import check_choice
-from .._validation.tasks import TaskRows, listed
-from .._validation.weights import read_sample_weight
 from .._warnings import warn
 from .features import Features
 from .folds import linked, make_splits
 from .mixture import Member, mixed_scores, mixing_shares
 from .rows import KeptRows
-from .schema import Schema
 from .selection import Problem, Trials, try_heads
 
 
@@ -55,7 +56,7 @@ class Predictor(TaskEstimator):
     _members: list[Member]
     _n_given: Array  # (n_tasks,) rows passed for each task, copies and dropped ones included
 
-    def _read_y(self, data: TaskRows, y: TaskValues | None) -> Array:
+    def _read_y(self, data: Dataset, y: TaskValues | None) -> Array:
         """The checked y of each row, of shape (n_samples,)."""
         raise NotImplementedError
 
@@ -124,15 +125,15 @@ class Predictor(TaskEstimator):
         self.__dict__ = model.__dict__
         return self
 
-    def _fit(self, data: TaskRows, y: Any, sample_weight: Any, groups: Any) -> None:
+    def _fit(self, data: Dataset, y: Any, sample_weight: Any, groups: Any) -> None:
         n_threads = self._n_threads()
         random_state = check_random_state(self.random_state)
         y = self._read_y(data, y)
         weights = _weights(data, sample_weight)
         is_kept = weights > 0
         ids = None if groups is None else encode(data.labels(groups, "groups"))[1][is_kept]
-        self._schema = Schema.of(data, is_kept)
-        present, tasks = np.unique(data.codes()[is_kept], return_inverse=True)
+        self._schema = Schema.of(data.only(is_kept).sources)
+        present, tasks = np.unique(data.task[is_kept], return_inverse=True)
         given = KeptRows(
             self._cells(data)[is_kept],
             self._learn_y(y[is_kept]),
@@ -264,7 +265,7 @@ class Predictor(TaskEstimator):
         self._check_lacking(data, [index])
         return self._add(data, y, sample_weight, index)
 
-    def _add(self, data: TaskRows, y: Any, sample_weight: Any, index: int) -> Self:
+    def _add(self, data: Dataset, y: Any, sample_weight: Any, index: int) -> Self:
         model = copy.copy(self)
         is_new = index == len(self.tasks_)
         y = self._read_y(data, y)
@@ -306,13 +307,13 @@ class Predictor(TaskEstimator):
     def _serves_unseen_tasks(self) -> bool:
         return self.unseen_tasks == "shared" and any(own.unseen_share for own in self._members)
 
-    def _cells(self, data: TaskRows) -> Array:
+    def _cells(self, data: Dataset) -> Array:
         """All the rows' cells, of shape (n_samples, n_columns)."""
         owner = type(self).__name__
         parts = [self._schema.cells(own, data.name(i), owner) for i, own in enumerate(data.sources)]
         return data.in_row_order(parts)
 
-    def _check_lacking(self, data: TaskRows, indices: list[int]) -> None:
+    def _check_lacking(self, data: Dataset, indices: list[int]) -> None:
         """A task may leave out only columns in which it never had a value."""
         for i, index in enumerate(indices):
             table, _ = data.part(i)
@@ -335,7 +336,7 @@ class Predictor(TaskEstimator):
 
     def _ask(
         self, X: TaskMatrices, task: TaskIds | None
-    ) -> tuple[TaskRows, list[tuple[int, Array]]]:
+    ) -> tuple[Dataset, list[tuple[int, Array]]]:
         """The rows to answer for and, for each of their tasks, its index and its cells."""
         check_is_fitted(self, "tasks_")
         data = read_tables(X, task)
@@ -364,6 +365,6 @@ class Predictor(TaskEstimator):
             member.check_shapes(n_features, len(self.tasks_), self._n_outputs)
 
 
-def _weights(data: TaskRows, sample_weight: TaskValues | None) -> Array:
+def _weights(data: Dataset, sample_weight: TaskValues | None) -> Array:
     weights = read_sample_weight(data, sample_weight)
     return np.ones(data.n_samples) if weights is None else weights

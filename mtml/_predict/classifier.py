@@ -9,13 +9,14 @@ from scipy import sparse
 from sklearn.base import ClassifierMixin
 
 from .._base.estimator import UNSEEN
+from .._data.dataset import Dataset
+from .._data.labelled import accuracy, warn_if_labels_look_like_numbers
 from .._io import checks
 from .._io.state import Field, saved
+from .._text import listed
 from .._types import Array, Matrix, Seed, TaskIds, TaskMatrices, TaskValues
 from .._validation.ids import encode, read_ids
-from .._validation.labelled import accuracy, warn_if_labels_look_like_numbers
 from .._validation.parameters import check_choice, check_number
-from .._validation.tasks import TaskRows, listed
 from .calibration import fit_slopes, probabilities
 from .explaining import ExplainedPredictor
 from .selection import Trials
@@ -114,7 +115,7 @@ class MultiTaskClassifier(ClassifierMixin, ExplainedPredictor):
         predicted = self.classes_[data.in_row_order([own.argmax(axis=1) for own in parts])]
         return accuracy(predicted, data.labels(y), sample_weight)
 
-    def _probabilities(self, X: TaskMatrices, task: TaskIds | None) -> tuple[TaskRows, list[Array]]:
+    def _probabilities(self, X: TaskMatrices, task: TaskIds | None) -> tuple[Dataset, list[Array]]:
         data, asked = self._ask(X, task)
         return data, [
             probabilities(self._scores(cells, t), self._slopes[int(t == UNSEEN)], self._possible(t))
@@ -138,7 +139,7 @@ class MultiTaskClassifier(ClassifierMixin, ExplainedPredictor):
     def _n_outputs(self) -> int:
         return len(self.classes_)
 
-    def _read_y(self, data: TaskRows, y: TaskValues | None) -> Array:
+    def _read_y(self, data: Dataset, y: TaskValues | None) -> Array:
         try:
             return data.labels(y)
         except ValueError as error:

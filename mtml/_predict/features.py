@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 from sklearn.impute import SimpleImputer
 
+from .._columns.schema import UNSEEN_CATEGORY, Schema
 from .._io import checks
 from .._io.state import Field, saved
 from .._linalg.lengths import unit_rows
 from .._types import Array
-from .schema import UNSEEN_CATEGORY, Schema
 from .steps import Steps
 
 # "raw" keeps the columns' own units, "scaled" gives each the same deviation, and "squashed" also

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from .._folds import deal_folds, deal_groups
 from .._linalg.matrices import evenly_spaced
+from .._splits.folds import assign_groups, assign_rows
 from .._types import Array
 
 # Up to the first size there are five folds, and up to the second three. Beyond it, two parts are
@@ -65,9 +65,9 @@ def make_splits(
     is_large = n_samples > THREE_FOLD_ROWS
     n_folds = 3 if FIVE_FOLD_ROWS < n_samples <= THREE_FOLD_ROWS else 5
     if groups.max() + 1 == n_samples:
-        folds = deal_folds(strata, n_folds, random_state)
+        folds = assign_rows(strata, n_folds, random_state)
     else:
-        folds = deal_groups(strata, groups, n_folds, random_state)
+        folds = assign_groups(strata, groups, n_folds, random_state)
     splits = []
     for fold in range(n_folds):
         whole = Split(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold))

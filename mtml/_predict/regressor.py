@@ -8,12 +8,12 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
 from .._base.estimator import UNSEEN
+from .._data.dataset import Dataset
+from .._data.supervision import read_values
 from .._io import checks
 from .._io.state import Field, saved
 from .._search.neighbors import nearest_rows
 from .._types import Array, Matrix, Seed, TaskIds, TaskMatrices, TaskValues
-from .._validation.supervision import read_values
-from .._validation.tasks import TaskRows
 from .calibration import fit_variances, variances
 from .explaining import ExplainedPredictor
 from .heads import runs_of
@@ -122,7 +122,7 @@ class MultiTaskRegressor(RegressorMixin, ExplainedPredictor):
     def _n_outputs(self) -> int:
         return 1
 
-    def _read_y(self, data: TaskRows, y: TaskValues | None) -> Array:
+    def _read_y(self, data: Dataset, y: TaskValues | None) -> Array:
         return read_values(data, y)
 
     def _learn_y(self, y: Array) -> Array:

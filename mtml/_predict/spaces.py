@@ -8,6 +8,7 @@ import numpy as np
 from .._adapter.estimator import EmbeddingAdapter
 from .._base.sharing import SharedAndOwn
 from .._base.transformer import embed_unchecked
+from .._data.labelled import NothingToLearn
 from .._diagonal import MultiTaskDiagonal
 from .._io import checks
 from .._io.state import Field, saved
@@ -16,7 +17,6 @@ from .._subspace.estimator import SharedSubspace
 from .._subspace.lmca import MultiTaskLMCA
 from .._subspace.nca import MultiTaskNCA
 from .._types import Array
-from .._validation.labelled import NothingToLearn
 from .._warnings import gathered_warnings
 from .features import VIEWS
 from .folds import thinned

@@ -9,6 +9,7 @@ from scipy import linalg
 from .._base.estimator import UNSEEN
 from .._base.landmarks import LANDMARKS, Landmarks, choose_landmarks, verify_landmarks
 from .._base.sharing import SharedAndOwn
+from .._data.weights import TaskWeights
 from .._fit.backend import Backend, Shards
 from .._fit.fit import Fit, Method, Parametrize, fit_maps
 from .._fit.monitor import Callback
@@ -21,7 +22,6 @@ from .._types import Array, FilePath, MatrixLike, Seed
 from .._validation.matrices import read_matrix
 from .._validation.memory import check_memory
 from .._validation.parameters import check_choice, check_integer, check_number
-from .._validation.weights import TaskWeights
 from ..losses import Loss, PairLoss
 from .parametrization import Subspace
 from .plan import AUTO_RANK, WarmStart, check_fit_memory, read_rank_and_start

@@ -4,11 +4,11 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
+from .._data.weights import TaskWeights
 from .._fit.monitor import Callback
 from .._io.state import saved
 from .._types import FilePath, Seed
 from .._validation.parameters import check_number
-from .._validation.weights import TaskWeights
 from ..losses._lmca import LargeMargin
 from ..losses._protocol import Loss
 from .estimator import SharedSubspace

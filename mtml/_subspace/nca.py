@@ -6,6 +6,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._data.labelled import NothingToLearn
+from .._data.supervision import SideInformation
+from .._data.weights import TaskWeights
 from .._fit.backend import Backend
 from .._fit.fit import Method
 from .._fit.monitor import Callback, Iteration
@@ -14,9 +17,6 @@ from .._fit.threads import ThreadBackend
 from .._io.state import saved
 from .._linalg.matrices import dense
 from .._types import FilePath, Preprocessor, Seed
-from .._validation.labelled import NothingToLearn
-from .._validation.supervision import SideInformation
-from .._validation.weights import TaskWeights
 from ..losses._nca import NeighbourhoodComponents
 from .estimator import SharedSubspace
 from .plain import plain_start, warn_of_keeping_start

@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 
 from .._base.learner import MetricLearner
 from .._base.one import OneMetric
+from .._data.dataset import Dataset
+from .._data.supervision import SideInformation
 from .._fit import statistics
 from .._fit.backend import Backend, Shards
 from .._fit.fit import Fit, Parametrize
@@ -18,8 +20,6 @@ from .._fit.training import TrainingTask
 from .._io import checks
 from .._io.state import ABSENT, Field, saved
 from .._types import Array, FilePath, MatrixLike
-from .._validation.supervision import SideInformation
-from .._validation.tasks import TaskRows
 from .one_map import Ridge, WholeMap
 from .plan import WarmStart, check_fit_memory, read_init, read_rank_and_start
 from .span import Span, is_smaller
@@ -108,19 +108,19 @@ class SingleTaskMetric(MetricLearner, OneMetric):
         is_watched = self.callback is not None or self.checkpoint is not None
         return starts_at_prior and not is_watched and isinstance(backend, ThreadBackend)
 
-    def _stops_on_neighbours(self, data: TaskRows, run: Run) -> bool:
+    def _stops_on_neighbours(self, data: Dataset, run: Run) -> bool:
         """Only for the defaults, and where steps are dear: a set objective is minimised in full."""
         rank = self.n_components or data.columns[0].count
         is_dear = isinstance(rank, Integral) and data.n_samples * int(rank) >= DEAR_VALUES
         return is_dear and read_alpha(self.alpha) is None and run.tol >= DEFAULT_TOL
 
-    def _alpha(self, data: TaskRows, tasks: list[TrainingTask]) -> float:
+    def _alpha(self, data: Dataset, tasks: list[TrainingTask]) -> float:
         if (alpha := read_alpha(self.alpha)) is not None:
             return alpha
         faded = fading_alpha(data.columns[0].count, len(tasks[0].rows))
         return self._method().loss.prior_scale * faded
 
-    def _keep(self, fit: Fit[WholeMap | Span], data: TaskRows, tasks: list[TrainingTask]) -> None:
+    def _keep(self, fit: Fit[WholeMap | Span], data: Dataset, tasks: list[TrainingTask]) -> None:
         self.components_ = fit.parametrization.matrix(fit.x)
         self.n_components_ = len(self.components_)
         self.alpha_ = self._alpha(data, tasks)

@@ -90,3 +90,25 @@ def encode(ids: Array) -> tuple[Array, Array]:
     distinct = sorted(set(ids))
     codes = {value: code for code, value in enumerate(distinct)}
     return id_array(distinct), np.fromiter(map(codes.__getitem__, ids), np.int64, len(ids))
+
+
+def group_positions(codes: Array, n_groups: int) -> list[Array]:
+    """The positions that hold each code, in order."""
+    if n_groups == 1:
+        return [np.arange(len(codes))]
+    ends = np.cumsum(np.bincount(codes, minlength=n_groups))
+    return np.split(np.argsort(codes, kind="stable"), ends[:-1])
+
+
+def is_missing(values: Array) -> Array:
+    """A mask of None, NaN, NaT, pandas' NA and blank text. Both are (n_samples,)."""
+    if values.dtype.kind not in "OTU":
+        return values != values
+
+    def is_one(value: object) -> bool:
+        if isinstance(value, str):
+            return not value.strip()
+        # pandas' markers are known by name, so that it need not be installed.
+        return type(value).__name__ in ("NoneType", "NAType", "NaTType") or bool(value != value)
+
+    return np.fromiter(map(is_one, values.astype(object, copy=False)), bool, len(values))

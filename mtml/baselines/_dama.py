@@ -6,18 +6,18 @@ import numpy as np
 from scipy import linalg, sparse
 
 from .._base.stored import StoredMaps
+from .._data.aligned import read_aligned
 from .._io.state import saved
 from .._linalg.matrices import dense
 from .._linalg.rows import Rows
 from .._linalg.scatter import pair_scatter
 from .._search.neighbors import nearest_in_groups
+from .._text import listed
 from .._threads import serial_blas
 from .._types import AlignedRows, Array, TaskIds, TaskMatrices, TaskValues
-from .._validation.aligned import read_aligned
 from .._validation.ids import encode
 from .._validation.memory import check_memory
 from .._validation.parameters import check_choice, check_integer, check_number, read_rank
-from .._validation.tasks import listed
 from ._dense import class_means, read_dense
 
 RIDGE = 1e-6

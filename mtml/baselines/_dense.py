@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from .._data.dataset import Dataset
+from .._data.distinct import distinct_rows
+from .._data.labelled import warn_if_labels_are_thin
+from .._data.outliers import warn_of_wild_rows
+from .._data.reading import read_rows
+from .._data.supervision import SideInformation, read_supervision
 from .._linalg.matrices import dense
 from .._types import Array
-from .._validation.distinct import distinct_rows
-from .._validation.labelled import warn_if_labels_are_thin
 from .._validation.memory import check_memory
-from .._validation.supervision import SideInformation, read_supervision
-from .._validation.tasks import TaskRows, read_rows
 from .._validation.units import warn_if_units_differ
-from .._validation.wild import warn_of_wild_rows
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class DenseTask:
     teaches: bool
 
 
-def read_dense(X: Any, y: Any, task: Any, fallback: str) -> tuple[TaskRows, list[DenseTask]]:
+def read_dense(X: Any, y: Any, task: Any, fallback: str) -> tuple[Dataset, list[DenseTask]]:
     """``fallback`` names the metric of a task that has nothing to teach."""
     data = read_rows(X, task)
     data.labels(y)

@@ -9,10 +9,10 @@ from sklearn.utils import check_random_state
 from .._base.stored import StoredMaps
 from .._io.state import saved
 from .._linalg.principal import square_root
+from .._text import listed
 from .._threads import serial_blas
 from .._types import Array, Seed, TaskIds, TaskMatrices, TaskValues
 from .._validation.parameters import check_choice, check_integer, check_number, read_rank
-from .._validation.tasks import listed
 from .._warnings import warn
 from ._dense import DenseTask, read_dense
 

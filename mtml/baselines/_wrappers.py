@@ -10,16 +10,18 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import get_tags
 
 from .._base.transformer import TaskTransformer
+from .._data.dataset import Dataset
+from .._data.outliers import counting_rows
+from .._data.reading import read_rows
+from .._data.supervision import has_targets, read_values
 from .._io import checks
 from .._io.checkpoint import KeptPath, discard
 from .._io.foreign import check_input_width, output_width
 from .._io.state import Field, saved
 from .._linalg.matrices import dense
+from .._text import listed
 from .._types import Array, Matrix, TaskIds, TaskMatrices, TaskValues
 from .._validation.ids import encode
-from .._validation.supervision import has_targets, read_values
-from .._validation.tasks import TaskRows, listed, read_rows
-from .._validation.wild import counting_rows
 from .._warnings import gathered_warnings, warn
 from ..losses._named import NAMED_LOSSES
 
@@ -50,7 +52,7 @@ class _Wrapper(TaskTransformer):
         loss = NAMED_LOSSES.get(loss) if isinstance(loss, str) else loss
         return getattr(loss, "target", None) == "numbers"
 
-    def _read_y(self, data: TaskRows, y: TaskValues | None) -> Array:
+    def _read_y(self, data: Dataset, y: TaskValues | None) -> Array:
         """The label or, if the estimator's loss is for numbers, the number of each row."""
         return read_values(data, y) if self._takes_numbers else data.labels(y)
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from .._base.one import OneMetric
 from .._base.renamed import Renamed
+from .._data.dataset import missing_target
 from .._fit.run import Run, read_run
 from .._io import checks
 from .._io.state import ABSENT, Field, saved
@@ -17,7 +18,6 @@ from .._types import Array, MatrixLike
 from .._validation.ids import read_ids
 from .._validation.matrices import Columns, read_matrix
 from .._validation.memory import check_memory
-from .._validation.tasks import missing_target
 
 # Of features x features matrices, at most this many are held at once.
 SQUARE_MATRICES = 8

@@ -9,7 +9,7 @@ from .._linalg.matrices import row_hashes
 from .._linalg.segments import centre_segments
 from .._search.neighbors import nearest_rows
 from .._types import Array
-from .._validation.tasks import group_positions
+from .._validation.ids import group_positions
 from ._tuples import Tuples
 
 # Added to a region's scatter within classes, as a share of its mean: a region has few rows.

@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 from sklearn.metrics import roc_auc_score
 from sklearn.utils import ClassifierTags, Tags
 
+from .._data.supervision import read_pair_labels
 from .._io import checks
 from .._io.state import Field, saved
 from .._pairs.thresholds import Criterion
 from .._types import Array
-from .._validation.supervision import read_pair_labels
 from .._warnings import warn
 from ._base import Classic
 from ._tuples import NAMES, Tuples, check_tuples

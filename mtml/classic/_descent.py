@@ -4,12 +4,14 @@ Their loss has its minimum at a metric that overfits few labels. They serve as m
 only by starting, stepping and stopping as those do.
 """
 
-from dataclasses import replace
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
 from scipy import optimize
 
+from .._data.labelled import NothingToLearn
+from .._data.reading import read_rows
+from .._data.supervision import SideInformation, read_supervision
 from .._fit.fit import Method, read_tasks
 from .._fit.run import Run, running
 from .._fit.shard import ShardSettings
@@ -20,9 +22,6 @@ from .._solvers.minimize import Status, check_start
 from .._subspace.one_map import NO_OWN_PART, OneMap
 from .._subspace.plain import plain_start, warn_of_keeping_start
 from .._types import Array, MatrixLike, Seed
-from .._validation.labelled import NothingToLearn
-from .._validation.supervision import SideInformation, read_supervision
-from .._validation.tasks import read_rows
 from ..losses._protocol import Loss
 from ._base import Classic
 
@@ -42,9 +41,7 @@ class Descent(Classic):
         run = self._run(tol=tol or 0)
         method = Method(loss, n_neighbors, self._n_threads(), cleans_rows=False).checked()
         points, columns = self._read_points(X)
-        backend = ThreadBackend(
-            replace(read_rows(points, None), columns=[columns]), method.n_threads
-        )
+        backend = ThreadBackend(read_rows(points, None).with_columns([columns]), method.n_threads)
         [known] = read_supervision(backend.data, SideInformation(y), loss.target)
         start = plain_start(self.init, self.n_components, points, known.labels, self.random_state)
         try:

@@ -20,9 +20,8 @@ from .._io.state import saved
 from .._kernels.batches import batches
 from .._search.neighbors import nearest_rows
 from .._types import Array, MatrixLike, Preprocessor
-from .._validation.ids import encode
+from .._validation.ids import encode, group_positions
 from .._validation.parameters import check_choice, check_integer, read_rank
-from .._validation.tasks import group_positions
 from ._base import Classic, read_labels
 from ._matrices import whitening
 

@@ -10,6 +10,9 @@ import dask.array as da
 import numpy as np
 from distributed import Future
 
+from .._data.dataset import Block
+from .._data.distinct import survey
+from .._data.reading import is_keyed, read_rows
 from .._fit.backend import Extent, add_evaluations
 from .._fit.layout import Layout
 from .._fit.parametrization import MapGradients, TaskMaps
@@ -18,8 +21,6 @@ from .._fit.training import TrainingTask
 from .._linalg.matrices import column_sums
 from .._solvers.evaluation import Evaluation, Request
 from .._types import Array, Matrix, TaskIds, TaskMatrices
-from .._validation.distinct import survey
-from .._validation.tasks import is_keyed, read_rows
 from .._validation.units import column_ranges, warn_if_ranges_differ
 from ._cluster import Cluster, as_dask
 from ._worker import shard_threads
@@ -62,9 +63,9 @@ class DaskBackend:
         # Rows are grouped by task on a stand-in with one column.
         stand_ins = {id_: np.zeros((matrix.shape[0], 1)) for id_, (matrix, _) in read.items()}
         data = read_rows(stand_ins if is_keyed(X) else stand_ins[None], cluster.fetch(task))
-        columns = [read[id_ if data.keyed else None][1] for id_ in data.ids]
-        sources = [read[id_][0] for id_ in (data.ids if data.keyed else [None])]
-        self.data = replace(data, columns=columns, sources=sources)
+        keys = data.ids if data.keyed else [None]
+        blocks = [Block(*read[key], own.rows) for key, own in zip(keys, data.blocks, strict=True)]
+        self.data = replace(data, blocks=blocks)
 
     @cached_property
     def row_hashes(self) -> list[Array]:

@@ -7,10 +7,10 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import has_fit_parameter
 
 from .._base.learner import MetricLearner
+from .._data.reading import is_keyed
+from .._data.supervision import SideInformation
 from .._hmtml.estimator import HMTML
 from .._types import AlignedRows, TaskIds, TaskMatrices, TaskValues
-from .._validation.supervision import SideInformation
-from .._validation.tasks import is_keyed
 from ._backend import DaskBackend
 from ._cluster import Cluster
 from ._hmtml import read_remote_views

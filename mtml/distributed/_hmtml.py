@@ -10,6 +10,9 @@ from typing import Any
 import numpy as np
 from distributed import Future
 
+from .._data.aligned import aligned_groups, check_lengths
+from .._data.outliers import warn_of_wild_rows
+from .._data.supervision import SideInformation
 from .._hmtml.cleaning import aligned_name, others, wild_rows
 from .._hmtml.coupling import Group
 from .._hmtml.data import ViewData, read_views
@@ -18,9 +21,6 @@ from .._hmtml.moments import Moment
 from .._hmtml.view import SAMPLE_ROWS, View
 from .._linalg.matrices import evenly_spaced
 from .._types import Array, Matrix
-from .._validation.aligned import aligned_groups, check_lengths
-from .._validation.supervision import SideInformation
-from .._validation.wild import warn_of_wild_rows
 from ._cluster import Cluster, as_dask
 from ._worker import shard_threads
 

@@ -9,10 +9,10 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from .._data.supervision import Supervision, has_targets
 from .._linalg.segments import task_of_rows
 from .._solvers.evaluation import Evaluation, Request
 from .._types import Array
-from .._validation.supervision import Supervision, has_targets
 from ._sampling import Sampling
 
 

@@ -11,11 +11,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._base.steps import steps_of, takes_task
+from .._data.reading import read_rows
 from .._types import TaskIds, TaskMatrices, TaskValues
 from .._validation.ids import encode
 from .._validation.memory import check_memory
 from .._validation.parameters import check_integer
-from .._validation.tasks import read_rows
 from ._canvas import canvas, label
 
 MOST_PANELS = 36

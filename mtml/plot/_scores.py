@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from sklearn.base import BaseEstimator, clone
 
+from .._compare.compare import compare
+from .._compare.comparison import Comparison
 from .._subspace.lmca import MultiTaskLMCA
 from .._types import TaskMatrices, TaskValues
 from .._validation.parameters import check_integer
-from .._workflow.compare import compare
-from .._workflow.comparison import Comparison
 from ._canvas import canvas, label
 
 COLOURS = {"better": "tab:blue", "worse": "tab:red", "unclear": "tab:gray"}

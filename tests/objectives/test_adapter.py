@@ -4,7 +4,7 @@ import pytest
 from mtml._adapter import objective
 from mtml._adapter.groups import Dealer
 from mtml._adapter.objective import GroupedLoss, Piece, Source
-from mtml._validation.supervision import Supervision
+from mtml._data.supervision import Supervision
 from tests.twins import adapter as twin
 from tests.twins.calculus import assert_gradient_matches_differences
 

@@ -5,35 +5,31 @@ from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from .._text import listed
 from .._types import Array, TaskValues
-from .numbers import read_numbers
-from .parameters import check_choice, check_number
-from .tasks import TaskRows, check_keys, listed
+from .._validation.numbers import read_numbers
+from .._validation.parameters import check_choice, check_number
+from .dataset import Dataset
 
 TaskWeights: TypeAlias = str | Mapping[Any, float] | None
 
 
-def read_sample_weight(data: TaskRows, sample_weight: TaskValues | None) -> Array | None:
+def read_sample_weight(data: Dataset, sample_weight: TaskValues | None) -> Array | None:
     """A weight for each of the rows, of shape (n_samples,). In a dict, None stands for ones."""
     if sample_weight is None:
         return None
-    if isinstance(sample_weight, Mapping) or (data.keyed and not isinstance(sample_weight, Real)):
-        by_task = check_keys(sample_weight, "sample_weight", data)
-        parts = [
-            _read_weights(by_task[task], f"sample_weight[{task!r}]", len(rows))
-            for task, rows in zip(data.ids, data.positions, strict=True)
-        ]
-        weights = np.concatenate(parts)
-    else:
+    if isinstance(sample_weight, Real):
         weights = _read_weights(sample_weight, "sample_weight", data.n_samples)
+    else:
+        parts = data.beside(sample_weight, "sample_weight")
+        weights = np.concatenate([_read_weights(*part) for part in parts])
     if not weights.any():
         raise ValueError("sample_weight is zero for every row. Give some rows a positive weight.")
     return weights
 
 
-def _read_weights(values: ArrayLike | None, name: str, n_samples: int) -> Array:
+def _read_weights(values: Any, name: str, n_samples: int) -> Array:
     if values is None or isinstance(values, Real):
         values = np.full(n_samples, 1 if values is None else values)
     weights = read_numbers(values, name, n_samples)

@@ -1,12 +1,12 @@
-"""Dealing rows into folds."""
+"""Assigning rows to folds."""
 
 import numpy as np
 from scipy import sparse
 
-from ._types import Array
+from .._types import Array
 
 
-def deal_folds(strata: Array, n_folds: int, random_state: np.random.RandomState | None) -> Array:
+def assign_rows(strata: Array, n_folds: int, random_state: np.random.RandomState | None) -> Array:
     """A fold for each row. Every stratum is spread as evenly as its size allows, however small.
 
     ``strata`` and the result are (n_samples,).
@@ -19,13 +19,14 @@ def deal_folds(strata: Array, n_folds: int, random_state: np.random.RandomState 
     return folds
 
 
-def deal_groups(
+def assign_groups(
     strata: Array, groups: Array, n_folds: int, random_state: np.random.RandomState | None
 ) -> Array:
     """A fold for each row, keeping groups whole: largest first, where its strata are rarest.
 
     ``strata``, ``groups`` and the result are (n_samples,).
     """
+    groups = np.unique(groups, return_inverse=True)[1]
     table = sparse.csr_array((np.ones(len(strata)), (groups, strata)))
     shares = table.data / np.bincount(strata)[table.indices]
     sizes = np.bincount(groups)

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._text import listed
 from .._types import Array
 from .._warnings import warn
 from .supervision import Supervision
-from .tasks import listed
 
 # Whole numbers look like a measurement once they take this many values, with few rows for each.
 MANY_LABELS = 20

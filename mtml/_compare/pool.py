@@ -9,15 +9,15 @@ from sklearn.base import is_regressor
 from sklearn.utils.validation import indexable
 
 from .._base.steps import steps_of, takes_task
+from .._data.dataset import Dataset
+from .._data.reading import is_keyed, read_rows, read_tables, read_task
+from .._data.task_stack import TaskStack
 from .._hmtml.estimator import HMTML
 from .._predict.classifier import MultiTaskClassifier
 from .._predict.regressor import MultiTaskRegressor
 from .._subspace.lmca import MultiTaskLMCA
-from .._validation.frames import read_tables
 from .._validation.ids import looks_continuous
 from .._validation.matrices import Columns, check_container
-from .._validation.task_stack import TaskStack
-from .._validation.tasks import TaskRows, is_keyed, read_rows, read_task
 from .contenders import is_metric, predicts
 
 
@@ -43,13 +43,13 @@ def default_estimator(X: Any, task: Any, are_numbers: bool, has_unlabeled: bool)
     return (MultiTaskLMCA if is_uniform and not has_unlabeled else HMTML)(random_state=0)
 
 
-def read_pool(X: Any, task: Any, estimator: Any) -> tuple[TaskRows, Any]:
+def read_pool(X: Any, task: Any, estimator: Any) -> tuple[Dataset, Any]:
     """The tasks, and all their rows in one container."""
     first, *_, last = steps_of(estimator) * 2
     if isinstance(X, TaskStack) or (is_metric(last) and (first is last or is_keyed(X))):
         data = read_rows(X, task)
         if data.keyed:
-            X = data.as_one_matrix() if len(set(data.columns)) == 1 else data.as_task_stack()
+            X = data.as_one_matrix() if len(set(data.columns)) == 1 else TaskStack(data)
         if isinstance(X, TaskStack) and not (is_metric(last) or takes_task(first)):
             X = data.as_one_matrix()
         return data, _indexable(X)
@@ -62,8 +62,7 @@ def read_pool(X: Any, task: Any, estimator: Any) -> tuple[TaskRows, Any]:
     # The cells are for the pipeline's first step to judge: it may take text or dates.
     check_container(X, "X")
     X = _indexable(X)
-    ids, positions = read_task(task, X.shape[0])
-    return TaskRows(ids, positions, [X], [Columns(0, None)] * len(ids), keyed=False), X
+    return Dataset.of_matrix(X, Columns(0, None), *read_task(task, X.shape[0])), X
 
 
 def _indexable(X: Any) -> Any:
@@ -73,7 +72,7 @@ def _indexable(X: Any) -> Any:
     return X if isinstance(X, TaskStack) else indexable(X)[0]
 
 
-def _joined(tables: list[Any], data: TaskRows) -> Any:
+def _joined(tables: list[Any], data: Dataset) -> Any:
     """One table from each task's. A column that a task lacks becomes gaps."""
     libraries = {type(table).__module__.split(".")[0] for table in tables}
     if libraries == {"polars"}:

@@ -3,57 +3,25 @@
 import copy
 from collections.abc import Callable, Sequence
 from functools import partial
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._base.steps import (
-    add_rows_to_steps,
-    add_task_to_steps,
-    call_steps,
-    fit_steps,
-    steps_of,
-    takes_task,
-)
+from .._columns.selecting import split_column
+from .._data.outliers import counting_rows
+from .._data.reading import read_task
 from .._io import checks
 from .._io.foreign import check_input_width
 from .._io.state import Field, saved
 from .._types import Array, MatrixLike
+from .._validation.ids import group_positions
 from .._validation.numbers import read_numbers
-from .._validation.tasks import listed, read_task
-from .._validation.wild import counting_rows
-
-
-def split_column(X: Any, column: Any) -> tuple[Any, Array]:
-    """X without the column, and the column. A string is a name; an integer, a position.
-
-    The results are (n_samples, n_features) and (n_samples,).
-    """
-    names = list(getattr(X, "columns", ()))
-    if sparse.issparse(X):
-        X = sparse.csr_array(X)
-    elif not names:
-        # A list that mixes ids with numbers must not be turned into text.
-        X = np.asarray(X, object if isinstance(X, list) else None)
-    width = X.shape[1] if X.ndim == 2 else 0
-    if isinstance(column, str) and names.count(column) == 1:
-        at = names.index(column)
-    elif isinstance(column, Integral) and -width <= int(column) < width:
-        at = int(column) % width
-    else:
-        found = f"its columns are {listed(names)}" if names else f"it has {width} unnamed columns"
-        raise ValueError(f"X needs one task column {column!r}, but {found}.")
-    rest = np.delete(np.arange(width), at)
-    cells = getattr(X, "iloc", X)
-    task = cells[:, [at]].toarray().ravel() if sparse.issparse(X) else np.asarray(cells[:, at])
-    return cells[:, rest], task
+from .steps import add_rows_to_steps, add_task_to_steps, call_steps, fit_steps, steps_of, takes_task
 
 
 def _row_of_x(rows: Array, at: int) -> tuple[str, int]:
@@ -135,7 +103,8 @@ class TaskColumn(MetaEstimatorMixin, BaseEstimator):
         if np.ndim(weights) > 0:
             weights = read_numbers(params["sample_weight"], "sample_weight", len(task))
         estimator = copy.deepcopy(self.estimator_)
-        for id_, rows in zip(*read_task(task, len(task)), strict=True):
+        ids, codes = read_task(task, len(task))
+        for id_, rows in zip(ids, group_positions(codes, len(ids)), strict=True):
             own = getattr(rest, "iloc", rest)[rows]
             if isinstance(weights, np.ndarray):
                 params["sample_weight"] = weights[rows]

@@ -9,8 +9,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import mtml
-from mtml._workflow import running
-from mtml._workflow.intervals import half_widths
+from mtml._compare import running
+from mtml._compare.intervals import half_widths
 from tests.samples import aligned_views, by_task, related_tasks
 
 X, Y, TASK = related_tasks(8, 15, 20)

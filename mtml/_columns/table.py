@@ -10,10 +10,8 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from .._types import Array
-from .matrices import Columns, check_container
-from .memory import check_memory
-from .task_stack import TaskStack
-from .tasks import TaskRows, is_keyed, read_dict_keys, read_rows, read_task
+from .._validation.matrices import Columns, check_container
+from .._validation.memory import check_memory
 
 _TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 # pandas' own markers of a gap, known by name so that pandas need not be installed.
@@ -31,24 +29,12 @@ class Table:
     def shape(self) -> tuple[int, ...]:
         return self.numbers.shape
 
+    def take_rows(self, rows: Array) -> "Table":
+        words = {at: column[rows] for at, column in self.words.items()}
+        return Table(self.columns, self.numbers[rows], words, self.declared)
+
     def title(self, column: int) -> str:
         return repr(self.columns.names[column]) if self.columns.names else str(column)
-
-
-def read_tables(X: Any, task: Any) -> TaskRows:
-    """As `read_rows`, but the ``sources`` of the result are `Table` objects."""
-    if isinstance(X, TaskStack):
-        data = read_rows(X, task)
-        tables = [read_table(matrix, "X") for matrix in data.sources]
-        return TaskRows(data.ids, data.positions, tables, data.columns, keyed=False)
-    if not is_keyed(X):
-        table = read_table(X, "X")
-        ids, positions = read_task(task, table.shape[0])
-        return TaskRows(ids, positions, [table], [table.columns] * len(ids), keyed=False)
-    ids = read_dict_keys(X, task, "X")
-    return TaskRows.of_dict(
-        ids, [(t := read_table(X[id_], f"X[{id_!r}]"), t.columns) for id_ in ids]
-    )
 
 
 def read_table(X: Any, name: str) -> Table:

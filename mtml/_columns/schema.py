@@ -9,10 +9,10 @@ from sklearn.preprocessing import OrdinalEncoder
 
 from .._io import checks
 from .._io.state import Field, saved
+from .._text import listed
 from .._types import Array
-from .._validation.frames import Table, as_words
 from .._validation.matrices import Columns, saved_columns
-from .._validation.tasks import TaskRows, listed
+from .table import Table, as_words
 
 UNSEEN_CATEGORY = -1
 # Text is taken for categories unless it has more distinct values than this, in over half its cells.
@@ -33,11 +33,9 @@ class Schema:
     categories: dict[int, list[str]]  # sorted, for each column that has them
 
     @classmethod
-    def of(cls, data: TaskRows, is_kept: Array) -> Self:
-        """For all the tables in ``data``, from the rows in the mask ``is_kept``: (n_samples,)."""
-        tables: list[Table] = data.sources
-        columns = _all_columns(data)
-        masks = data.by_task([is_kept]) if len(tables) > 1 else [is_kept]
+    def of(cls, tables: list[Table]) -> Self:
+        """For one table, or one for each task."""
+        columns = _all_columns([table.columns for table in tables])
         places = [_places(columns, table) for table in tables]
         worded = {
             place[at] for table, place in zip(tables, places, strict=True) for at in table.words
@@ -45,13 +43,13 @@ class Schema:
         categories = {}
         for column in sorted(worded):
             having = [
-                (table, place.index(column), mask)
-                for table, place, mask in zip(tables, places, masks, strict=True)
+                (table, place.index(column))
+                for table, place in zip(tables, places, strict=True)
                 if column in place
             ]
-            words = np.concatenate([_words(table, at)[mask] for table, at, mask in having])
+            words = np.concatenate([_words(table, at) for table, at in having])
             present = [word for word in words if word is not None]
-            if not any(at in table.declared for table, at, _ in having):
+            if not any(at in table.declared for table, at in having):
                 _check_text(present, having[0][0].title(having[0][1]))
             if present:
                 categories[column] = sorted(set(present))
@@ -87,12 +85,13 @@ class Schema:
         return cells
 
 
-def _all_columns(data: TaskRows) -> Columns:
+def _all_columns(given: list[Columns]) -> Columns:
     """The tasks' columns. Where all have names, each task may have its own."""
-    if len(set(data.columns)) == 1 or not all(own.names for own in data.columns):
-        data.check_same_columns()
-        return data.columns[0]
-    names = tuple(dict.fromkeys(name for own in data.columns for name in own.names or ()))
+    if len(set(given)) == 1 or not all(own.names for own in given):
+        for own in given:
+            given[0].check(own, "one table of X", "the first")
+        return given[0]
+    names = tuple(dict.fromkeys(name for own in given for name in own.names or ()))
     return Columns(len(names), names)
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from .._linalg.matrices import row_hashes
 from .._types import Array, Matrix
-from .copies import find_near_copies, merge_copies
-from .wild import find_wild_rows
+from .duplicates import find_near_copies, merge_copies
+from .outliers import find_wild_rows
 
 WILD = -1
 

@@ -10,9 +10,9 @@ import numpy as np
 from .._kernels.batches import batches
 from .._linalg.rows import squared_distances
 from .._linalg.segments import task_of_rows
+from .._text import listed
 from .._types import Array, Matrix
 from .._warnings import warn
-from .tasks import listed
 
 # A row is wild at this many times the distance from the others that nine in ten rows keep within.
 WILD_RATIO = 4.0

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._types import Matrix
-from .matrices import Columns
-from .tasks import read_rows
+from .._validation.index import by_index, index_of
+from .._validation.matrices import Columns
+from .reading import read_rows
 
 
 def aligned_groups(unlabeled: Any) -> Sequence[Mapping[Any, Any]]:
@@ -35,9 +36,15 @@ def read_aligned(unlabeled: Any, columns: dict[Any, Columns]) -> list[dict[Any, 
     """
     result = []
     for group in aligned_groups(unlabeled):
-        rows = read_rows(group, None, "unlabeled")
+        rows = read_rows(_in_one_order(group), None, "unlabeled")
         check_lengths(dict(zip(rows.ids, map(len, rows.positions), strict=True)))
         for task, found in zip(rows.ids, rows.columns, strict=True):
             columns.setdefault(task, found).check(found, f"unlabeled[{task!r}]", f"task {task!r}")
         result.append(dict(zip(rows.ids, rows.sources, strict=True)))
     return result
+
+
+def _in_one_order(group: Mapping[Any, Any]) -> dict[Any, Any]:
+    """Frames from pandas take the order of the first."""
+    first = next((index for U in group.values() if (index := index_of(U)) is not None), None)
+    return {task: by_index(U, first, f"unlabeled[{task!r}]") for task, U in group.items()}

@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
+from .._data.dataset import Dataset
+from .._data.outliers import counting_rows
 from .._types import Array
-from .._validation.tasks import TaskRows
-from .._validation.wild import counting_rows
 from .._warnings import gathered_warnings, warn
 from .entrants import Answers, Entrant, Part, transformed
 
@@ -29,7 +29,7 @@ class Folds:
     front: list[Any]
     entrants: dict[str, Entrant]
     whole: Part
-    data: TaskRows
+    data: Dataset
 
     def answers(self, splits: list[Split], n_workers: int, verbose: bool) -> dict[str, Answers]:
         """Each entrant's answers for the test rows, split after split."""

@@ -1,46 +1,37 @@
 """Tasks of different widths, as one container that can be indexed by row."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from .._types import Array, Matrix
-from .ids import id_array
-from .matrices import Columns
+from .._types import Array
+from .._validation.ids import id_array
+from .dataset import Dataset
 
 
 class TaskStack:
     """What `stack_tasks` returns in place of X. Its rows carry their tasks with them."""
 
-    def __init__(
-        self,
-        ids: list[Any],
-        matrices: list[Matrix],
-        columns: list[Columns],
-        codes: Array,
-        rows: Array,
-    ) -> None:
-        self.ids = ids
-        self.matrices = matrices
-        self.columns = columns
-        self.codes = codes
-        self.rows = rows
+    def __init__(self, data: Dataset) -> None:
+        blocks = [replace(block, index=None) for block in data.blocks]
+        self.data = Dataset(blocks, data.ids, data.task)
 
     @property
     def task(self) -> Array:
         """The task of each row."""
-        return id_array(self.ids)[self.codes]
+        return id_array(self.data.ids)[self.data.task]
 
     @property
     def shape(self) -> tuple[int]:
         return (len(self),)
 
     def __len__(self) -> int:
-        return len(self.codes)
+        return self.data.n_samples
 
     def __getitem__(self, key: Any) -> "TaskStack":
-        codes, rows = np.atleast_1d(self.codes[key], self.rows[key])
-        return TaskStack(self.ids, self.matrices, self.columns, codes, rows)
+        rows = np.atleast_1d(np.arange(len(self))[key])
+        return TaskStack(self.data.take(rows).without_empty_tasks())
 
     def __array__(self, *arguments: Any, **options: Any) -> Array:
         raise TypeError(
@@ -49,4 +40,4 @@ class TaskStack:
         )
 
     def __repr__(self) -> str:
-        return f"<{len(self)} rows of {len(np.unique(self.codes))} stacked tasks>"
+        return f"<{len(self)} rows of {len(self.data.ids)} stacked tasks>"

@@ -14,12 +14,12 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
 from .._base.steps import call_steps, carried, fit_transform_step, steps_of, takes_task
+from .._columns.schema import Schema
+from .._columns.table import read_table
+from .._data.reading import read_rows, read_tables
+from .._data.task_stack import TaskStack
 from .._predict.features import Features
-from .._predict.schema import Schema
 from .._types import Array
-from .._validation.frames import read_table, read_tables
-from .._validation.task_stack import TaskStack
-from .._validation.tasks import read_rows
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ def encoded(entrant: Entrant) -> Entrant:
     def run(train: Part, test: Part) -> Answers:
         if sparse.issparse(train.X):
             return entrant(train, test)
-        schema = Schema.of(read_tables(train.X, None), np.ones(len(train.y), dtype=bool))
+        schema = Schema.of(read_tables(train.X, None).sources)
         cells = [schema.cells(read_table(own.X, "X"), "X", "compare") for own in (train, test)]
         features = Features.of(cells[0], schema)
         X, X_test = (features(own, features.views[0]) for own in cells)

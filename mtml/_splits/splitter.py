@@ -1,32 +1,21 @@
 """Cross-validation over several tasks."""
 
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state
 
-from .._folds import deal_folds, deal_groups
-from .._types import Array, MatrixByTask, MatrixLike, Seed, TaskIds, TaskValues
+from .._columns.selecting import split_column
+from .._data.dataset import Dataset
+from .._data.task_stack import TaskStack
+from .._types import Array, MatrixLike, Seed, TaskIds
 from .._validation.ids import encode, looks_continuous, read_ids
+from .._validation.index import by_index, index_of
 from .._validation.parameters import check_integer
-from .._validation.task_stack import TaskStack
-from .._validation.tasks import read_rows
-from .column import split_column
-
-
-def stack_tasks(X: MatrixByTask, y: TaskValues) -> tuple[TaskStack, Array]:
-    """Turn dicts keyed by task into an X and a y that cross-validation can split by row.
-
-    The tasks may have different columns. mtml's estimators take the result with no ``task=``, and
-    its ``task`` attribute holds each row's id. Rows run task by task, in sorted order.
-    """
-    data = read_rows(X, None)
-    if not data.keyed:
-        raise ValueError("stack_tasks takes a dict {task: matrix}. One matrix needs no stacking.")
-    return data.as_task_stack(), data.labels(y)
+from .splits import make_splits
 
 
 class TaskStratifiedKFold(BaseCrossValidator):
@@ -81,21 +70,21 @@ class TaskStratifiedKFold(BaseCrossValidator):
         if task is None:
             raise ValueError("TaskStratifiedKFold needs the tasks: pass it column= or task=.")
         n_samples = X.shape[0] if hasattr(X, "shape") else len(np.asarray(X, dtype=object))
-        y = np.zeros(n_samples, dtype=int) if looks_continuous(y) else y
-        tasks, labels = (
-            encode(read_ids(v, name, n_samples))[1] for name, v in (("task", task), ("y", y))
-        )
-        strata = np.unique(tasks * n_samples + labels, return_inverse=True)[1]
+        index = index_of(X)
+
+        def codes(values: Any, name: str) -> tuple[Array, Array]:
+            return encode(read_ids(by_index(values, index, name), name, n_samples))
+
+        ids, tasks = codes(task, "task")
+        classes, labels = (None, None) if looks_continuous(y) else codes(y, "y")
+        group = None if groups is None else codes(groups, "groups")[1]
+        data = Dataset([], ids.tolist(), tasks, y=labels, classes=classes, group=group)
         random_state = check_random_state(self.random_state) if self.shuffle else None
-        if groups is None:
-            folds = deal_folds(strata, self.n_splits, random_state)
-        else:
-            owners = encode(read_ids(groups, "groups", n_samples))[1]
-            folds = deal_groups(strata, owners, self.n_splits, random_state)
-        if (found := len(np.unique(folds))) < self.n_splits:
+        splits = make_splits(data, "rows", self.n_splits, random_state)
+        if len(splits) < self.n_splits:
             kind = "rows" if groups is None else "groups"
+            n_found = max(len(splits), 1)
             raise ValueError(
-                f"{found} {kind} cannot fill n_splits={self.n_splits} folds. Lower it."
+                f"{n_found} {kind} cannot fill n_splits={self.n_splits} folds. Lower it."
             )
-        for fold in range(self.n_splits):
-            yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        yield from map(tuple, splits)

@@ -8,12 +8,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.neighbors import KNeighborsRegressor
 
+from .._base.column import TaskColumn
 from .._base.steps import check_reachable, steps_of, takes_task
 from .._hmtml.cv import HMTMLCV
 from .._hmtml.estimator import HMTML
 from .._knn.estimator import MultiTaskKNN
 from ..baselines import PerTask, Pooled
-from .column import TaskColumn
 from .entrants import (
     Answers,
     Entrant,

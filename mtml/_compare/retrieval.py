@@ -9,14 +9,15 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._adapter.estimator import EmbeddingAdapter, maps_queries_only
-from .._folds import deal_groups
+from .._data.dataset import Dataset
 from .._linalg.lengths import unit_rows
+from .._splits.folds import assign_groups
+from .._text import listed
 from .._threads import thread_count
 from .._types import Array
-from .._validation.ids import encode
+from .._validation.ids import encode, group_positions
 from .._validation.matrices import read_matrix
 from .._validation.parameters import check_integer
-from .._validation.tasks import TaskRows, group_positions, listed
 from ..baselines import PerTask, Pooled
 from ..metrics._ranking import Ranking
 from .comparison import Comparison
@@ -59,7 +60,7 @@ def class_splits(whole: Part, n_folds: int, rng: np.random.RandomState) -> list[
             "it out, or pass a splitter as cv to hold out rows."
         )
     n_folds = min(n_folds, counts.min() // LEAST_CLASSES)
-    folds = deal_groups(task_of, class_of, n_folds, rng)[inverse]
+    folds = assign_groups(task_of, class_of, n_folds, rng)[inverse]
     return [(np.flatnonzero(folds != f), np.flatnonzero(folds == f)) for f in range(n_folds)]
 
 
@@ -110,7 +111,7 @@ def _search(
 def tabulate_searches(
     answers: dict[str, Answers],
     whole: Part,
-    data: TaskRows,
+    data: Dataset,
     splits: list[Split],
     rng: np.random.RandomState,
     scoring: str,
@@ -119,14 +120,14 @@ def tabulate_searches(
     is_scored = ~np.isnan(answers["shared"].predicted)
     tested = np.concatenate([test for _, test in splits])[is_scored]
     found = {name: own.predicted[is_scored] for name, own in answers.items()}
-    tasks = group_positions(data.codes()[tested], len(data.ids))
+    tasks = group_positions(data.task[tested], len(data.ids))
     if lone := [id_ for id_, rows in zip(data.ids, tasks, strict=True) if len(rows) == 0]:
         raise ValueError(
             f"In task {listed(lone)} no held-out row has both a match and a row of another class "
             "to search among. Lower cv, or leave the task out."
         )
     # The queries of a class succeed or fail together, so the jackknife leaves out whole classes.
-    blocks = deal_groups(data.codes(), encode(whole.y)[1], N_BLOCKS, rng)[tested]
+    blocks = assign_groups(data.task, encode(whole.y)[1], N_BLOCKS, rng)[tested]
 
     def means(values: Array) -> Array:
         each = [values[rows].mean() for rows in tasks]

@@ -1,15 +1,17 @@
 """What each task is told about its rows: labels, pairs, triplets, or nothing."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from .._text import listed
 from .._types import Array
-from .ids import encode, read_ids
-from .numbers import read_numbers
-from .tasks import TaskRows, group_positions, listed, missing_target
+from .._validation.ids import encode, group_positions, read_ids
+from .._validation.index import by_index
+from .._validation.numbers import read_numbers
+from .dataset import Dataset, missing_target
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ def has_targets(labels: Array | None) -> bool:
 
 
 def read_supervision(
-    data: TaskRows, side: SideInformation, target: str = "classes"
+    data: Dataset, side: SideInformation, target: str = "classes"
 ) -> list[Supervision]:
     """One record for each task. In a dict, None or a missing key means none of that kind.
 
@@ -82,6 +84,7 @@ def read_supervision(
         if isinstance(value, Mapping) != data.keyed:
             raise ValueError(f"X and {name} must both be dicts keyed by task, or neither.")
     if not data.keyed:
+        side = replace(side, y=by_index(side.y, data.blocks[0].index, "y"))
         return _split_by_task(data, _read_one(data.n_samples, "", side, target))
     if (named := {task for value in given.values() for task in value}) != set(data.ids):
         raise ValueError(
@@ -89,13 +92,14 @@ def read_supervision(
             f"({listed(data.ids)}). Give both the same tasks, with None for a task without labels."
         )
     result = []
-    for task, rows in zip(data.ids, data.positions, strict=True):
+    for task, block in zip(data.ids, data.blocks, strict=True):
         own = SideInformation(**{name: value.get(task) for name, value in given.items()})
-        result.append(_read_one(len(rows), f"[{task!r}]", own, target))
+        own = replace(own, y=by_index(own.y, block.index, f"y[{task!r}]"))
+        result.append(_read_one(len(block.rows), f"[{task!r}]", own, target))
     return result
 
 
-def read_values(data: TaskRows, y: Any) -> Array:
+def read_values(data: Dataset, y: Any) -> Array:
     """The checked number of each row, of shape (n_samples,)."""
     supervision = read_supervision(data, SideInformation(y), "numbers")
     if any(own.values is None for own in supervision):
@@ -103,8 +107,8 @@ def read_values(data: TaskRows, y: Any) -> Array:
     return data.in_row_order([own.values for own in supervision])
 
 
-def _split_by_task(data: TaskRows, whole: Supervision) -> list[Supervision]:
-    codes = data.codes()
+def _split_by_task(data: Dataset, whole: Supervision) -> list[Supervision]:
+    codes = data.task
     local = data.in_row_order([np.arange(len(rows)) for rows in data.positions])
     parts = []
     for tuples in (whole.similar, whole.dissimilar, whole.triplets):

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
+from .._data.dataset import Dataset
 from .._types import Array
-from .._validation.tasks import TaskRows
 from .entrants import Answers, Part
 from .intervals import half_widths
 
@@ -88,13 +88,13 @@ class Panel:
         self,
         scorer: Any,
         whole: Part,
-        data: TaskRows,
+        data: Dataset,
         tested: Array,
         blocks: Array,
         answers: dict[str, Answers],
     ) -> None:
         truth = whole.y[tested]
-        self.tasks = data.codes()[tested]
+        self.tasks = data.task[tested]
         self.blocks = blocks[tested]
         judged = answers | {"perfect": Answers(truth, None)}
         self.judges = [

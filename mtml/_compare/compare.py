@@ -13,14 +13,16 @@ from sklearn.utils import check_random_state
 
 from .._adapter.estimator import EmbeddingAdapter
 from .._base.steps import steps_of
-from .._folds import deal_folds, deal_groups
+from .._data.dataset import Dataset
+from .._data.supervision import read_values
+from .._data.task_stack import TaskStack
+from .._splits.folds import assign_groups, assign_rows
+from .._splits.splitter import TaskStratifiedKFold
+from .._text import listed
 from .._threads import thread_count
 from .._types import AlignedRows, Array, Seed, TaskIds, TaskMatrices, TaskValues
 from .._validation.ids import encode, id_array
 from .._validation.parameters import check_n_jobs
-from .._validation.supervision import read_values
-from .._validation.task_stack import TaskStack
-from .._validation.tasks import TaskRows, listed
 from .comparison import Comparison
 from .contenders import POOLED_LINEAR, check_estimator, contenders, is_metric, predicts
 from .entrants import Answers, Part
@@ -29,7 +31,6 @@ from .judging import Judge, Panel
 from .pool import default_estimator, holds_numbers, read_pool
 from .retrieval import class_splits, read_retrieval, searchers, tabulate_searches
 from .running import Folds
-from .splitting import TaskStratifiedKFold
 
 
 def compare(
@@ -106,7 +107,7 @@ def compare(
         raise ValueError("compare needs two tasks or more. Pass task=, or X as a dict.")
     if shared_labels and isinstance(X, TaskStack) and len(set(data.columns)) > 1:
         raise ValueError("shared_labels=True pools the tasks' rows, so they need the same columns.")
-    codes = data.codes()
+    codes = data.task
     truth = read_values(data, y) if are_numbers else data.labels(y)
     owners = None if groups is None else encode(data.labels(groups, "groups"))[1]
     classes = None if are_numbers else encode(truth)[0]
@@ -139,9 +140,9 @@ def compare(
 
     tested = np.concatenate([test for _, test in splits])
     if owners is None:
-        blocks = deal_folds(codes, N_BLOCKS, rng)
+        blocks = assign_rows(codes, N_BLOCKS, rng)
     else:
-        blocks = deal_groups(codes, owners, N_BLOCKS, rng)
+        blocks = assign_groups(codes, owners, N_BLOCKS, rng)
     panel = Panel(scorer, whole, data, tested, blocks, answers)
     return _tabulate(panel, data.ids, scoring, type(last).__name__)
 
@@ -176,7 +177,7 @@ def _check_needs_no_probabilities(scorer: Any, whole: Part, name: str) -> None:
         ) from error
 
 
-def _could_pool(whole: Part, data: TaskRows) -> bool:
+def _could_pool(whole: Part, data: Dataset) -> bool:
     """Whether the tasks have the same columns, and some classes in common."""
     if isinstance(whole.X, TaskStack):
         return False
@@ -184,9 +185,9 @@ def _could_pool(whole: Part, data: TaskRows) -> bool:
     return whole.classes is None or n_in_tasks > len(whole.classes)
 
 
-def _usable(splits: Any, data: TaskRows) -> list[tuple[Array, Array]]:
+def _usable(splits: Any, data: Dataset) -> list[tuple[Array, Array]]:
     """The splits, without test rows whose task has no training row."""
-    codes = data.codes()
+    codes = data.task
     rows = np.arange(data.n_samples)
     kept = [(rows[train], rows[test][np.isin(codes[test], codes[train])]) for train, test in splits]
     seen = {t for _, test in kept for t in np.unique(codes[test])}

@@ -1,1 +1,0 @@
-"""Tools around the estimators: pipelines, splits, comparisons and files."""
