@@ -1,14 +1,18 @@
-"""Copies of a row, exact or with a little noise. Left apart, they would be each other's targets."""
+"""Duplicates of a row, exact or with a little noise. Left apart, they would predict each other."""
+
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
 from .._kernels.batches import batches
+from .._linalg.matrices import row_hashes
 from .._linalg.rows import squared_distances
 from .._linalg.segments import task_of_rows
 from .._search.neighbors import nearest_in_groups
 from .._types import Array, Matrix
+from .dataset import Dataset
 
 # A row's near copies are its nearest in its class, if the next lies over 1 / GAP times as far off.
 GAP = 0.3
@@ -16,21 +20,94 @@ MOST_COPIES = 16
 # Rows that lie evenly along a line have such a gap 39 % of the time, and in a plane 10 %.
 COPIED_SHARE = 0.7
 SAMPLED_ROWS = 24
+# Related columns, such as the flags of one category, agree together up to 1 / this more often.
+DEPENDENCE = 1e-3
+FEW_VALUES = 20
+
+
+def equal_runs(*keys: Array) -> tuple[Array, Array]:
+    """The rows in the order of ``keys``, the last one first; and where each run of equals starts.
+
+    The keys and the order are (n_samples,), and the starts (n_distinct,).
+    """
+    order = np.lexsort(keys)
+    is_new = np.any([key[order[1:]] != key[order[:-1]] for key in keys], axis=0)
+    return order, np.append(0, 1 + np.flatnonzero(is_new))
 
 
 def merge_copies(hashes: Array, y: Array, weights: Array) -> tuple[Array, Array]:
     """The first of each set of rows with one hash and one y, and each set's summed weight.
 
     The arguments are (n_samples,), and the results (n_distinct,). Rows that weigh the same keep
-    their order. Others take that of their hashes, so that weights and copies give the same bits
+    their order. Others take that of their hashes, so that weights and duplicates give the same bits
     however the rows were shuffled. Two of a million different rows share a hash once in 37 million.
     """
-    order = np.lexsort((y, hashes))
-    is_new = (np.diff(hashes[order]) != 0) | (y[order[1:]] != y[order[:-1]])
-    firsts = np.append(0, 1 + np.flatnonzero(is_new))
-    sums = np.add.reduceat(weights[order], firsts)
-    rows = order[firsts]
+    order, starts = equal_runs(y, hashes)
+    sums = np.add.reduceat(weights[order], starts)
+    rows = order[starts]
     return (np.sort(rows) if np.ptp(sums) == 0 else rows), sums
+
+
+def cell_hashes(cells: Array) -> Array:
+    """Equal for equal rows, missing values included: from (n_samples, n_cells) to (n_samples,)."""
+    # NaN has many bit patterns, and no cell is infinite.
+    return row_hashes(np.where(np.isnan(cells), np.inf, cells), 1)
+
+
+def with_duplicates_merged(data: Dataset) -> Dataset:
+    """One weighted row for each set of duplicates among a dataset's cells, task by task.
+
+    Inside a task they are in the order of their hashes, which is as good as random and does not
+    depend on the order in which they came.
+    """
+    assert data.y is not None and data.weight is not None
+    groups = [] if data.group is None else [data.group]
+    order, starts = equal_runs(data.y, *groups, cell_hashes(data.as_one_matrix()), data.task)
+    return replace(data.take(order[starts]), weight=np.add.reduceat(data.weight[order], starts))
+
+
+def with_duplicates_grouped(data: Dataset, hashes: Array) -> Dataset:
+    """With rows of one hash in one group, unless they are equal by chance. Both are (n_samples,)."""
+    distinct, codes = np.unique(hashes, return_inverse=True)
+    if len(distinct) == data.n_samples or are_equal_by_chance(data, codes):
+        return data
+    if data.group is None:
+        return replace(data, group=codes)
+    size = len(distinct) + data.group.max() + 1
+    links = sparse.coo_array(
+        (np.ones(len(codes)), (codes, len(distinct) + data.group)), (size,) * 2
+    )
+    return replace(data, group=csgraph.connected_components(links)[1][codes])
+
+
+def are_equal_by_chance(data: Dataset, keys: Array) -> bool:
+    """Whether equal rows, which have equal ``keys``, are natural, as in a table of a few flags.
+
+    They are if two rows of a task agree in every column about as often as they would if the columns
+    were independent. The user's next rows will then equal these too.
+    """
+    X = data.sources[0]
+    if len(data.blocks) > 1 or not (isinstance(X, np.ndarray) and X.dtype.kind in "biuf"):
+        return False
+    weights = np.ones(data.n_samples) if data.weight is None else data.weight / data.weight.max()
+
+    def pairs(values: Array) -> tuple[float, int]:
+        """The weight of the pairs of one task that agree, and how many values there are."""
+        distinct, codes = np.unique(values, return_inverse=True)
+        order, starts = equal_runs(codes, data.task)
+        return np.sum(np.add.reduceat(weights[order], starts) ** 2), len(distinct)
+
+    n_pairs, _ = pairs(data.task)
+    observed = pairs(keys)[0] / n_pairs
+    expected = 1.0
+    n_identifying = 0
+    for column in X.T:
+        agreeing, n_values = pairs(column)
+        expected *= agreeing / n_pairs
+        n_identifying += n_values > FEW_VALUES and agreeing < 2 * observed * n_pairs
+        if n_identifying > 1 or expected < DEPENDENCE * observed:
+            return False
+    return True
 
 
 def find_near_copies(
