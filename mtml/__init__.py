@@ -12,6 +12,7 @@ if _find_spec("mtml._kernels.simd") is None:
 from . import baselines, classic, datasets, losses, metrics
 from ._adapter.estimator import EmbeddingAdapter
 from ._base.column import TaskColumn
+from ._columns.faults import ColumnError
 from ._compare.compare import compare
 from ._compare.comparison import Comparison
 from ._config import show_config
@@ -38,6 +39,7 @@ __all__ = [
     "HMTMLCV",
     "LMNN",
     "NCA",
+    "ColumnError",
     "Comparison",
     "EmbeddingAdapter",
     "Iteration",

@@ -56,8 +56,8 @@ class Model:
     @property
     def categories(self) -> dict[str, list[str]]:
         first = self.steps[0]
-        known = first._schema.categories if isinstance(first, Predictor) else {}
-        return {self.features[at]: words for at, words in known.items()}
+        known = first._schema.kinds if isinstance(first, Predictor) else {}
+        return {self.features[at]: k.words for at, k in known.items() if hasattr(k, "words")}
 
     def read_features(self, table: Table) -> Any:
         if not isinstance(self.steps[0], Predictor):

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .._columns.schema import FEW_WORDS
+from .._columns.column import FEW_VALUES as FEW_WORDS
 from .._text import listed
 from .._types import Array
 from .._warnings import warn

@@ -1,137 +1,209 @@
-"""Which columns a predictor takes, and which of them hold categories."""
+"""Which columns a model takes, and how each becomes cells: floats, with NaN for a missing value."""
 
-import re
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any, Self
 
 import numpy as np
-from sklearn.preprocessing import OrdinalEncoder
 
 from .._io import checks
-from .._io.state import Field, saved
+from .._io.state import Field, migrates, saved, verify
 from .._text import listed
 from .._types import Array
 from .._validation.matrices import Columns, saved_columns
-from .table import Table, as_words
+from .._warnings import warn
+from .category import Category
+from .column import Column, Kind
+from .faults import for_each_column
+from .ids import Id
+from .number import Number
+from .registry import fit_kind
+from .spelling import as_word, find_names
+from .table import Table
 
-UNSEEN_CATEGORY = -1
-# Text is taken for categories unless it has more distinct values than this, in over half its cells.
-FEW_WORDS = 20
-_NUMBER = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
+_NUMBER = Number()
 
 
 @saved(
     "mtml.predictor.Schema",
     columns=Field("columns", saved_columns("n_columns")),
-    categories=Field("categories", checks.instance(dict)),
+    kinds=Field("kinds", checks.instance(dict)),
+    is_sorted=Field("is_sorted", checks.instance(bool)),
 )
 @dataclass(frozen=True)
 class Schema:
-    """Turns tables into *cells*: one float for each column, a category's code or NaN for a gap."""
+    columns: Columns  # in the user's order
+    kinds: dict[int, Kind]  # of the columns that are not numbers; those are read in one block
+    is_sorted: bool = True  # whether cells follow the sorted names, so that order changes nothing
 
-    columns: Columns
-    categories: dict[int, list[str]]  # sorted, for each column that has them
+    _derived = ("sources", "roles", "_first_cells")
 
     @classmethod
-    def of(cls, tables: list[Table]) -> Self:
-        """For one table, or one for each task."""
-        columns = _all_columns([table.columns for table in tables])
-        places = [_places(columns, table) for table in tables]
-        worded = {
-            place[at] for table, place in zip(tables, places, strict=True) for at in table.words
-        }
-        categories = {}
-        for column in sorted(worded):
-            having = [
-                (table, place.index(column))
-                for table, place in zip(tables, places, strict=True)
-                if column in place
-            ]
-            words = np.concatenate([_words(table, at) for table, at in having])
-            present = [word for word in words if word is not None]
-            if not any(at in table.declared for table, at in having):
-                _check_text(present, having[0][0].title(having[0][1]))
-            if present:
-                categories[column] = sorted(set(present))
-        return cls(columns, categories)
+    def of(cls, tables: list[Table], columns: Mapping[Any, str] | None = None) -> Self:
+        """For one table, or one for each task. ``columns`` overrules the detection of kinds."""
+        if not isinstance(columns, Mapping | None):
+            raise ValueError(f"columns={columns!r} must be a dict, such as {{'zip': 'category'}}.")
+        blank = cls(_all_columns(tables), {})
+        declared = {blank._find(key, "columns"): kind for key, kind in (columns or {}).items()}
+        places = [blank.places(table, table.name, "the first table") for table in tables]
+
+        def fit(at: int) -> Kind:
+            having = zip(tables, places, strict=True)
+            parts = [table.column(int(own[at])) for table, own in having if own[at] >= 0]
+            return fit_kind(Column.joined(parts), declared.get(at))
+
+        doubtful = np.ones(blank.columns.count, dtype=bool)
+        if not any(table.columns.names or table.categorical for table in tables):
+            # With no name to go by, finite numbers are numbers.
+            doubtful = ~np.all([np.isfinite(table.numbers).all(axis=0) for table in tables], axis=0)
+            doubtful[list(declared)] = True
+        kinds = for_each_column(fit, np.flatnonzero(doubtful).tolist())
+        schema = replace(blank, kinds={at: k for at, k in kinds.items() if type(k) is not Number})
+        ids = [schema._names[at] for at, k in kinds.items() if type(k) is Id and at not in declared]
+        remedy = f"To keep one, pass columns={{{ids[0]!r}: 'feature'}}." if ids else ""
+        if not len(schema.sources):
+            raise ValueError(
+                f"X has no column to learn from: {listed(schema._names)} are all ids or empty. "
+                + (remedy or "Pass a column that describes the rows.")
+            )
+        if ids:
+            warn(f"Left out as ids or row indexes: {listed(ids, len(ids))}. {remedy}")
+        return schema
 
     def _verify_saved(self) -> None:
-        for column, words in self.categories.items():
-            is_listed = isinstance(words, list) and all(isinstance(word, str) for word in words)
-            is_sound = is_listed and words and words == sorted(set(words))
-            checks.require(is_sound and column in range(self.columns.count), "has odd categories")
+        for at, kind in self.kinds.items():
+            is_sound = isinstance(kind, Kind) and type(at) is int and 0 <= at < self.columns.count
+            checks.require(is_sound, "has odd kinds of column")
+
+    @property
+    def _names(self) -> Any:
+        return self.columns.names or range(self.columns.count)
+
+    def _kind(self, at: int) -> Kind:
+        return self.kinds.get(at, _NUMBER)
+
+    @cached_property
+    def sources(self) -> Array:
+        """The column of each cell: (n_cells,)."""
+        order = list(range(self.columns.count))
+        if self.is_sorted:
+            order.sort(key=self._names.__getitem__)
+        return np.repeat(order, [len(self._kind(at).roles) for at in order])
+
+    @cached_property
+    def _first_cells(self) -> dict[int, int]:
+        """For each column that has cells, in their order."""
+        starts = np.flatnonzero(np.diff(self.sources, prepend=-1))
+        return dict(zip(self.sources[starts].tolist(), starts.tolist(), strict=True))
+
+    @cached_property
+    def roles(self) -> Array:
+        """Of each cell, "number", "code" or "vector": (n_cells,).
+
+        A code is a category's index, or -1 for one not seen at fit. A column's vector cells may
+        only be scaled together.
+        """
+        return np.array([r for at in self._first_cells for r in self._kind(at).roles.values()])
+
+    @property
+    def cell_names(self) -> list[str]:
+        parts = ((self._names[at], p) for at in self._first_cells for p in self._kind(at).roles)
+        return [f"{name} ({part})" if part else str(name) for name, part in parts]
+
+    def readings(self) -> list[tuple[str, str]]:
+        """Each column's name and how it was read, in the user's order."""
+        return [(str(name), self._kind(at).reading) for at, name in enumerate(self._names)]
+
+    def places(self, table: Table, name: str, owner: str) -> Array:
+        """Where each column stands in the table, or -1 if that lacks it: (n_columns,)."""
+        names, header = self.columns.names, table.columns.names
+        if self.columns == table.columns:
+            return np.arange(self.columns.count)
+        if table.is_frame:
+            positions = [str(at) for at in range(max(self.columns.count, table.columns.count))]
+            wanted = names or positions[: self.columns.count]
+            places = np.array(find_names(wanted, header or positions[: table.columns.count]))
+            if places.min() >= 0 or (names and header and places.max() >= 0):
+                return places
+        self.columns.check(table.columns, name, owner)
+        return np.arange(self.columns.count)
 
     def cells(self, table: Table, name: str, owner: str) -> Array:
-        """The table's cells, of shape (n_samples, n_columns). A column that it lacks is gaps."""
-        if self.columns.names and table.columns.names:
-            if unknown := [own for own in table.columns.names if own not in self.columns.names]:
-                raise ValueError(
-                    f"{name} has the columns {listed(unknown)}, which {owner} was not fitted on. "
-                    f"Pass only {listed(self.columns.names)}."
-                )
-        else:
-            self.columns.check(table.columns, name, owner)
-        places = _places(self.columns, table)
-        cells = np.full((table.shape[0], self.columns.count), np.nan)
-        cells[:, places] = table.numbers
-        for at, column in enumerate(places if table.words or self.categories else ()):
-            if column in self.categories:
-                cells[:, column] = _codes(_words(table, at), self.categories[column])
-            elif at in table.words and (word := next(filter(None, table.words[at]), None)):
-                raise ValueError(
-                    f"Column {table.title(at)} of {name} holds text, such as {word!r}, but held "
-                    "numbers at fit. Convert it, with NaN for a gap."
-                )
+        """Of shape (n_samples, n_cells). A column that the table lacks is missing all through."""
+        table = replace(table, name=name)
+        places = self.places(table, name, owner)
+        cells = table.numbers.take(places[self.sources], axis=1)
+        cells[:, places[self.sources] < 0] = np.nan
+        others = {*self.kinds, *self.sources[np.isinf(cells).any(axis=0)].tolist()}
+        if table.objects:
+            others.update(np.flatnonzero(np.isin(places, list(table.objects))).tolist())
+
+        def fill(at: int) -> None:
+            block = self._kind(at).cells(table.column(int(places[at])))
+            cells[:, self._first_cells[at] : self._first_cells[at] + block.shape[1]] = block
+
+        for_each_column(fill, sorted(self._read_from(places, others)))
         return cells
 
+    def _read_from(self, places: Array, columns: Any) -> list[int]:
+        """Those of the columns that have cells, and that a table has."""
+        return [at for at in columns if places[at] >= 0 and at in self._first_cells]
 
-def _all_columns(given: list[Columns]) -> Columns:
-    """The tasks' columns. Where all have names, each task may have its own."""
-    if len(set(given)) == 1 or not all(own.names for own in given):
-        for own in given:
-            given[0].check(own, "one table of X", "the first")
-        return given[0]
-    names = tuple(dict.fromkeys(name for own in given for name in own.names or ()))
-    return Columns(len(names), names)
-
-
-def _places(columns: Columns, table: Table) -> list[int]:
-    """Where each of the table's columns stands among ``columns``."""
-    if not (columns.names and table.columns.names) or columns == table.columns:
-        return list(range(table.columns.count))
-    if len(set(table.columns.names)) < table.columns.count:
-        raise ValueError("Two columns of X have the same name. Rename one.")
-    place = {name: at for at, name in enumerate(columns.names)}
-    return [place[name] for name in table.columns.names]
-
-
-def _words(table: Table, at: int) -> Array:
-    return table.words[at] if at in table.words else as_words(table.numbers[:, at])
-
-
-def _check_text(words: list[str], title: str) -> None:
-    distinct = set(words)
-    if len(distinct) <= FEW_WORDS:
-        return
-    others = sorted(word for word in distinct if not _NUMBER.fullmatch(word))
-    if len(others) < 0.2 * len(distinct):
-        example = f", and others such as {others[0]!r}" if others else ""
-        raise ValueError(
-            f"Column {title} holds numbers written as text{example}. Convert it to numbers, with "
-            "NaN for a gap; or, if they are codes, give it a categorical type."
+    def extended(self, table: Table) -> Self:
+        """With the table's new categories appended. Earlier rows keep their cells."""
+        places = self.places(table, table.name, "the model")
+        kinds = for_each_column(
+            lambda at: self.kinds[at].extended(table.column(int(places[at]))),
+            self._read_from(places, self.kinds),
         )
-    if 2 * len(distinct) > len(words):
-        raise ValueError(
-            f"Column {title} looks like free text, dates or ids: it has {len(distinct):,} "
-            f"different values in {len(words):,} cells. Leave it out, or embed the text; or, if "
-            "they are categories, give it a categorical type."
-        )
+        return replace(self, kinds=self.kinds | kinds)
+
+    def time_cell(self, time: Any) -> int | None:
+        """The cell that orders rows by the column ``time``; for None, by a lone date column."""
+        if time is None:
+            dates = [at for at, kind in self.kinds.items() if kind.is_date]
+            return self._first_cells[dates[0]] if len(dates) == 1 else None
+        at = self._find(time, "time")
+        if at in self.kinds and not self.kinds[at].is_date:
+            raise ValueError(
+                f"time={time!r} must name a column of dates or numbers, but it was read as: "
+                f"{self.kinds[at].reading}. Convert it, or give its kind in columns=."
+            )
+        return self._first_cells[at]
+
+    def _find(self, key: Any, argument: str) -> int:
+        """The column with that name or, failing that, at that position."""
+        count = self.columns.count
+        if isinstance(key, str | float | Integral):
+            if (at := find_names([as_word(key)], self.columns.names or ())[0]) >= 0:
+                return at
+            if isinstance(key, Integral) and -count <= int(key) < count:
+                return int(key) % count
+        names = self.columns.names
+        found = f"whose columns are {listed(names)}" if names else f"of {count} unnamed columns"
+        shown = repr(key) if np.ndim(key) == 0 else "an array"
+        raise ValueError(f"{argument}= must name a column of X, {found}, but it has {shown}.")
 
 
-def _codes(words: Array, categories: list[str]) -> Array:
-    is_gap = np.equal(words, np.array(None))
-    encoder = OrdinalEncoder(
-        categories=[categories], handle_unknown="use_encoded_value", unknown_value=UNSEEN_CATEGORY
-    )
-    codes = encoder.fit_transform(np.where(is_gap, categories[0], words)[:, None]).ravel()
-    return np.where(is_gap, np.nan, codes)
+def _all_columns(tables: list[Table]) -> Columns:
+    """Where all tables have names, each may have its own columns."""
+    if not all(table.columns.names for table in tables):
+        return tables[0].columns
+    names: list[str] = []
+    for header in dict.fromkeys(table.columns.names or () for table in tables):
+        taken = set(find_names(names, header))
+        names += [name for at, name in enumerate(header) if at not in taken]
+    return Columns(len(names), tuple(names))
+
+
+@migrates("mtml.predictor.Schema")
+def _keep_as_fitted(parameters: dict[str, Any], state: dict[str, Any]) -> None:
+    """Each column was one cell, a number or a category, in the user's order."""
+    categories = state.pop("categories", None)
+    checks.require(isinstance(categories, dict), "mtml.predictor.Schema has no categories")
+    state["kinds"] = {at: Category(words, is_declared=True) for at, words in categories.items()}
+    state["is_sorted"] = False
+    for kind in state["kinds"].values():
+        verify(kind)

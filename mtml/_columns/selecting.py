@@ -1,35 +1,63 @@
-"""Taking one column out of a table."""
+"""A frame's column names, and taking one column out of a table."""
 
 from numbers import Integral
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.exceptions import DuplicateError
 from scipy import sparse
 
 from .._text import listed
 from .._types import Array
+from .spelling import find_names
+
+
+def as_frame(X: Any) -> nw.DataFrame[Any] | None:
+    """X through narwhals, or None if it is no frame."""
+    if isinstance(X, np.ndarray | list | tuple):
+        return None
+    try:
+        frame = nw.from_native(X, pass_through=True)
+    except DuplicateError as error:
+        raise ValueError(f"Two columns of X have the same name. Rename one. {error}") from None
+    if isinstance(frame, nw.LazyFrame):
+        raise ValueError("X is a lazy frame. Pass its rows, from .collect() or .compute().")
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def column_names(X: Any) -> list[Any]:
+    """Those of a frame, as they are. An array has none."""
+    return [] if (frame := as_frame(X)) is None else list(frame.columns)
+
+
+def has_column(X: Any, name: Any) -> bool:
+    return isinstance(name, str) and _position(name, column_names(X)) >= 0
+
+
+def _position(name: str, names: list[Any]) -> int:
+    return find_names([name], [own if isinstance(own, str) else "" for own in names])[0]
 
 
 def split_column(X: Any, column: Any) -> tuple[Any, Array]:
     """X without the column, and the column. A string is a name; an integer, a position.
 
-    The results are (n_samples, n_features) and (n_samples,).
+    The results are (n_samples, n_features), of X's own type, and (n_samples,).
     """
-    names = list(getattr(X, "columns", ()))
+    frame = as_frame(X)
+    names = column_names(frame)
     if sparse.issparse(X):
         X = sparse.csr_array(X)
-    elif not names:
+    elif frame is None:
         # A list that mixes ids with numbers must not be turned into text.
         X = np.asarray(X, object if isinstance(X, list) else None)
-    width = X.shape[1] if X.ndim == 2 else 0
-    if isinstance(column, str) and names.count(column) == 1:
-        at = names.index(column)
-    elif isinstance(column, Integral) and -width <= int(column) < width:
+    width = X.shape[1] if len(X.shape) == 2 else 0
+    if isinstance(column, Integral) and -width <= int(column) < width:
         at = int(column) % width
-    else:
+    elif not isinstance(column, str) or (at := _position(column, names)) < 0:
         found = f"its columns are {listed(names)}" if names else f"it has {width} unnamed columns"
         raise ValueError(f"X needs one task column {column!r}, but {found}.")
-    rest = np.delete(np.arange(width), at)
-    cells = getattr(X, "iloc", X)
-    task = cells[:, [at]].toarray().ravel() if sparse.issparse(X) else np.asarray(cells[:, at])
-    return cells[:, rest], task
+    if frame is not None:
+        return frame.drop([names[at]]).to_native(), frame.get_column(names[at]).to_numpy()
+    values = X[:, [at]].toarray().ravel() if sparse.issparse(X) else X[:, at]
+    return X[:, np.delete(np.arange(width), at)], values

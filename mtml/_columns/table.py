@@ -1,122 +1,119 @@
-"""Tables as they come: pandas or polars frames, or arrays, with categories and gaps."""
+"""Tables as they come: frames of any library, arrays, lists or sparse matrices."""
 
-import datetime
-from dataclasses import dataclass
-from numbers import Real
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
 from .._types import Array
+from .._validation.ids import is_missing
 from .._validation.matrices import Columns, check_container
 from .._validation.memory import check_memory
+from .column import Column
+from .selecting import as_frame
+from .spelling import NUMBER_TYPES, as_word
 
-_TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
-# pandas' own markers of a gap, known by name so that pandas need not be installed.
-_GAP_TYPES = ("NoneType", "NAType", "NaTType")
+EXACT_INTEGERS = 2**53  # a float would merge larger ones, which may be ids
 
 
 @dataclass(frozen=True)
 class Table:
-    columns: Columns
-    numbers: Array  # (n_samples, n_columns) NaN for a gap, and all through a column of words
-    words: dict[int, Array]  # for each column of categories or text: (n_samples,) str or None
-    declared: frozenset[int] = frozenset()  # those of them that have a categorical type
+    """Values that are not yet interpreted: that is the work of a `Schema`."""
+
+    name: str
+    columns: Columns  # a header of 0, 1, 2... only gives positions, and no names
+    rows: Array  # (n_samples,) where each stood in the table that was passed
+    numbers: Array  # (n_samples, n_columns) NaN all through a column of objects
+    objects: dict[int, Array] = field(default_factory=dict)  # (n_samples,) for each other column
+    categorical: frozenset[int] = frozenset()  # the columns that have such a type
+    is_frame: bool = False
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.numbers.shape
 
     def take_rows(self, rows: Array) -> "Table":
-        words = {at: column[rows] for at, column in self.words.items()}
-        return Table(self.columns, self.numbers[rows], words, self.declared)
+        objects = {at: values[rows] for at, values in self.objects.items()}
+        return replace(self, rows=self.rows[rows], numbers=self.numbers[rows], objects=objects)
 
-    def title(self, column: int) -> str:
-        return repr(self.columns.names[column]) if self.columns.names else str(column)
+    def column(self, at: int) -> Column:
+        names = self.columns.names or ()
+        values = self.objects[at] if at in self.objects else self.numbers[:, at]
+        origins = [(self.name, self.rows)]
+        return Column(names[at] if names else at, values, origins, names, at in self.categorical)
 
 
 def read_table(X: Any, name: str) -> Table:
-    """X, of shape (n_samples, n_columns). Dates and infinities are refused by their column."""
+    """X, of shape (n_samples, n_columns)."""
     check_container(X, name)
-    if hasattr(X, "columns") and 0 not in X.shape:
-        cells = getattr(X, "iloc", X)
-        series = [cells[:, at] for at in range(X.shape[1])]
-        declared = [at for at, own in enumerate(series) if _is_categorical(own)]
-        table = _from_columns(Columns.of(X, len(series)), series, frozenset(declared), name)
-    else:
+    if (frame := as_frame(X)) is not None:
+        return _read_frame(frame, name)
+    # check_array would take longer than a small query does, only to hand such an array back.
+    if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biufmM"):
         # A list that mixes words with numbers must not be turned into text.
         dtype = object if isinstance(X, list | tuple) else None
-        array = check_array(
+        X = check_array(
             X, accept_sparse=True, dtype=dtype, ensure_all_finite=False, input_name=name
         )
-        columns = Columns(array.shape[1], None)
-        if sparse.issparse(array):
-            check_memory(4 * np.prod(array.shape), "Making X dense", "Reduce its columns first.")
-            array = array.toarray()
-        if array.dtype.kind in "biuf":
-            table = Table(columns, np.asarray(array, dtype=float, order="C"), {})
+    if sparse.issparse(X):
+        check_memory(4 * np.prod(X.shape), "Making X dense", "Reduce its columns first.")
+        X = X.toarray()
+    columns = Columns(X.shape[1], None)
+    if X.dtype.kind in "biuf":
+        return Table(name, columns, np.arange(len(X)), np.asarray(X, dtype=float, order="C"))
+    return _from_columns(name, columns, list(X.T))
+
+
+def _read_frame(frame: nw.DataFrame[Any], name: str) -> Table:
+    if 0 in frame.shape:
+        raise ValueError(f"{name} has shape {frame.shape}. Pass at least one row and one column.")
+    header = list(frame.columns)
+    names = None if header == list(range(len(header))) else tuple(map(as_word, header))
+    columns = Columns(len(header), names)
+    native = frame.to_native()
+    # pandas keeps such columns in blocks, and is slow to hand them out one by one.
+    if frame.implementation.is_pandas() and all(own.kind in "biuf" for own in set(native.dtypes)):
+        numbers = np.ascontiguousarray(native.to_numpy(float, na_value=np.nan))
+        if not (np.abs(numbers) > EXACT_INTEGERS).any():
+            return Table(name, columns, np.arange(len(numbers)), numbers, is_frame=True)
+    values = []
+    categorical = set()
+    for at, series in enumerate(frame.iter_columns()):
+        dtype = series.dtype
+        if dtype in (nw.Categorical, nw.Enum):
+            categorical.add(at)
+        is_plain = dtype.is_numeric() or dtype == nw.Boolean
+        values.append(series.to_numpy() if is_plain else np.fromiter(series.to_list(), object))
+    table = _from_columns(name, columns, values)
+    return replace(table, categorical=frozenset(categorical), is_frame=True)
+
+
+def _from_columns(name: str, columns: Columns, values: list[Array]) -> Table:
+    numbers = np.full((len(values[0]), len(values)), np.nan)
+    objects = {}
+    for at, own in enumerate(values):
+        if (floats := _as_floats(own)) is not None:
+            numbers[:, at] = floats
         else:
-            table = _from_columns(columns, list(array.T), frozenset(), name)
-    for row, column in np.argwhere(np.isinf(table.numbers))[:1]:
-        raise ValueError(
-            f"{name} contains infinity at row {row}, column {table.title(column)}. Replace it, "
-            "with NaN if the value is unknown."
-        )
-    return table
+            objects[at] = own if own.dtype == object else np.fromiter(own, object)
+    return Table(name, columns, np.arange(len(numbers)), numbers, objects)
 
 
-def _is_categorical(series: Any) -> bool:
-    return str(series.dtype).lower().startswith(("categor", "enum", "dictionary"))
-
-
-def _from_columns(
-    columns: Columns, series: list[Any], declared: frozenset[int], name: str
-) -> Table:
-    table = Table(columns, np.full((len(series[0]), len(series)), np.nan), {}, declared)
-    for at, own in enumerate(series):
-        values = np.asarray(own)
-        if values.dtype.kind in "biuf" and at not in declared:
-            table.numbers[:, at] = values
-            continue
-        kinds = {kind for kind in set(map(type, values)) if kind.__name__ not in _GAP_TYPES}
-        where = f"Column {table.title(at)} of {name}"
-        if at in declared:
-            table.words[at] = as_words(values)
-        elif any(issubclass(kind, _TIMES) or kind.__name__ == "Period" for kind in kinds):
-            raise ValueError(
-                f"{where} holds dates or times. Turn them into numbers that mean something, such "
-                "as days since a start or the month, or leave the column out."
-            )
-        elif all(map(_is_number, kinds)):
-            table.numbers[:, at] = [np.nan if _is_gap(value) else value for value in values]
-        elif all(_is_number(kind) or issubclass(kind, str) for kind in kinds):
-            table.words[at] = as_words(values)
-        else:
-            odd = next(k for k in kinds if not (_is_number(k) or issubclass(k, str)))
-            raise TypeError(
-                f"{where} holds a {odd.__name__}, but each cell of that argument must be a string, "
-                "a number or a gap. Convert the column, or leave it out."
-            )
-    return table
-
-
-def _is_number(kind: type) -> bool:
-    return issubclass(kind, Real | np.bool_) or kind.__name__ == "Decimal"
-
-
-def _is_gap(value: object) -> bool:
-    return type(value).__name__ in _GAP_TYPES or value != value
-
-
-def as_words(values: Array) -> Array:
-    """Each value as text, or None for a gap or blank; both (n_samples,). 3 and 3.0 are one word."""
-
-    def word(value: Any) -> str | None:
-        if _is_gap(value):
+def _as_floats(values: Array) -> Array | None:
+    """None unless floats hold the values without loss. Both are (n_samples,)."""
+    if values.dtype.kind in "bf":
+        return values
+    if values.dtype == object:
+        kinds = {kind for kind in set(map(type, values)) if not issubclass(kind, NUMBER_TYPES)}
+        if any(kind.__name__ not in ("NoneType", "NAType") for kind in kinds):
             return None
-        is_whole = _is_number(type(value)) and float(value).is_integer()
-        return str(int(value) if is_whole else value).strip() or None
-
-    return np.fromiter(map(word, values), object, len(values))
+        if np.timedelta64 in map(type, values):  # which NumPy counts as an integer
+            return None
+        values = np.where(is_missing(values), np.nan, values) if kinds else values
+    elif values.dtype.kind not in "iu":
+        return None
+    floats = values.astype(float)
+    return None if (np.abs(floats) > EXACT_INTEGERS).any() else floats

@@ -50,6 +50,7 @@ class Predictor(TaskEstimator):
 
     shared_labels: bool | str
     unseen_tasks: str
+    columns: Any
     verbose: bool
     random_state: Seed
     _are_numbers: bool
@@ -132,7 +133,7 @@ class Predictor(TaskEstimator):
         weights = _weights(data, sample_weight)
         is_kept = weights > 0
         ids = None if groups is None else encode(data.labels(groups, "groups"))[1][is_kept]
-        self._schema = Schema.of(data.only(is_kept).sources)
+        self._schema = Schema.of(data.only(is_kept).sources, self.columns)
         present, tasks = np.unique(data.task[is_kept], return_inverse=True)
         given = KeptRows(
             self._cells(data)[is_kept],
@@ -318,17 +319,12 @@ class Predictor(TaskEstimator):
         for i, index in enumerate(indices):
             table, _ = data.part(i)
             names = self._schema.columns.names
-            if (
-                index == UNSEEN
-                or not (names and table.columns.names)
-                or len(table.columns.names) >= len(names)
-            ):
+            is_absent = self._schema.places(table, data.name(i), type(self).__name__) < 0
+            if index == UNSEEN or not (names and is_absent.any()):
                 continue
             own = self._rows.cells[self._rows.of_task(index)]
-            absent = set(names) - set(table.columns.names)
-            if needed := [
-                n for at, n in enumerate(names) if n in absent and not np.isnan(own[:, at]).all()
-            ]:
+            used = np.unique(self._schema.sources[~np.isnan(own).all(axis=0)])
+            if needed := [names[at] for at in used if is_absent[at]]:
                 raise ValueError(
                     f"{data.name(i)} lacks the columns {listed(needed)}. Add them, filled with NaN "
                     "if their values are unknown."
@@ -351,7 +347,7 @@ class Predictor(TaskEstimator):
 
     def _verify_saved(self) -> None:
         super()._verify_saved()
-        n_columns = self._schema.columns.count
+        n_columns = len(self._schema.sources)
         sources = np.append(self._features.numeric, self._features.flagged)
         checks.require(
             set(self._columns) == {self._schema.columns}, "has a schema of other columns"

@@ -47,6 +47,9 @@ class MultiTaskClassifier(ClassifierMixin, ExplainedPredictor):
     unseen_tasks : {"raise", "shared"}, default="raise"
         What a task id that was never fitted gets: an error, or what the fitted tasks have in
         common. The second must be set before ``fit``, and takes labels to be shared.
+    columns : dict or None, default=None
+        A column's name or position, to "number", "category", "id" (leave it out) or "feature"
+        (never an id). The kinds of the other columns are detected.
     verbose : bool, default=False
         Show a progress bar.
     n_jobs : int, default=None
@@ -81,6 +84,7 @@ class MultiTaskClassifier(ClassifierMixin, ExplainedPredictor):
         shared_labels: bool | str = "auto",
         class_weight: str | Mapping[Any, float] | None = None,
         unseen_tasks: str = "raise",
+        columns: Mapping[Any, str] | None = None,
         verbose: bool = False,
         n_jobs: int | None = None,
         random_state: Seed = 0,
@@ -88,6 +92,7 @@ class MultiTaskClassifier(ClassifierMixin, ExplainedPredictor):
         self.shared_labels = shared_labels
         self.class_weight = class_weight
         self.unseen_tasks = unseen_tasks
+        self.columns = columns
         self.verbose = verbose
         self.n_jobs = n_jobs
         self.random_state = random_state

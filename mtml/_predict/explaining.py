@@ -166,11 +166,12 @@ class ExplainedPredictor(TransformerMixin, Predictor):
         own = self._rows.cells[self._rows.of_task(index)]
         cells = own[evenly_spaced(len(own), n_rows)]
         before = self._scores(cells, index)
-        moves = np.empty(cells.shape[1])
+        moves = np.empty(self.n_features_in_)
         for column in range(len(moves)):
             shuffled = cells.copy()
             # The rows are in an order as good as random already.
-            shuffled[:, column] = np.roll(cells[:, column], 1)
+            at = self._schema.sources == column
+            shuffled[:, at] = np.roll(cells[:, at], 1, axis=0)
             moves[column] = np.mean((self._scores(shuffled, index) - before) ** 2)
         return moves
 

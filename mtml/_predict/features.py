@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 from sklearn.impute import SimpleImputer
 
-from .._columns.schema import UNSEEN_CATEGORY, Schema
+from .._columns.category import UNSEEN_CATEGORY
+from .._columns.schema import Schema
 from .._io import checks
 from .._io.state import Field, saved
 from .._linalg.lengths import unit_rows
@@ -59,9 +60,9 @@ class Features:
     @classmethod
     def of(cls, cells: Array, schema: Schema) -> Self:
         """From the training rows' cells, of shape (n_samples, n_columns)."""
-        numeric = np.setdiff1d(np.arange(cells.shape[1]), list(schema.categories))
+        numeric = np.flatnonzero(schema.roles != "code")
         flags = [(int(column), -1) for column in np.flatnonzero(np.isnan(cells).any(axis=0))]
-        for column in schema.categories:
+        for column in np.flatnonzero(schema.roles == "code"):
             counts = np.bincount(cells[cells[:, column] >= 0, column].astype(int))
             flags += [(column, level) for level in np.argsort(-counts, kind="stable")[:MOST_LEVELS]]
         flagged, levels = np.array(flags, dtype=np.int64).reshape(-1, 2).T.copy()

@@ -1,5 +1,6 @@
 """The regressor for several related tables."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -70,12 +71,14 @@ class MultiTaskRegressor(RegressorMixin, ExplainedPredictor):
         *,
         shared_labels: bool | str = "auto",
         unseen_tasks: str = "raise",
+        columns: Mapping[Any, str] | None = None,
         verbose: bool = False,
         n_jobs: int | None = None,
         random_state: Seed = 0,
     ) -> None:
         self.shared_labels = shared_labels
         self.unseen_tasks = unseen_tasks
+        self.columns = columns
         self.verbose = verbose
         self.n_jobs = n_jobs
         self.random_state = random_state

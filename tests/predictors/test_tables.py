@@ -1,18 +1,17 @@
 """Tables as they come."""
 
-import datetime
-
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from mtml import MultiTaskRegressor
+from mtml import ColumnError, MultiTaskRegressor
 
 from .tables import SITES, clinic
 
 X, VALUE, SITE = clinic(90)
 NEW, NEW_VALUE, NEW_SITE = clinic(300, seed=1)
+# Named columns are taken in the order of their names, and an array's as they stand.
+X, NEW = X.sort_index(axis=1), NEW.sort_index(axis=1)
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +33,9 @@ FORMS = {
     "padded": lambda frame: frame.assign(ward=" " + frame["ward"]),
     "another index": lambda frame: frame.set_axis(np.arange(len(frame))[::-1]),
     "polars": as_polars,
+    "arrow": lambda frame: pytest.importorskip("pyarrow").table(frame),
+    "reversed": lambda frame: frame[frame.columns[::-1]],
+    "text": lambda frame: frame.astype(str),
     "polars categorical": lambda frame: as_polars(frame).cast(
         {"ward": pytest.importorskip("polars").Categorical}
     ),
@@ -62,7 +64,7 @@ def test_named_columns_may_come_in_any_order(model):
 
 def test_an_unseen_category_lies_between_the_known_ones(model):
     east, unseen, west = (
-        model.predict(NEW.assign(ward=ward), "oslo").mean() for ward in ("east", "?", "west")
+        model.predict(NEW.assign(ward=ward), "oslo").mean() for ward in ("east", "south", "west")
     )
     assert east + 0.5 < unseen < west - 0.5
 
@@ -87,33 +89,25 @@ def test_a_task_may_lack_a_column_altogether():
 @pytest.mark.parametrize(
     ("column", "message"),
     [
-        ([f"seen by Dr {i}" for i in range(90)], "'odd' looks like free text.*Leave it out"),
-        ([f"{i},5" for i in range(89)] + ["?"], r"'odd' holds numbers written as text.*'\?'"),
-        (pd.date_range("2020-01-01", periods=90), "'odd' of X holds dates.*days since"),
-        (pd.date_range("2020-01-01", periods=90, tz="UTC"), "'odd' of X holds dates"),
-        (pd.period_range("2020-01", periods=90, freq="M"), "'odd' of X holds dates"),
-        ([datetime.date(2020, 1, 1), None] * 45, "'odd' of X holds dates"),
-        ([0] * 89 + [-np.inf], "infinity at row 89, column 'odd'.*NaN"),
-        ([[1, 2]] * 90, "'odd' of X holds a list"),
-        (np.arange(90) * 1j, "'odd' of X holds a complex"),
+        (
+            [f"{i % 50},5" for i in range(89)] + ["?"],
+            "at row 0, holds '0,5', which is not a number",
+        ),
+        ([0] * 89 + [-np.inf], "at row 89, holds infinity.*NaN"),
+        ([[1, 2]] * 90, "at row 0, holds a list"),
+        (np.arange(90) * 1j, "at row 0, holds a complex"),
     ],
 )
 def test_a_column_that_cannot_be_used_is_refused_by_name(column, message):
-    with pytest.raises((ValueError, TypeError), match=message):
+    with pytest.raises(ColumnError, match=f"'odd' of X, {message}"):
         MultiTaskRegressor().fit(X.assign(odd=column), VALUE, task=SITE)
-
-
-def test_dates_are_refused_in_polars_too():
-    table = as_polars(X.assign(odd=datetime.date(2020, 1, 1)))
-    with pytest.raises(ValueError, match="'odd' of X holds dates"):
-        MultiTaskRegressor().fit(table, VALUE, task=SITE)
 
 
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        (NEW.assign(extra=1), "'extra', which MultiTaskRegressor was not fitted on"),
-        (NEW.assign(age="old"), "'age' of X holds text, such as 'old'"),
+        (NEW.drop(columns="age").assign(extra=1), "lacks the columns 'age'"),
+        (NEW.assign(age="old"), "'age' of X, at row 0, holds 'old'"),
         (NEW.to_numpy()[:, :4], "4 features"),
     ],
 )

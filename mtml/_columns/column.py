@@ -1,0 +1,140 @@
+"""One column's values, and what a kind of column must do with them."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from .._types import Array
+from .._validation.ids import is_missing
+from .faults import CellTypeError, ColumnError, Fault
+from .spelling import MISSING_MARKERS
+
+FEW_VALUES = 20  # a column of words with no more than these holds categories
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str | int  # its position if it has no name
+    values: Array  # (n_samples,) floats, or objects as they came
+    origins: list[tuple[str, Array]]  # the name of each table that they are from, and its rows
+    header: Sequence[str] = ()  # the names of the columns beside it
+    is_categorical: bool = False  # by its type, or on the user's word
+    option: str = ""  # what follows the colon in columns={name: "kind:option"}
+
+    @classmethod
+    def joined(cls, parts: list["Column"]) -> "Column":
+        if len(parts) == 1:
+            return parts[0]
+        return replace(
+            parts[0],
+            values=np.concatenate([part.values for part in parts]),
+            origins=[origin for part in parts for origin in part.origins],
+            is_categorical=any(part.is_categorical for part in parts),
+        )
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.values.dtype != object
+
+    @cached_property
+    def factorized(self) -> tuple[list[Any], Array]:
+        """The distinct values, and each row's index among them or -1 if missing: (n_samples,)."""
+        if self.is_numeric:
+            numbers, codes = np.unique(self.values, return_inverse=True)
+            return numbers[numbers == numbers].tolist(), np.where(np.isnan(self.values), -1, codes)
+        kinds = set(map(type, self.values))
+        if odd := {
+            k for k in kinds if issubclass(k, complex | tuple) or not issubclass(k, Hashable)
+        }:
+            row = next(at for at, value in enumerate(self.values) if type(value) in odd)
+            problem = (
+                f"holds a {type(self.values[row]).__name__}, but each cell of that argument must "
+                "be a string, a number, a date or missing"
+            )
+            raise CellTypeError(self.error(row, problem, "Convert it, or leave it out.").faults)
+        raw = np.fromiter(dict.fromkeys(self.values), object)
+        seen: dict[Any, int] = {}
+        index = {
+            value: -1 if is_gap else seen.setdefault(_stripped(value), len(seen))
+            for value, is_gap in zip(raw, is_missing(raw), strict=True)
+        }
+        return list(seen), np.fromiter(map(index.__getitem__, self.values), np.int64)
+
+    @cached_property
+    def counts(self) -> dict[Any, int]:
+        """How many rows hold each value. Markers such as "NA" count only as declared categories."""
+        distinct, codes = self.factorized
+        counts = zip(distinct, np.bincount(codes + 1)[1:].tolist(), strict=True)
+        return {v: n for v, n in counts if self.is_categorical or v not in MISSING_MARKERS}
+
+    def mostly(self, test: Callable[[Any], object]) -> bool:
+        """Whether at least half of the rows that have a value pass the test."""
+        return 2 * sum(n for v, n in self.counts.items() if test(v)) >= sum(self.counts.values())
+
+    def parsed(self, parse: Callable[[Any], Any], problem: str = "", remedy: str = "") -> Array:
+        """Each row's ``parse(value)``, or NaN: (n_samples,). None marks a value as bad."""
+        distinct, codes = self.factorized
+        results = [*map(parse, distinct), np.nan]
+        for row in np.flatnonzero(np.array([own is None for own in results])[codes])[:1]:
+            raise self.error(row, f"holds {distinct[codes[row]]!r}, {problem}", remedy)
+        return np.array(results, dtype=float)[codes]
+
+    def error(self, row: Any, problem: str, remedy: str) -> ColumnError:
+        """``row`` indexes ``values``, or is None for a fault of the whole column."""
+        if row is None:
+            return ColumnError([Fault(self.name, None, problem, remedy)])
+        places = ((name, int(at)) for name, rows in self.origins for at in rows)
+        table, at = next(place for i, place in enumerate(places) if i == row)
+        return ColumnError([Fault(self.name, at, problem, remedy, table)])
+
+    def setting(self, kind: str) -> str:
+        """The argument that makes this column one of that kind, for a remedy."""
+        return f"columns={{{self.name!r}: {kind!r}}}"
+
+
+def _stripped(value: Any) -> Any:
+    value = value.decode(errors="replace") if isinstance(value, bytes) else value
+    return str(value).strip() if isinstance(value, str) else value
+
+
+class Kind:
+    """How one column becomes cells. A new kind is `saved`, and listed in `registry.KINDS`."""
+
+    name: ClassVar[str]  # in columns=
+    options: ClassVar[tuple[str, ...]] = ()  # what may follow it there, after a colon
+
+    @classmethod
+    def detect(cls, column: Column) -> bool:
+        """Whether to take a column that no earlier kind took."""
+        return False
+
+    @classmethod
+    def fit(cls, column: Column) -> "Kind":
+        """Learn what `cells` needs, or raise ``column.error``."""
+        return cls()
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """For each cell, its name ("" for a lone one) and "number", "code" or "vector"."""
+        return {"": "number"}
+
+    @property
+    def reading(self) -> str:
+        """How the column was read, for a summary."""
+        return self.name
+
+    @property
+    def is_date(self) -> bool:
+        """Whether the first cell is a point in time."""
+        return False
+
+    def cells(self, column: Column) -> Array:
+        """Of shape (n_samples, n_cells), with NaN for a missing value."""
+        raise NotImplementedError
+
+    def extended(self, column: Column) -> Self:
+        """With what more rows bring. Earlier rows must keep their cells."""
+        return self

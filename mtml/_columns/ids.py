@@ -1,0 +1,139 @@
+"""Ids and saved row indexes. As features, they would leak the order of the labels."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._io.state import saved
+from .._types import Array
+from .category import Category
+from .column import Column, Kind
+from .number import Number
+from .spelling import as_number
+
+FEWEST_ROWS = 10  # that it takes to tell ids from chance
+DISTINCT_SHARE = 0.95  # of an id's values; a few rows may have been entered twice
+RUNNING_SHARE = 0.4  # of a running number's range that is left after a split or a filter
+
+# From pandas, Dask and R.
+_SAVED_INDEX = re.compile(
+    r"|Unnamed: 0(\.\d+)*|__index_level_\d+__|__null_dask_index__|\.\.\.1|(?i:row[._]?names?)"
+)
+# The patterns below match a name in lower case, with one space between its words.
+_INDEX = re.compile(r"index|idx|level 0|id|row( ?(id|nr|no|num|number|index))?")
+_SUBJECT = "subject|patient|participant|respondent"
+_ID = re.compile(rf"(.* )?(id|uu?id|guid|[ps]id|hhid|identifier|\w{{3,}}id)|id .*|{_SUBJECT}")
+_WORD_IN_ID = re.compile(
+    r".*([cmprs]aid|laid|acid|lipid|oid|fluid|quid|valid|solid|humid|rapid|grid|brid|rigid|arid"
+    r"|vid|drid|orchid|aphid|amid|plasmid|orid|oxid|(?<!jo|su)bid|(?<![acnors])kid)"
+)
+_SERIAL = re.compile(
+    rf".* (no|nr|key)|({_SUBJECT}|record|case|serial|account|order|sample) ?(no|nr|num|number)"
+)
+# What may well go up by one in each row, and still be a feature.
+_QUANTITY = re.compile(
+    r"\b(t|[xyz]|time\w*|date|(second|minute|hour|day|week|month|quarter|year)s?|sec|min|hr|wk|yr"
+    r"|doy|period|season|age|step|cycle|epoch|round|trial|visit|wave|generation|rank|dose|depth"
+    r"|distance|position|length|size|height|weight|temp|temperature|wavelength|lat|lon)\b"
+)
+
+
+@saved("mtml.columns.Id")
+class Id(Kind):
+    name = "id"
+
+    @classmethod
+    def detect(cls, column: Column) -> bool:
+        name = column.name if isinstance(column.name, str) else None
+        if name is not None and _SAVED_INDEX.fullmatch(name):
+            return True
+        if column.is_categorical:
+            return False
+        if not Number.detect(column):
+            if not _are_distinct(len(column.counts), sum(column.counts.values())):
+                return False
+            return _has_id_name(column) or column.mostly(_is_code)
+        if name is None:
+            return False
+        numbers = _numbers(column)
+        if index_like(name, numbers, column.header):
+            return True
+        # Each task's table may count its own rows.
+        parts = np.split(numbers, np.cumsum([len(rows) for _, rows in column.origins])[:-1])
+        return len(parts) > 1 and all(index_like(name, part, column.header) for part in parts)
+
+    @property
+    def roles(self) -> dict[str, str]:
+        return {}
+
+    @property
+    def reading(self) -> str:
+        return "id, left out"
+
+
+class RepeatedId(Kind):
+    """An id that many rows share, as a subject's do. Its order means nothing."""
+
+    name = "id"
+
+    @classmethod
+    def detect(cls, column: Column) -> bool:
+        return _has_id_name(column) and not np.any(_numbers(column) % 1 > 0)
+
+    @classmethod
+    def fit(cls, column: Column) -> Kind:
+        return Category.fit(column)
+
+
+def index_like(name: str, values: Array, header: Sequence[str] = ()) -> bool:
+    """Whether a column of numbers, of shape (n_samples,), only tells the rows apart.
+
+    ``header`` names the table's columns: X is R's name for a row index, unless there is a Y.
+    """
+    if _SAVED_INDEX.fullmatch(name):
+        return True
+    values = values[np.isfinite(values)].astype(float)
+    if len(values) < 2 or (values != np.round(values)).any():
+        return False
+    words = _words(name)
+    n_distinct = len(np.unique(values))
+    # Tables that were stacked count again from the start.
+    if _INDEX.fullmatch(words) and np.mean(np.diff(values) == 1) > 0.8:
+        return True
+    if _INDEX.fullmatch(words) or _is_id_name(words) or _SERIAL.fullmatch(words):
+        return _are_distinct(n_distinct, len(values))
+    is_quantity = "Y" in header if name == "X" else _QUANTITY.search(words) or name.isdigit()
+    if is_quantity or n_distinct < max(len(values), FEWEST_ROWS):
+        return False
+    # Numbers drawn from this range would all differ with a chance of about exp(-n² / 2 span).
+    span = np.ptp(values) + 1
+    return bool(n_distinct == span or n_distinct > max(RUNNING_SHARE * span, 4 * np.sqrt(span)))
+
+
+def _words(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+
+
+def _is_id_name(words: str) -> bool:
+    return bool(_ID.fullmatch(words)) and not _WORD_IN_ID.fullmatch(words)
+
+
+def _has_id_name(column: Column) -> bool:
+    return isinstance(column.name, str) and _is_id_name(_words(column.name))
+
+
+def _are_distinct(n_distinct: int, n_samples: int) -> bool:
+    return n_samples >= FEWEST_ROWS and n_distinct >= DISTINCT_SHARE * n_samples
+
+
+def _is_code(value: object) -> bool:
+    return bool(re.fullmatch(r"(?=.*\d)[-\w.:/#{}@+=]+", str(value), re.ASCII))
+
+
+def _numbers(column: Column) -> Array:
+    """NaN for whatever is no finite number: (n_samples,)."""
+    numbers = column.values
+    if not column.is_numeric:
+        numbers = column.parsed(lambda value: np.nan if (n := as_number(value)) is None else n)
+    return np.where(np.isinf(numbers), np.nan, numbers)
