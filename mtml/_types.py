@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from datetime import date
 from typing import Any, TypeAlias
+from uuid import UUID
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,7 +16,7 @@ Matrix: TypeAlias = Any
 
 # What users pass. A DataFrame or a Series is an ArrayLike, as is the result of `stack_tasks`.
 MatrixLike: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix
-Id: TypeAlias = str | int | float | np.generic  # of a task or a class
+Id: TypeAlias = str | int | float | date | UUID | np.generic  # of a task or a class
 # Keys are task ids. Mapping is invariant in them, so `Id` there would refuse a dict[str, _].
 MatrixByTask: TypeAlias = Mapping[Any, MatrixLike]
 TaskMatrices: TypeAlias = MatrixLike | MatrixByTask

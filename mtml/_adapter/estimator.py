@@ -14,6 +14,7 @@ from .._base.estimator import UNSEEN
 from .._base.metric import MultiTaskMetric
 from .._base.transformer import read_point_pairs
 from .._data.dataset import Dataset
+from .._data.reading import one_id
 from .._data.supervision import SideInformation
 from .._fit.monitor import Callback, Monitor
 from .._fit.run import Run, read_run, running
@@ -217,9 +218,9 @@ class EmbeddingAdapter(MultiTaskMetric):
 
         X is (n_samples, n_features), and ``task`` one new id. The rest are as for `fit`.
         """
-        new = self._new_id(task)
+        X, new = self._new_task(X, task)
         run = read_run(type(self).__name__, self.get_params(deep=False))
-        data = read_embeddings(X, new)
+        data = read_embeddings(X, one_id(new))
         self._columns[0].check(data.columns[0], "X", run.name)
         self._check_parameters(self.n_features_in_, 1)
         given = SideInformation(y, pairs, pair_labels, triplets, sample_weight)

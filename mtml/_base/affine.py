@@ -14,7 +14,7 @@ from .._linalg.rows import apply_map
 from .._threads import thread_count
 from .._types import Array, MatrixLike
 from .._validation.directions import check_directions
-from .._validation.matrices import Columns, read_matrix, saved_columns
+from .._validation.matrices import Columns, read_like, saved_columns
 from .landmarks import LANDMARKS, Landmarks, verify_landmarks
 
 
@@ -40,10 +40,6 @@ class AffineMap(TransformerMixin, BaseEstimator):
         x maps to ``components_ @ x + offset_``. An adapter's map then scales it to unit length,
         and a kernel metric's acts on the landmark features of x.
     """
-
-    # For pickles that lack them.
-    _has_unit_outputs = False
-    _landmarks: Landmarks | None = None
 
     def _hold(
         self,
@@ -85,8 +81,7 @@ class AffineMap(TransformerMixin, BaseEstimator):
         X is (n_samples, n_features), and the result (n_samples, n_components).
         """
         check_is_fitted(self)
-        X, columns = read_matrix(X, keeps_half=self._has_unit_outputs)
-        self._columns.check(columns, "X", type(self).__name__)
+        X = read_like(X, self._columns, type(self).__name__, keeps_half=self._has_unit_outputs)
         if self._landmarks is not None:
             Z = self._landmarks.embed(X, self.components_, self._centre, thread_count(None))
             return Z.astype(self._dtype or Z.dtype, copy=False)

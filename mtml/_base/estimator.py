@@ -8,15 +8,15 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from .._data.dataset import Dataset
-from .._data.reading import read_rows, read_task
+from .._data.reading import is_keyed, read_rows, read_task, split_task
 from .._io import checks
 from .._io.foreign import check_input_width
 from .._io.state import ABSENT, Field, saved
 from .._text import listed
 from .._threads import thread_count
 from .._types import Array
-from .._validation.ids import id_array, read_ids
-from .._validation.matrices import Columns, saved_columns
+from .._validation.ids import find_ids, id_array, read_ids
+from .._validation.matrices import Columns, headers_of, saved_columns
 from .._validation.parameters import check_n_jobs
 
 # The index that stands for a task that the model has not seen, where it allows one.
@@ -118,10 +118,26 @@ class TaskEstimator(BaseEstimator):
             raise ValueError("add_task takes the rows of one task. Pass its one id as task=.")
         [new] = read_task(task, 1)[0]
         known = self.tasks_.tolist()
-        if new in known:
+        if find_ids([new], known)[0] in known:
             raise ValueError(f"Task {new!r} is already fitted. Choose a new id, or fit again.")
         read_ids([*known, new], "The set of task ids", len(known) + 1)
         return new
+
+    def _new_task(self, X: Any, task: Any) -> tuple[Any, Any]:
+        """The rows of a task to add, under the fitted columns if it must have them; and its id."""
+        self._check_fitted()
+        X, ids = split_task(X, task, self._columns[0].headers)
+        if np.ndim(ids) > 0 and isinstance(task, str):
+            ids = read_task(ids, len(ids))[0]
+            if len(ids) > 1:
+                raise ValueError(
+                    f"add_task takes the rows of one task, but the column {task!r} holds "
+                    f"{listed(ids)}. Add them one at a time."
+                )
+            [task] = ids
+        new = self._new_id(task)
+        columns = self._columns_of_any_task(new)
+        return X if columns is None else columns.select(X), new
 
     def _serves_unseen_tasks(self) -> bool:
         return False
@@ -139,11 +155,15 @@ class TaskEstimator(BaseEstimator):
                     "mtml.TaskColumn."
                 )
             return [0]
+        ids = find_ids(ids, index)
         unknown = [task for task in ids if task not in index]
         if unknown and not self._serves_unseen_tasks():
+            has_option = any(name.endswith("unseen_tasks") for name in self.get_params())
             raise ValueError(
                 f"Unknown task {listed(unknown)}: {type(self).__name__} was fitted on "
                 f"{listed(list(index))}. Pass one of those, or add the new one with add_task."
+                + " With unseen_tasks='shared', it gets what all tasks share."
+                * has_option
             )
         return [index.get(task, UNSEEN) for task in ids]
 
@@ -165,8 +185,19 @@ class TaskEstimator(BaseEstimator):
     def _read(self, X: Any, task: Any) -> tuple[Dataset, list[int]]:
         """Rows to transform or predict, and the index of each of their tasks."""
         self._check_fitted()
-        rows = self._read_rows(X, task)
+        rows = self._read_rows(*self._arranged(X, task))
         return rows, self._match(rows)
+
+    def _arranged(self, X: Any, task: Any) -> tuple[Any, Any]:
+        """X and ``task`` as at fit: each frame has just its task's columns, in their order."""
+        if is_keyed(X):
+            return {t: self._columns[self._index(t)].select(part) for t, part in X.items()}, task
+        if not headers_of(X):
+            return X, task
+        X, task = split_task(X, task, self._task_indices)
+        are_alike = hasattr(self, "feature_names_in_")
+        index = 0 if are_alike else self._indices(read_task(task, len(X))[0])[0]
+        return self._columns[index].select(X), task
 
     def _match(self, rows: Dataset) -> list[int]:
         """The index of each of their tasks, once the rows are known to have its columns."""

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._data.dataset import Dataset
+from .._data.reading import one_id
 from .._data.supervision import SideInformation
 from .._fit.fit import Fit, Method, Parametrize, fit_maps, read_tasks
 from .._fit.penalties import Penalties, read_alpha
@@ -108,11 +109,11 @@ class SharedAndOwn(MetricLearner, MultiTaskMetric):
         X is one matrix of shape (n_samples, n_features), and ``task`` one new id. The rest are as
         for `fit`.
         """
-        new = self._new_id(task)
+        X, new = self._new_task(X, task)
         name = type(self).__name__
         method = replace(self._method().checked(), features=self._landmarks)
         run = read_run(name, {**self._run_params(), "checkpoint": None})
-        backend = self._threads(X, new)
+        backend = self._threads(X, one_id(new))
         self._columns[0].check(backend.data.columns[0], "X", name)
         given = SideInformation(y, pairs, pair_labels, triplets, sample_weight)
         own = self._neutral()[None]

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._types import Matrix
+from .._validation.ids import find_ids
 from .._validation.index import by_index, index_of
-from .._validation.matrices import Columns
-from .reading import read_rows
+from .._validation.matrices import Columns, read_matrix
+from .reading import read_keys
 
 
 def aligned_groups(unlabeled: Any) -> Sequence[Mapping[Any, Any]]:
@@ -36,15 +37,22 @@ def read_aligned(unlabeled: Any, columns: dict[Any, Columns]) -> list[dict[Any, 
     """
     result = []
     for group in aligned_groups(unlabeled):
-        rows = read_rows(_in_one_order(group), None, "unlabeled")
-        check_lengths(dict(zip(rows.ids, map(len, rows.positions), strict=True)))
-        for task, found in zip(rows.ids, rows.columns, strict=True):
-            columns.setdefault(task, found).check(found, f"unlabeled[{task!r}]", f"task {task!r}")
-        result.append(dict(zip(rows.ids, rows.sources, strict=True)))
+        matrices = {}
+        for task, U in arranged(group, columns).items():
+            name = f"unlabeled[{task!r}]"
+            matrices[task], found = read_matrix(U, name)
+            columns.setdefault(task, found).check(found, name, f"task {task!r}")
+        check_lengths({task: U.shape[0] for task, U in matrices.items()})
+        result.append(matrices)
     return result
 
 
-def _in_one_order(group: Mapping[Any, Any]) -> dict[Any, Any]:
-    """Frames from pandas take the order of the first."""
+def arranged(group: Mapping[Any, Any], columns: Mapping[Any, Columns]) -> dict[Any, Any]:
+    """Frames take the order of the first one's rows, and the ``columns`` known of their task."""
     first = next((index for U in group.values() if (index := index_of(U)) is not None), None)
-    return {task: by_index(U, first, f"unlabeled[{task!r}]") for task, U in group.items()}
+    result = {}
+    for key in read_keys(group, None, "unlabeled"):
+        [task] = find_ids([key], columns)
+        U = by_index(group[key], first, f"unlabeled[{key!r}]")
+        result[task] = columns[task].select(U) if task in columns else U
+    return result

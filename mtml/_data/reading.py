@@ -1,17 +1,18 @@
 """A `Dataset` from any of the forms in which users pass rows and their tasks."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from functools import partial
 from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 from scipy import sparse
 
+from .._columns.selecting import split_column
 from .._columns.table import read_table
 from .._types import Array, MatrixByTask, TaskValues
-from .._validation.ids import encode, id_array, read_ids
+from .._validation.ids import encode, id_array, read_ids, spelled
 from .._validation.index import by_index, index_of
-from .._validation.matrices import Columns, read_matrix
+from .._validation.matrices import Columns, headers_of, read_matrix
 from .dataset import Block, Dataset
 from .task_stack import TaskStack
 
@@ -21,7 +22,20 @@ Reader: TypeAlias = Callable[[Any, str], tuple[Any, Columns]]
 
 def read_rows(X: Any, task: Any, name: str = "X", keeps_half: bool = False) -> Dataset:
     """Matrices of finite numbers."""
+    X = in_one_column_order(X) if is_keyed(X) else X
     return read_dataset(X, task, partial(read_matrix, keeps_half=keeps_half), name)
+
+
+def in_one_column_order(X: MatrixByTask) -> dict[Any, Any]:
+    """Frames with the same columns take the order of the first of them."""
+    orders: dict[frozenset[str], Columns] = {}
+    ordered = {}
+    for task, frame in X.items():
+        columns = Columns.of(frame, len(headers_of(frame)))
+        ordered[task] = orders.setdefault(frozenset(map(spelled, columns.headers)), columns).select(
+            frame
+        )
+    return ordered
 
 
 def read_tables(X: Any, task: Any) -> Dataset:
@@ -47,10 +61,11 @@ def read_dataset(X: Any, task: Any, read: Reader, name: str = "X") -> Dataset:
             )
         return X.data
     if not is_keyed(X):
+        X, task = split_task(X, task)
         matrix, columns = read(X, name)
         block = Block(matrix, columns, np.arange(matrix.shape[0]), index_of(X))
         return Dataset([block], *read_task(by_index(task, block.index, "task"), len(block.rows)))
-    ids = _read_keys(X, task, name)
+    ids = read_keys(X, task, name)
     blocks = []
     first = 0
     for id_ in ids:
@@ -61,13 +76,25 @@ def read_dataset(X: Any, task: Any, read: Reader, name: str = "X") -> Dataset:
     return Dataset(blocks, ids, np.repeat(np.arange(len(ids)), sizes), keyed=True)
 
 
+def split_task(X: Any, task: Any, ids: Container[Any] = ()) -> tuple[Any, Any]:
+    """If ``task`` names a column of X and is none of ``ids``: X without that column, and it."""
+    if not isinstance(task, str) or task not in headers_of(X):
+        return X, task
+    return (X, one_id(task)) if task in ids else split_column(X, task)
+
+
+def one_id(task: Any) -> Array:
+    """An id in a form that is never taken for the name of a column."""
+    return np.array(task, dtype=object)
+
+
 def read_task(task: Any, n_samples: int) -> tuple[list[Any], Array]:
     """The distinct ids in ``task`` (None, one id, or one for each row), and each row's index."""
     if task is None:
         return [None], np.zeros(n_samples, dtype=np.int64)
     if not isinstance(task, list | tuple) and np.ndim(task) == 0:
-        ids = read_ids([np.asarray(task).item()], "task", 1)
-        return ids.tolist(), np.zeros(n_samples, dtype=np.int64)
+        ids = read_ids(np.reshape(task, 1), "task", 1)
+        return id_array(ids.tolist()).tolist(), np.zeros(n_samples, dtype=np.int64)
     ids, codes = encode(read_ids(task, "task", n_samples))
     return ids.tolist(), codes
 
@@ -77,7 +104,7 @@ def is_keyed(X: object) -> TypeGuard[MatrixByTask]:
     return isinstance(X, Mapping) and not sparse.issparse(X)
 
 
-def _read_keys(X: MatrixByTask, task: Any, name: str) -> list[Any]:
+def read_keys(X: MatrixByTask, task: Any, name: str) -> list[Any]:
     """The tasks of a dict, sorted."""
     if task is not None:
         raise ValueError(f"{name} is a dict, whose keys name the tasks. Leave task= out.")

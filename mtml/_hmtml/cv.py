@@ -134,7 +134,7 @@ class HMTMLCV(ViewMetric):
         self, X: MatrixLike | None, y: ArrayLike | None = None, *, task: Id, **params: Any
     ) -> Self:
         """As `HMTML.add_task`, with the chosen weights."""
-        self._new_id(task)
+        self._check_fitted()
         self.estimator_.add_task(X, y, task=task, **params)
         return self._adopt()
 

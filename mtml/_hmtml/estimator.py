@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
+from .._data.reading import one_id
 from .._data.supervision import SideInformation
 from .._fit.monitor import Callback
 from .._fit.run import Run, read_run, running
@@ -246,10 +247,10 @@ class HMTML(ViewMetric):
         X is one matrix, or None, and ``task`` one new id. ``unlabeled`` holds rows that the new
         task and some fitted ones have all seen; it is how they teach it.
         """
-        new = self._new_id(task)
+        X, new = self._new_task(X, task)
         settings = Settings.checked(self.get_params())
         known = dict(zip(self.tasks_.tolist(), self._columns, strict=True))
-        data = read_views(X, new, SideInformation(y, pairs, pair_labels), unlabeled, known)
+        data = read_views(X, one_id(new), SideInformation(y, pairs, pair_labels), unlabeled, known)
         if data.ids[len(known) :] != [new]:
             raise ValueError(
                 f"X and unlabeled must bring one new task, {new!r}; got {data.ids[len(known) :]}."

@@ -6,8 +6,10 @@ agree. Inside `per_task`, a name that starts with ``task_`` may have another siz
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from datetime import date
 from numbers import Integral, Real
 from typing import TypeAlias
+from uuid import UUID
 
 import numpy as np
 from scipy import sparse
@@ -122,13 +124,19 @@ def _check_finite(values: np.ndarray) -> None:
     require(np.isfinite(values).all(), "is not finite")
 
 
+def is_id(value: object) -> bool:
+    """Whether it can name a task or a class. pandas' types are known by name: it is optional."""
+    is_range = type(value).__name__ in ("Interval", "Period")
+    return (is_range or isinstance(value, str | Real | date | UUID)) and value == value
+
+
 def ids(name: str) -> Check:
     """Distinct task ids or class labels."""
 
     def check(value: object, sizes: Sizes) -> None:
         array("biufUO", name)(value, sizes)
         listed = np.asarray(value).tolist()
-        require(all(isinstance(id_, str | Real) and id_ == id_ for id_ in listed), "holds no ids")
+        require(all(map(is_id, listed)), "holds no ids")
         require(len(set(listed)) == len(listed), "holds an id twice")
 
     return check

@@ -4,7 +4,11 @@ import dataclasses
 import inspect
 import os
 from collections import UserList
+from collections.abc import Callable
+from datetime import date, datetime
+from importlib import import_module
 from typing import Any, TypeAlias
+from uuid import UUID
 
 import numpy as np
 from scipy import sparse
@@ -27,12 +31,32 @@ TYPES: dict[str, type] = {
 }
 
 
+def _interval(left: Any, right: Any, closed: str) -> Any:
+    pandas = import_module("pandas")
+    ends = [pandas.Timestamp(end) if isinstance(end, date) else end for end in (left, right)]
+    return pandas.Interval(*ends, closed)
+
+
+# What builds each kind of node from its items.
+_BUILDERS: dict[str, Callable[..., Any]] = {
+    "list": lambda *items: list(items),
+    "tuple": lambda *items: items,
+    "objects": lambda *items: np.fromiter(items, object),
+    "slice": slice,
+    "date": date.fromisoformat,
+    "datetime": datetime.fromisoformat,
+    "uuid": UUID,
+    "interval": _interval,
+    "period": lambda *items: import_module("pandas").Period(*items),
+}
+
+
 def parameter_names(cls: type) -> list[str]:
     """The arguments of an estimator's constructor. A record has only state."""
     return [] if dataclasses.is_dataclass(cls) else list(inspect.signature(cls).parameters)
 
 
-def encode(value: object, arrays: dict[str, Array], where: str) -> Node:
+def encode(value: Any, arrays: dict[str, Array], where: str) -> Node:
     """The node for ``value``, whose arrays are added to ``arrays``. Errors name ``where``."""
 
     def inner(item: object) -> Node:
@@ -59,6 +83,14 @@ def encode(value: object, arrays: dict[str, Array], where: str) -> Node:
         return inner(value.data)
     if type(value).__name__ == "Index":  # of pandas, as in `frame.columns`
         return inner(np.asarray(value).tolist())
+    if isinstance(value, date):
+        return {"datetime" if isinstance(value, datetime) else "date": [value.isoformat()]}
+    if isinstance(value, UUID):
+        return {"uuid": [str(value)]}
+    if type(value).__name__ == "Interval":
+        return {"interval": list(map(inner, (value.left, value.right, value.closed)))}
+    if type(value).__name__ == "Period":
+        return {"period": [str(value), value.freqstr]}
     if isinstance(value, slice):
         return {"slice": list(map(inner, (value.start, value.stop, value.step)))}
     if isinstance(value, np.dtype) and value.kind in "biufUO":
@@ -124,11 +156,7 @@ def decode(node: Node, arrays: dict[str, Array], migrating: bool = False) -> Any
         matrix = sparse.csr_array(tuple(items[:3]), shape=items[3])
         matrix.check_format()
         return matrix
-    if kind == "slice":
-        return slice(*items)
-    if kind == "objects":
-        return np.fromiter(items, object)
-    return {"list": list, "tuple": tuple}[kind](items)
+    return _BUILDERS[kind](*items)
 
 
 def _decode_object(content: Node, arrays: dict[str, Array], migrating: bool) -> object:

@@ -11,7 +11,7 @@ from .._base.estimator import TaskEstimator
 from .._base.steps import add_task_to_steps, routes_task
 from .._data.dataset import Dataset
 from .._data.labelled import accuracy
-from .._data.reading import read_rows
+from .._data.reading import one_id, read_rows, split_task
 from .._data.weights import read_sample_weight
 from .._io import checks
 from .._io.foreign import output_width
@@ -139,6 +139,7 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
         check_integer("n_neighbors", self.n_neighbors, 1)
         check_choice("neighbors", self.neighbors, ("own", "pooled"))
         self._n_threads()
+        X, task = split_task(X, task)
         data = read_rows(X, task)
         labels = data.labels(y)
         weights = read_sample_weight(data, sample_weight)
@@ -181,9 +182,9 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
 
         X is (n_samples, n_features). With pooled neighbours its rows vote in the other tasks too.
         """
-        new = self._new_id(task)
+        X, new = self._new_task(X, task)
         metric = self.metric_
-        data = read_rows(X, new)
+        data = read_rows(X, one_id(new))
         more = self._read_more(data, y, sample_weight)
         if self._pool is not None:
             self._columns[0].check(data.columns[0], "X", type(self).__name__)
@@ -212,8 +213,8 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
 
         X is (n_samples, n_features). The metric stays, and the rows count after all earlier ones.
         """
-        index = self._fitted_index(task)
         data, _ = self._read(X, task)
+        index = self._fitted_index(data.ids[0] if len(data.ids) == 1 else data.ids)
         self._keep(self._read_more(data, y, sample_weight), index)
         self._derive()
         return self

@@ -177,6 +177,7 @@ class PairClassifier(ClassifierMixin, TaskEstimator):
     def _measure(self, X: Any, pairs: Any, task: Any) -> tuple[Pairs, Array, Array]:
         """The pairs, their distances, and the index of each one's task."""
         self._check_fitted()
+        X, task = self._arranged(X, task)
         given = Pairs.read(X, pairs, task)
         indices = np.array(self._match(given.data))
         owners = indices[given.data.task[given.indices[:, 0]]]

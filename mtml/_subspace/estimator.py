@@ -19,7 +19,7 @@ from .._fit.training import TrainingTask
 from .._io import checks
 from .._io.state import Field, saved
 from .._types import Array, FilePath, MatrixLike, Seed
-from .._validation.matrices import read_matrix
+from .._validation.matrices import read_like
 from .._validation.memory import check_memory
 from .._validation.parameters import check_choice, check_integer, check_number
 from ..losses import Loss, PairLoss
@@ -262,8 +262,7 @@ class SharedSubspace(SharedAndOwn):
         Their dot products approximate the kernel. Without one, they are the rows themselves.
         """
         self._check_fitted()
-        rows, columns = read_matrix(X)
-        self._columns[0].check(columns, "X", type(self).__name__)
+        rows = read_like(X, self._columns[0], type(self).__name__)
         return rows if self._landmarks is None else self._landmarks(rows, self._n_threads())
 
     def _verify_saved(self) -> None:

@@ -1,6 +1,10 @@
-"""Class labels and task ids: any strings, integers or booleans, turned into codes."""
+"""Class labels and task ids: strings, integers, dates, UUIDs or intervals, turned into codes."""
 
-from collections.abc import Sequence
+import re
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from datetime import date, datetime, time
 from numbers import Integral, Real
 from typing import Any
 
@@ -8,6 +12,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import column_or_1d
 
+from .._io.checks import is_id
+from .._text import listed
 from .._types import Array
 
 
@@ -34,6 +40,8 @@ def read_ids(values: Any, name: str, n_samples: int) -> Array:
             f"{name} has shape {array.shape}, but there are {n_samples} rows. "
             "Pass one for each row."
         )
+    if array.dtype.kind == "M":
+        array = _as_dates(array)
     if array.dtype.kind in "OT":  # T is NumPy's StringDType
         array = _read_objects(array.astype(object, copy=False), name)
     if array.dtype.kind == "f":
@@ -51,10 +59,61 @@ def _read_objects(array: Array, name: str) -> Array:
         return id_array(array.tolist())
     if all(issubclass(kind, Real) for kind in kinds):
         return array.astype(float)
+    for row in np.flatnonzero(is_missing(array))[:1]:
+        raise _missing(name, row, array[row])
+    if kinds == {np.datetime64}:
+        return _as_dates(np.array(array.tolist()))
     for row, value in enumerate(array):
-        if not isinstance(value, str | Real) or value != value:
-            raise _missing(name, row, value)
-    raise ValueError(f"{name} mixes strings and numbers. Convert them all to one of the two.")
+        if not is_id(value):
+            raise ValueError(
+                f"{name} holds a {type(value).__name__} at row {row}. Convert it to strings, "
+                "integers or dates."
+            )
+    try:
+        sorted(set(array))
+    except TypeError:
+        is_plain = all(issubclass(kind, str | Real) for kind in kinds)
+        mix = "strings and numbers" if is_plain else "values that cannot be compared"
+        raise ValueError(f"{name} mixes {mix}. Convert them all to one type.") from None
+    return array
+
+
+def _as_dates(array: Array) -> Array:
+    """Python's dates and times, with None for NaT. NumPy would give nanoseconds as integers."""
+    return (array.astype("M8[us]") if array.dtype > np.dtype("M8[us]") else array).astype(object)
+
+
+def find_ids(ids: list[Any], known: Collection[Any]) -> list[Any]:
+    """For each id, the one among ``known`` that it stands for, as 2 does for "2"; or else itself.
+
+    Two different strings are always two ids.
+    """
+    if all(id_ in known for id_ in ids):
+        return ids
+    by_spelling = defaultdict(list)
+    for id_ in known:
+        by_spelling[spelled(id_)].append(id_)
+
+    def find(id_: Any) -> Any:
+        alike = by_spelling[spelled(id_)]
+        found = [other for other in alike if not (isinstance(other, str) and isinstance(id_, str))]
+        if len(found) > 1:
+            raise ValueError(f"{id_!r} could stand for any of {listed(found)}. Pass one of those.")
+        return found[0] if found else id_
+
+    return [id_ if id_ in known else find(id_) for id_ in ids]
+
+
+def spelled(value: Any) -> str:
+    """Text that is the same for a value in each of the types that readers of a file give it."""
+    text = str(value)
+    if whole := re.fullmatch(r"(-?\d+)(\.0*)?", text):
+        return str(int(whole[1]))
+    if isinstance(value, str | date):
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(text)
+            return str(moment.date() if moment.time() == time() else moment)
+    return text.lower() if text.lower() in ("true", "false") else text
 
 
 def looks_continuous(values: Any) -> bool:

@@ -2,10 +2,11 @@
 
 import mmap
 from dataclasses import dataclass
-from importlib import import_module
 from importlib.util import find_spec
+from operator import ne
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
@@ -14,51 +15,99 @@ from .._io import checks
 from .._io.state import Field, saved
 from .._kernels.batches import batches
 from .._types import Matrix
+from .ids import spelled
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 SCANNED_VALUES = 1 << 17  # read twice, so a block should stay in cache
+
+
+def headers_of(X: Any) -> list[Any]:
+    """What heads each column of a frame from pandas, polars or Arrow. Other inputs have none."""
+    if type(X) is np.ndarray or not nw.dependencies.is_into_dataframe(X):
+        return []
+    return list(X.columns if hasattr(X, "iloc") else nw.from_native(X).columns)
 
 
 @saved(
     "mtml.Columns",
     count=Field("count", checks.size("n_features")),
     names=Field("names", checks.optional(checks.instance(tuple))),
+    numbers=Field("numbers", checks.optional(checks.instance(tuple)), None),
 )
 @dataclass(frozen=True)
 class Columns:
-    """How many columns a matrix has, and their names if it is a table with text headers."""
+    """How many columns a matrix has, and their headers if it is a frame."""
 
     count: int
-    names: tuple[str, ...] | None
+    names: tuple[str, ...] | None  # scikit-learn's feature names, which must all be text
+    numbers: tuple[str, ...] | None = None  # any other headers, as text
 
     @classmethod
     def of(cls, X: Any, count: int) -> "Columns":
-        names = tuple(getattr(X, "columns", ()))
-        named = len(names) == count and all(isinstance(name, str) for name in names)
-        return cls(count, tuple(map(str, names)) if named else None)
+        headers = headers_of(X)
+        if len(headers) != count:
+            return cls(count, None)
+        if all(isinstance(header, str) for header in headers):
+            return cls(count, tuple(map(str, headers)))
+        return cls(count, None, tuple(map(spelled, headers)))
+
+    @property
+    def headers(self) -> tuple[str, ...]:
+        return self.names or self.numbers or ()
+
+    @property
+    def _is_named(self) -> bool:
+        """Headers that count from 0 are pandas' stand-ins, and say only where a column stood."""
+        return bool(self.names) or self.headers not in ((), tuple(map(str, range(self.count))))
+
+    def select(self, X: Any) -> Any:
+        """These columns of a frame, in this order. Any other X is left for `check` to judge."""
+        given = Columns.of(X, len(headers_of(X)))
+        if not given.headers or given.headers == self.headers:
+            return X
+        wanted, found = self._comparable(given)
+        place = {header: at for at, header in enumerate(found)}
+        has_each_once = bool(wanted) and set(wanted) <= set(place) and len(place) == given.count
+        if not has_each_once or not (self._is_named or self.count == given.count):
+            return X
+        at = [place[header] for header in wanted]
+        return X.iloc[:, at] if hasattr(X, "iloc") else nw.from_native(X)[:, at].to_native()
+
+    def _comparable(self, given: "Columns") -> tuple[list[str], list[str]]:
+        """The headers of both, spelled so that the number 450 equals the text "450.0"."""
+        spell = str if self.names and given.names else spelled
+        return list(map(spell, self.headers)), list(map(spell, given.headers))
 
     def _verify_saved(self) -> None:
-        if self.names is not None:
-            are_text = all(isinstance(name, str) for name in self.names)
-            checks.require(are_text and len(self.names) == self.count, "has the wrong names")
+        for headers in filter(None, (self.names, self.numbers)):
+            are_text = all(isinstance(header, str) for header in headers)
+            checks.require(are_text and len(headers) == self.count, "has the wrong names")
 
     def check(self, given: "Columns", what: str, owner: str) -> None:
         """Raise unless ``given`` are these columns. Names are compared if both have them."""
-        if self.names and given.names and self.names != given.names:
-            missing = [name for name in self.names if name not in given.names]
-            unknown = [name for name in given.names if name not in self.names]
+        if given._is_named and self._is_named and ne(*self._comparable(given)):
+            wanted, found = self._comparable(given)
+            missing = [name for name in wanted if name not in found]
+            unknown = [name for name in found if name not in wanted]
             faults = [f"{missing[:5]} are missing"] * bool(missing)
             faults += [f"{unknown[:5]} are new"] * bool(unknown)
             raise ValueError(
                 f"The columns of {what} differ from those that {owner} expects: "
                 f"{' and '.join(faults) or 'their order has changed'}. "
-                f"Select the same columns in the same order, starting {list(self.names[:5])}."
+                f"Select the same columns in the same order, starting {wanted[:5]}."
             )
         if self.count != given.count:
             raise ValueError(
                 f"{what} has {given.count} features, but {owner} is expecting {self.count} "
                 "features as input. Pass the same columns."
             )
+
+
+def read_like(X: Any, columns: Columns, owner: str, name: str = "X", **options: bool) -> Matrix:
+    """`read_matrix`, for rows that must have these columns."""
+    matrix, found = read_matrix(columns.select(X), name, **options)
+    columns.check(found, name, owner)
+    return matrix
 
 
 def saved_columns(width: str) -> checks.Check:
@@ -76,9 +125,8 @@ def with_names(X: Matrix, columns: Columns) -> Any:
     """X as a table again if its columns had names, for an estimator that looks at them."""
     if columns.names is None or sparse.issparse(X):
         return X
-    if find_spec("pandas"):
-        return import_module("pandas").DataFrame(X, columns=columns.names, copy=False)
-    return import_module("polars").from_numpy(X, columns.names, orient="row")
+    library: Any = next(filter(find_spec, ("pandas", "polars", "pyarrow")))
+    return nw.from_numpy(X, list(columns.names), backend=library).to_native()
 
 
 def check_container(X: Any, name: str) -> None:

@@ -11,7 +11,8 @@ from .._search.neighbors import nearest_rows
 from .._threads import thread_count
 from .._types import Array, Matrix
 from .._validation.ids import encode, read_ids
-from .._validation.matrices import read_matrix
+from .._validation.index import by_index, index_of
+from .._validation.matrices import read_like, read_matrix
 from .._validation.parameters import check_n_jobs
 from .._warnings import warn
 
@@ -40,9 +41,9 @@ class Ranking:
         n_threads = thread_count(check_n_jobs(n_jobs))
         is_own = gallery is None
         Q, columns = read_matrix(queries, "queries")
-        X, gallery_columns = (Q, columns) if is_own else read_matrix(gallery, "gallery")
-        columns.check(gallery_columns, "gallery", "a search with these queries")
-        asked = read_ids(labels, "labels", Q.shape[0])
+        X = Q if is_own else read_like(gallery, columns, "a search with these queries", "gallery")
+        asked = read_ids(by_index(labels, index_of(queries), "labels"), "labels", Q.shape[0])
+        gallery_labels = by_index(gallery_labels, index_of(gallery), "gallery_labels")
         held = asked if is_own else read_ids(gallery_labels, "gallery_labels", X.shape[0])
         both = np.concatenate([asked.astype(object), held.astype(object)])
         codes = encode(read_ids(both, "labels with gallery_labels", len(both)))[1]

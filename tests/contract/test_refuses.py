@@ -76,8 +76,8 @@ def test_a_missing_or_unknown_task_after_a_fit_with_several(estimator):
     model = fit(estimator)
     with pytest.raises(ValueError, match="needs task="):
         model.transform(X)
-    with pytest.raises(ValueError, match="Unknown task '1'"):
-        model.transform(X, task="1")
+    with pytest.raises(ValueError, match="Unknown task '7'"):
+        model.transform(X, task="7")
 
 
 @each()
@@ -87,7 +87,6 @@ def test_columns_that_differ_from_those_at_fit(estimator):
     for other, message in [
         (X[:, :4], "has 4 features"),
         (table.rename(columns={"b": "B"}), r"\['b'\] are missing and \['B'\] are new"),
-        (table[list("bacde")], "order has changed"),
         (planted(X, np.nan), "NaN at row 7"),
     ]:
         with pytest.raises(ValueError, match=message):

@@ -1,0 +1,165 @@
+"""Frames are matched by name and by index, and ids by what they stand for."""
+
+from datetime import date
+from uuid import UUID
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import mtml
+from tests.samples import by_task, labelled_pairs
+
+from .roster import TASK, X, Y
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+FRAME = pd.DataFrame(X, columns=list("abcde"))
+PAIRS, SIGNS = labelled_pairs(Y, TASK, 40)
+METRIC = mtml.MultiTaskLMCA(max_iter=5, random_state=0)
+MODELS = {
+    "metric": METRIC,
+    "adapter": mtml.EmbeddingAdapter(max_iter=5),
+    "HMTML": mtml.HMTML(max_iter=5, random_state=0),
+    "PerTask": mtml.baselines.PerTask(METRIC),
+    "vote": mtml.MultiTaskKNN(METRIC, 5),
+    "scaled vote": mtml.MultiTaskKNN(make_pipeline(StandardScaler(), METRIC), 5),
+    "pairs": mtml.PairClassifier(METRIC, cv=2),
+}
+
+
+def each(*but):
+    names = [name for name in MODELS if name not in but]
+    return pytest.mark.parametrize("model", [MODELS[name] for name in names], ids=names)
+
+
+def fit(model, X=FRAME, y=Y, task=TASK, **more):
+    if isinstance(model, mtml.PairClassifier):
+        more |= {"pairs": PAIRS, "pair_labels": SIGNS}
+    return clone(model).fit(X, y, task=task, **more)
+
+
+def answer(model, X=FRAME, task=TASK):
+    if isinstance(model, mtml.PairClassifier):
+        return model.decision_function(X, task, pairs=PAIRS)
+    if isinstance(model, mtml.MultiTaskKNN):
+        return model.kneighbors(X, task=task)[0]
+    return model.transform(X, task=task)
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        [date(2020, 1, day) for day in (1, 2, 3)],
+        pd.date_range("2020-01-01", periods=3, unit="ns"),
+        pd.date_range("2020-01-01 12:00", periods=3, tz="Europe/Oslo"),
+        pd.period_range("2020-01", periods=3, freq="M"),
+        [UUID(int=number) for number in (5, 6, 7)],
+        pd.interval_range(0.0, 1.5, 3),
+        pd.interval_range(pd.Timestamp("2020-01-01"), periods=3),
+    ],
+    ids=["dates", "times", "zoned times", "months", "UUIDs", "intervals", "intervals of time"],
+)
+def test_dates_uuids_and_intervals_are_ids_and_survive_a_file(ids, tmp_path):
+    task, y = (pd.Series(ids).iloc[codes].reset_index(drop=True) for codes in (TASK, Y))
+    mtml.save(mtml.MultiTaskKNN(n_neighbors=1).fit(X, y, task=task), tmp_path / "model.npz")
+    model = mtml.load(tmp_path / "model.npz")
+    assert (model.predict(X, task=task) == y).all()
+    for one in (task[0], task.to_numpy()[0], str(task[0])):
+        assert model.score(X[:24], y[:24], task=one) == 1
+    with pytest.raises(ValueError, match="task is missing at row 3"):
+        clone(model).fit(X, y, task=task.mask(task.index == 3))
+
+
+@each()
+@pytest.mark.parametrize(("fitted", "asked"), [(str, int), (str, float), (int, str), (float, str)])
+def test_a_task_is_known_whatever_its_type(model, fitted, asked):
+    model = fit(model, task=TASK.astype(fitted))
+    assert_array_equal(
+        answer(model, task=TASK.astype(asked)), answer(model, task=TASK.astype(fitted))
+    )
+    if hasattr(model, "add_task"):
+        with pytest.raises(ValueError, match="already fitted"):
+            model.add_task(X, Y, task=asked(1))
+
+
+def test_two_strings_are_two_tasks_and_a_number_may_not_stand_for_both():
+    model = fit(mtml.MultiTaskKNN(), task=np.array(["01", "1"])[TASK])
+    assert len(model.tasks_) == 2
+    with pytest.raises(ValueError, match="1 could stand for any of '01', '1'"):
+        model.predict(X, task=1)
+
+
+@each("HMTML", "PerTask")
+def test_an_unknown_task_is_told_of_unseen_tasks(model):
+    with pytest.raises(ValueError, match="unseen_tasks='shared'"):
+        answer(fit(model), task=7)
+
+
+@each()
+def test_task_may_name_a_column(model):
+    table = FRAME.assign(site=np.array(["north", "south"])[TASK])
+    fitted = fit(model, table, task="site")
+    assert fitted.tasks_.tolist() == ["north", "south"]
+    assert_array_equal(answer(fitted, table, "site"), answer(fit(model)))
+    if hasattr(model, "add_task"):
+        with pytest.raises(ValueError, match="the column 'site' holds 'north', 'south'"):
+            fitted.add_task(table, Y, task="site")
+        assert fitted.add_task(table.assign(site="west"), Y, task="site").tasks_[2] == "west"
+
+
+@each("PerTask", "pairs")
+def test_a_task_may_have_the_name_of_a_feature(model):
+    model = fit(model, task=np.array(["a", "b"])[TASK]).add_task(FRAME, Y, task="c")
+    assert_array_equal(answer(model, task="c"), answer(model, task=["c"] * 48))
+
+
+@each()
+@pytest.mark.parametrize("names", [list("abcde"), [450, 500, 550, 600, 650], range(5)])
+def test_columns_are_matched_by_name(model, names):
+    frame = pd.DataFrame(X, columns=names)
+    model = fit(model, frame)
+    expected = answer(model, frame)
+    turned = frame.iloc[:, ::-1]
+    text = {str(name): turned[name].to_numpy() for name in turned}
+    for other in (turned, pl.DataFrame(text), pa.table(text)):
+        assert_array_equal(answer(model, other), expected)
+    if 0 not in names:
+        assert_array_equal(answer(model, turned.assign(note="text")), expected)
+        with pytest.raises(ValueError, match="are missing"):
+            answer(model, frame.rename(columns={names[0]: 1}))
+
+
+@each()
+@pytest.mark.parametrize("library", [pl.DataFrame, pa.table])
+def test_polars_and_arrow_fit_as_pandas_does(model, library):
+    fitted = fit(model, library({name: FRAME[name].to_numpy() for name in FRAME}))
+    assert list(fitted.feature_names_in_) == list(FRAME)
+    assert_allclose(answer(fitted), answer(fit(model)), atol=1e-9)
+
+
+@each("scaled vote", "pairs")
+def test_the_frames_of_a_dict_and_of_a_new_task_may_differ_in_order(model):
+    frames = by_task(FRAME, TASK)
+    fitted = fit(model, frames | {1: frames[1].iloc[:, ::-1]}, by_task(Y, TASK), None)
+    expected = fit(model, frames, by_task(Y, TASK), None)
+    assert_array_equal(answer(fitted), answer(expected))
+    if hasattr(model, "add_task") and not isinstance(model, mtml.HMTML):
+        fitted.add_task(FRAME.iloc[:, ::-1], Y, task=2)
+        assert_array_equal(answer(fitted, task=2), answer(expected.add_task(X, Y, task=2), task=2))
+
+
+def test_unlabelled_frames_are_matched_by_name_and_by_index():
+    views = {"left": FRAME[["a", "b"]], "right": FRAME[["c", "d", "e"]]}
+    turned = {"left": views["left"], "right": views["right"].iloc[::-1, ::-1]}
+    first, second = (
+        fit(MODELS["HMTML"], views, dict.fromkeys(views, Y), None, unlabeled=aligned)
+        for aligned in (views, turned)
+    )
+    assert_array_equal(answer(first, FRAME, "right"), answer(second, FRAME, "right"))
