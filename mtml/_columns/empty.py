@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._io.state import saved
+from .._types import Array
 from .column import Column, Kind
 
 
@@ -21,3 +22,15 @@ class Empty(Kind):
     @property
     def reading(self) -> str:
         return "empty, left out"
+
+
+@saved("mtml.columns.Blank")
+class Blank(Empty):
+    """The one cell of a table whose columns are all empty, where tasks alone tell rows apart."""
+
+    @property
+    def roles(self) -> dict[str, str]:
+        return {"": "number"}
+
+    def cells(self, column: Column) -> Array:
+        return np.full((len(column.values), 1), np.nan)

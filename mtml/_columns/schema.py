@@ -16,6 +16,7 @@ from .._validation.matrices import Columns, saved_columns
 from .._warnings import warn
 from .category import Category
 from .column import Column, Kind
+from .empty import Blank
 from .faults import for_each_column
 from .ids import Id
 from .number import Number
@@ -62,15 +63,15 @@ class Schema:
         kinds = for_each_column(fit, np.flatnonzero(doubtful).tolist())
         schema = replace(blank, kinds={at: k for at, k in kinds.items() if type(k) is not Number})
         ids = [schema._names[at] for at, k in kinds.items() if type(k) is Id and at not in declared]
-        remedy = f"To keep one, pass columns={{{ids[0]!r}: 'feature'}}." if ids else ""
-        if not len(schema.sources):
-            raise ValueError(
-                f"X has no column to learn from: {listed(schema._names)} are all ids or empty. "
-                + (remedy or "Pass a column that describes the rows.")
-            )
         if ids:
-            warn(f"Left out as ids or row indexes: {listed(ids, len(ids))}. {remedy}")
-        return schema
+            message = (
+                f"Left out as ids or row indexes: {listed(ids, len(ids))}. To keep one, pass "
+                f"columns={{{ids[0]!r}: 'feature'}}."
+            )
+            if not len(schema.sources):
+                raise ValueError(f"X has no column to learn from. {message}")
+            warn(message)
+        return schema if len(schema.sources) else replace(schema, kinds=kinds | {0: Blank()})
 
     def _verify_saved(self) -> None:
         for at, kind in self.kinds.items():
