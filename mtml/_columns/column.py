@@ -74,10 +74,16 @@ class Column:
         """Whether at least half of the rows that have a value pass the test."""
         return 2 * sum(n for v, n in self.counts.items() if test(v)) >= sum(self.counts.values())
 
-    def parsed(self, parse: Callable[[Any], Any], problem: str = "", remedy: str = "") -> Array:
-        """Each row's ``parse(value)``, or NaN: (n_samples,). None marks a value as bad."""
+    def parsed(
+        self,
+        parse: Callable[[Any], Any],
+        problem: str = "",
+        remedy: str = "",
+        missing: Any = np.nan,
+    ) -> Array:
+        """Each row's ``parse(value)``, or ``missing``: (n_samples, ...). None marks a bad value."""
         distinct, codes = self.factorized
-        results = [*map(parse, distinct), np.nan]
+        results = [*map(parse, distinct), missing]
         for row in np.flatnonzero(np.array([own is None for own in results])[codes])[:1]:
             raise self.error(row, f"holds {distinct[codes[row]]!r}, {problem}", remedy)
         return np.array(results, dtype=float)[codes]

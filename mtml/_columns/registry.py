@@ -5,6 +5,7 @@ from dataclasses import replace
 from .._text import listed
 from .category import Category
 from .column import Column, Kind
+from .date import Date
 from .empty import Empty
 from .ids import Id, RepeatedId
 from .number import Number
@@ -12,6 +13,7 @@ from .number import Number
 # The first that detects a column takes it.
 KINDS: list[type[Kind]] = [
     Empty,
+    Date,
     Id,
     RepeatedId,
     Number,
