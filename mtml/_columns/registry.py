@@ -9,6 +9,7 @@ from .date import Date
 from .empty import Empty
 from .ids import Id, RepeatedId
 from .number import Number
+from .text import Text
 
 # The first that detects a column takes it.
 KINDS: list[type[Kind]] = [
@@ -17,6 +18,7 @@ KINDS: list[type[Kind]] = [
     Id,
     RepeatedId,
     Number,
+    Text,
     Category,
 ]
 
