@@ -35,7 +35,7 @@ _SERIAL = re.compile(
 _QUANTITY = re.compile(
     r"\b(t|[xyz]|time\w*|date|(second|minute|hour|day|week|month|quarter|year)s?|sec|min|hr|wk|yr"
     r"|doy|period|season|age|step|cycle|epoch|round|trial|visit|wave|generation|rank|dose|depth"
-    r"|distance|position|length|size|height|weight|temp|temperature|wavelength|lat|lon)\b"
+    r"|dist(ance)?|position|length|size|height|weight|temp|temperature|wavelength|lat|lon)\b"
 )
 
 

@@ -21,6 +21,8 @@ _PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: 0x2D
 
 def as_word(value: Any) -> str:
     """A value as text. True, 1 and 1.0 are one word."""
+    if type(value) is str:
+        return value
     is_whole = isinstance(value, NUMBER_TYPES) and float(value).is_integer()
     return str(int(value) if is_whole else value)
 

@@ -64,7 +64,8 @@ def read_table(X: Any, name: str) -> Table:
     columns = Columns(X.shape[1], None)
     if X.dtype.kind in "biuf":
         return Table(name, columns, np.arange(len(X)), np.asarray(X, dtype=float, order="C"))
-    return _from_columns(name, columns, list(X.T))
+    numbers = np.empty(X.shape)
+    return Table(name, columns, np.arange(len(X)), numbers, _fill(numbers, dict(enumerate(X.T))))
 
 
 def _read_frame(frame: nw.DataFrame[Any], name: str) -> Table:
@@ -73,33 +74,39 @@ def _read_frame(frame: nw.DataFrame[Any], name: str) -> Table:
     header = list(frame.columns)
     names = None if header == list(range(len(header))) else tuple(map(as_word, header))
     columns = Columns(len(header), names)
-    native = frame.to_native()
-    # pandas keeps such columns in blocks, and is slow to hand them out one by one.
-    if frame.implementation.is_pandas() and all(own.kind in "biuf" for own in set(native.dtypes)):
-        numbers = np.ascontiguousarray(native.to_numpy(float, na_value=np.nan))
-        if not (np.abs(numbers) > EXACT_INTEGERS).any():
-            return Table(name, columns, np.arange(len(numbers)), numbers, is_frame=True)
-    values = []
+    numbers = np.full(frame.shape, np.nan)
+    is_read = np.zeros(len(header), dtype=bool)
+    if frame.implementation.is_pandas():
+        # pandas keeps numbers in blocks, and is slow to hand them out one column at a time.
+        native = frame.to_native()
+        is_read = np.array([own.kind in "biuf" for own in native.dtypes.tolist()])
+        block = native if is_read.all() else native.take(np.flatnonzero(is_read), axis=1)
+        numbers[:, is_read] = block.to_numpy(float, na_value=np.nan)
+        is_read &= ~(np.abs(numbers) > EXACT_INTEGERS).any(axis=0)
+    values = {}
     categorical = set()
-    for at, series in enumerate(frame.iter_columns()):
+    for at in np.flatnonzero(~is_read).tolist():
+        series = frame.get_column(header[at])
         dtype = series.dtype
         if dtype in (nw.Categorical, nw.Enum):
             categorical.add(at)
         is_plain = dtype.is_numeric() or dtype == nw.Boolean
-        values.append(series.to_numpy() if is_plain else np.fromiter(series.to_list(), object))
-    table = _from_columns(name, columns, values)
-    return replace(table, categorical=frozenset(categorical), is_frame=True)
+        values[at] = series.to_numpy() if is_plain else np.fromiter(series.to_list(), object)
+    objects = _fill(numbers, values)
+    return Table(
+        name, columns, np.arange(len(frame)), numbers, objects, frozenset(categorical), True
+    )
 
 
-def _from_columns(name: str, columns: Columns, values: list[Array]) -> Table:
-    numbers = np.full((len(values[0]), len(values)), np.nan)
+def _fill(numbers: Array, values: dict[int, Array]) -> dict[int, Array]:
+    """Write each column of numbers into its place, and give the other columns as objects."""
     objects = {}
-    for at, own in enumerate(values):
-        if (floats := _as_floats(own)) is not None:
-            numbers[:, at] = floats
-        else:
+    for at, own in values.items():
+        floats = _as_floats(own)
+        numbers[:, at] = np.nan if floats is None else floats
+        if floats is None:
             objects[at] = own if own.dtype == object else np.fromiter(own, object)
-    return Table(name, columns, np.arange(len(numbers)), numbers, objects)
+    return objects
 
 
 def _as_floats(values: Array) -> Array | None:
