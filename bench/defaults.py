@@ -92,10 +92,10 @@ def flawed_isolet(directory: Path | None, n_splits: int) -> str:
     metrics["MultiTaskNCA()"] = mtml.MultiTaskNCA()
     scores = []
     for train, test in tasks.splits("isolet", directory, range(n_splits)):
-        wild = replace(train, X=np.where(np.arange(len(train.X))[:, None] == 0, -999, train.X))
+        outliers = replace(train, X=np.where(np.arange(len(train.X))[:, None] == 0, -999, train.X))
         copies = train[np.tile(np.arange(len(train.X)), 3)]
         noise = 0.01 * np.random.default_rng(0).standard_normal(copies.X.shape)
-        flawed = (train, wild, copies, replace(copies, X=copies.X + noise))
+        flawed = (train, outliers, copies, replace(copies, X=copies.X + noise))
         scores.append(
             [[100 - tasks.error(m, own, test) for own in flawed] for m in metrics.values()]
         )

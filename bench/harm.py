@@ -87,7 +87,7 @@ def split(rows: Rows, n_labels: int, rng: np.random.Generator, pool: np.ndarray)
     return [rows[train], rows[test]]
 
 
-def wild_row(train: Rows, test: Rows, rng: np.random.Generator) -> list[Rows]:
+def outlier(train: Rows, test: Rows, rng: np.random.Generator) -> list[Rows]:
     X = train.X.copy()
     X[rng.integers(len(X))] = -999 * max(1, X.std())
     return [replace(train, X=X), test]
@@ -119,7 +119,7 @@ def noise_columns(train: Rows, test: Rows, rng: np.random.Generator) -> list[Row
 
 FLAWS: dict[str, Callable[..., list[Rows]]] = {
     "clean": lambda train, test, rng: [train, test],
-    "wild row": wild_row,
+    "outlier": outlier,
     "repeated": repeated,
     "wrong labels": wrong_labels,
     "noise columns": noise_columns,

@@ -182,7 +182,7 @@ class MultiTaskDiagonal(SharedAndOwn):
         callback: Callback | None = None,
         verbose: bool = False,
         n_jobs: int | None = None,
-        random_state: Seed = None,
+        random_state: Seed = 0,
     ) -> None:
         self.loss = loss
         self.n_neighbors = n_neighbors

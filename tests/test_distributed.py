@@ -79,7 +79,7 @@ def assert_same_fit(remote, local, starts):
             mtml.MultiTaskLMCA(3),
             (X[TWICE], Y[TWICE]),
             {"task": TASK[TWICE], "sample_weight": TWICE % 5},
-            id="weights and copies",
+            id="weights and duplicates",
         ),
     ],
 )
@@ -110,12 +110,12 @@ def test_a_local_checkpoint_resumes_on_the_cluster(client, tmp_path):
 
 
 def test_wild_rows_on_workers_are_named_and_left_out(client, starts):
-    wild = X.copy()
-    wild[200] = -999
+    outliers = X.copy()
+    outliers[200] = -999
     model = mtml.MultiTaskLMCA(3)
     with pytest.warns(UserWarning, match="row 200 of X"):
-        remote = mtml.distributed.fit(clone(model), chunked(wild), Y, task=TASK)
-    assert_same_fit(remote, model.fit(X, Y, task=TASK, sample_weight=wild[:, 0] > -999), starts)
+        remote = mtml.distributed.fit(clone(model), chunked(outliers), Y, task=TASK)
+    assert_same_fit(remote, model.fit(X, Y, task=TASK, sample_weight=outliers[:, 0] > -999), starts)
     U = aligned_views(500, seed=1)[0]
     U["b"][400] = -999
     with pytest.warns(UserWarning, match=r"row 400 of unlabeled\['b'\]"):

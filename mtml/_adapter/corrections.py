@@ -27,8 +27,8 @@ Minimise = Callable[[Objective, Array, LBFGS], Array]
 
 
 @dataclass(frozen=True)
-class Lesson:
-    """What one task teaches."""
+class TrainingSet:
+    """One task's rows, and the groups that its loss is summed over."""
 
     source: Source
     groups: list[Group]
@@ -36,13 +36,17 @@ class Lesson:
 
 
 def fit_correction(
-    lessons: list[Lesson], base: Array | None, ridge: float, minimise: Minimise, n_threads: int
+    training_sets: list[TrainingSet],
+    base: Array | None,
+    ridge: float,
+    minimise: Minimise,
+    n_threads: int,
 ) -> tuple[Array, Array | None]:
     """The correction to ``base``, of shape (n_features, n_features); None is the identity.
 
     It comes as B and V, and is ``B @ V``, where V spans the rows; or is B, if V is None.
     """
-    sources = [lesson.source for lesson in lessons]
+    sources = [training.source for training in training_sets]
     n_samples = sum(len(source.index) for source in sources)
     n_features = sources[0].X.shape[1]
     axes = None
@@ -54,11 +58,13 @@ def fit_correction(
         axes = basis.T.astype(float)
         start = axes.T if base is None else base @ axes.T
         ends = np.cumsum([len(source.index) for source in sources])
-        mapped = [Source(coordinates.T, own) for own in np.split(np.arange(n_samples), ends[:-1])]
+        mapped = [Source(coordinates.T, rows) for rows in np.split(np.arange(n_samples), ends[:-1])]
     pieces = (
-        Piece(group, group.weight * (lesson.weight if base is None else 1), source, lesson.source)
-        for lesson, source in zip(lessons, mapped, strict=True)
-        for group in lesson.groups
+        Piece(
+            group, group.weight * (training.weight if base is None else 1), source, training.source
+        )
+        for training, source in zip(training_sets, mapped, strict=True)
+        for group in training.groups
     )
     loss = GroupedLoss(pieces, n_threads)
 
@@ -81,7 +87,7 @@ def fit_correction(
 def sample_rows(sources: list[Source]) -> Array:
     """Evenly spaced rows at unit length, or all if they are few: (n_sampled, n_features)."""
     sizes = [len(source.index) for source in sources]
-    return np.vstack([s.take(own) for s, own in zip(sources, sampled(sizes), strict=True)])
+    return np.vstack([s.take(rows) for s, rows in zip(sources, sampled(sizes), strict=True)])
 
 
 def sampled(sizes: list[int]) -> list[Array]:
@@ -89,7 +95,7 @@ def sampled(sizes: list[int]) -> list[Array]:
     ends = np.cumsum(sizes)
     chosen = evenly_spaced(ends[-1], SAMPLED_ROWS)
     parts = np.split(chosen, np.searchsorted(chosen, ends[:-1]))
-    return [own - first for own, first in zip(parts, ends - sizes, strict=True)]
+    return [rows - first for rows, first in zip(parts, ends - sizes, strict=True)]
 
 
 def truncated(B: Array, axes: Array | None, source: Source, rank: int) -> Array:

@@ -14,7 +14,7 @@ from .._base.estimator import UNSEEN
 from .._base.metric import MultiTaskMetric
 from .._base.transformer import read_point_pairs
 from .._data.dataset import Dataset
-from .._data.reading import one_id
+from .._data.reading import one_id, read_training_rows
 from .._data.supervision import SideInformation
 from .._fit.monitor import Callback, Monitor
 from .._fit.run import Run, read_run, running
@@ -33,8 +33,8 @@ from .._validation.matrices import saved_columns
 from .._validation.memory import check_memory
 from .._validation.parameters import check_choice, check_integer, check_number
 from .._warnings import gathered_warnings
-from .corrections import Lesson, fit_correction, principal_axes, sampled, truncated
-from .reading import read_embeddings, read_lessons
+from .corrections import TrainingSet, fit_correction, principal_axes, sampled, truncated
+from .reading import read_embeddings, read_training_sets
 
 MAPPED_ROWS = 8192  # at once, to bound the temporary arrays
 
@@ -174,24 +174,24 @@ class EmbeddingAdapter(MultiTaskMetric):
         task, except those that are only queries.
         """
         run = read_run(type(self).__name__, self.get_params(deep=False))
-        data = read_embeddings(X, task)
+        data = read_embeddings(X, task, read_training_rows)
         data.check_same_columns()
         n_features = data.columns[0].count
         self._check_parameters(n_features, len(data.ids))
         given = SideInformation(y, pairs, pair_labels, triplets, sample_weight)
-        lessons = self._lessons(data, given, self.adapt, run)
+        training_sets = self._training_sets(data, given, self.adapt, run)
         with running(run):
             descent = Descent(run)
             B, span = fit_correction(
-                [*lessons.values()], None, self.alpha, descent, self._n_threads()
+                [*training_sets.values()], None, self.alpha, descent, self._n_threads()
             )
             shared = np.eye(n_features) + (B if span is None else B @ span)
         own: list[Array | None] = [None] * len(data.ids)
         is_shared = len(data.ids) > 1 and descent.status != "stopped"
         with serial_blas(), gathered_warnings():
-            for t in tqdm(lessons, "tasks", disable=not self.verbose) if is_shared else ():
-                own[t] = self._own_correction(lessons[t], shared, run)
-            axes = self._principal_axes(lessons, shared, own)
+            for t in tqdm(training_sets, "tasks", disable=not self.verbose) if is_shared else ():
+                own[t] = self._own_correction(training_sets[t], shared, run)
+            axes = self._principal_axes(training_sets, shared, own)
         self._shared = shared
         self._own = own
         self._axes = axes
@@ -224,9 +224,11 @@ class EmbeddingAdapter(MultiTaskMetric):
         self._columns[0].check(data.columns[0], "X", run.name)
         self._check_parameters(self.n_features_in_, 1)
         given = SideInformation(y, pairs, pair_labels, triplets, sample_weight)
-        lessons = self._lessons(data, given, self._adapted, run, adding=True)
+        training_sets = self._training_sets(data, given, self._adapted, run, adding=True)
         with serial_blas():
-            own = self._own_correction(lessons[0], self._shared, run) if lessons else None
+            own = (
+                self._own_correction(training_sets[0], self._shared, run) if training_sets else None
+            )
         self._own = [*self._own, own]
         self._remember([*self.tasks_.tolist(), new], [*self._columns, self._columns[0]])
         return self
@@ -255,29 +257,31 @@ class EmbeddingAdapter(MultiTaskMetric):
             return n_features
         return min(n_features, check_integer("correction_rank", self.correction_rank, 0))
 
-    def _lessons(
+    def _training_sets(
         self, data: Dataset, given: SideInformation, adapt: str, run: Run, adding: bool = False
-    ) -> dict[int, Lesson]:
+    ) -> dict[int, TrainingSet]:
         rng = np.random.default_rng(run.random_state.randint(2**31))
-        return read_lessons(data, given, self.batch_size, adapt, rng, self._n_threads(), adding)
+        return read_training_sets(
+            data, given, self.batch_size, adapt, rng, self._n_threads(), adding
+        )
 
-    def _own_correction(self, lesson: Lesson, shared: Array, run: Run) -> Array | None:
+    def _own_correction(self, training: TrainingSet, shared: Array, run: Run) -> Array | None:
         if (rank := self._rank(len(shared))) == 0:
             return None
         descent = Descent(replace(run, monitor=Monitor()))
         ridge = self.alpha * self.coupling
-        B, span = fit_correction([lesson], shared, ridge, descent, self._n_threads())
-        return truncated(B, span, lesson.source, rank)
+        B, span = fit_correction([training], shared, ridge, descent, self._n_threads())
+        return truncated(B, span, training.source, rank)
 
     def _principal_axes(
-        self, lessons: dict[int, Lesson], shared: Array, own: list[Array | None]
+        self, training_sets: dict[int, TrainingSet], shared: Array, own: list[Array | None]
     ) -> Array | None:
         if self.n_components is None:
             return None
-        chosen = sampled([len(lesson.source.index) for lesson in lessons.values()])
+        chosen = sampled([len(training.source.index) for training in training_sets.values()])
         outputs = [
-            _corrected(lesson.source.take(rows), shared, own[t], None, self._n_threads())
-            for (t, lesson), rows in zip(lessons.items(), chosen, strict=True)
+            _corrected(training.source.take(rows), shared, own[t], None, self._n_threads())
+            for (t, training), rows in zip(training_sets.items(), chosen, strict=True)
             if len(rows)
         ]
         return np.ascontiguousarray(principal_axes(np.vstack(outputs), self.n_components), float)

@@ -1,4 +1,4 @@
-"""Deals a task's supervision into groups of bounded size, so that a fit's cost is linear.
+"""Assigns a task's supervision to groups of bounded size, so that a fit's cost is linear.
 
 They are drawn once, so the objective is a fixed function.
 """
@@ -14,7 +14,7 @@ from .._types import Array, Matrix
 from .terms import LOG_OF_NOTHING, TUPLE_WEIGHT, Contrast, LabelledPairs, Term, Triplets
 
 # Rows of a class that stay together, so that each has positives in its group.
-KIN_ROWS = 4
+CHUNK_ROWS = 4
 # Positives that are this much lighter than their anchor would be lost in its rounding.
 LIGHTEST_POSITIVES = 1e-3
 TUPLES_PER_BATCH_ROW = 2
@@ -31,7 +31,7 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Dealer:
+class BatchSampler:
     batch_size: int
     maps_queries_only: bool
     rng: np.random.Generator
@@ -45,20 +45,20 @@ class Dealer:
             yield from self._of_pairs(supervision, weights)
         elif len(supervision.similar):
             yield from self._of_matches(supervision.similar, weights)
-        for at in self._dealt(len(supervision.triplets)):
+        for at in self._batches(len(supervision.triplets)):
             triplets = supervision.triplets[at]
             mapped, plain, slots = self._tuple_slots(triplets)
             yield Group(
                 mapped, plain, Triplets(slots, weights[triplets].prod(axis=1)), TUPLE_WEIGHT
             )
 
-    def _dealt(self, n_tuples: int) -> list[Array]:
+    def _batches(self, n_tuples: int) -> list[Array]:
         n_groups = -(-n_tuples // (TUPLES_PER_BATCH_ROW * self.batch_size))
         return np.array_split(self.rng.permutation(n_tuples), n_groups) if n_tuples else []
 
     def _of_pairs(self, supervision: Supervision, weights: Array) -> Iterator[Group]:
         pairs = np.vstack([supervision.similar, supervision.dissimilar])
-        for at in self._dealt(len(pairs)):
+        for at in self._batches(len(pairs)):
             mapped, plain, slots = self._tuple_slots(pairs[at])
             is_similar = at < len(supervision.similar)
             term = LabelledPairs(slots, is_similar, weights[pairs[at]].prod(axis=1))
@@ -66,7 +66,7 @@ class Dealer:
 
     def _of_labels(self, labels: Array, weights: Array) -> Iterator[Group]:
         n_groups = -(-len(labels) * (1 + self.maps_queries_only) // self.batch_size)
-        for rows in _kin_batches(labels, n_groups, self.rng):
+        for rows in _class_batches(labels, n_groups, self.rng):
             codes = np.unique(labels[rows], return_inverse=True)[1]
             classes = sparse.csr_array((np.ones(len(rows)), (np.arange(len(rows)), codes)))
             if classes.shape[1] < len(rows):
@@ -79,13 +79,13 @@ class Dealer:
         n_matches = np.diff(known.indptr)
         documents = np.union1d(np.flatnonzero(n_matches == 0), matches[:, 1])
         order = np.argsort(self.rng.permutation(n_samples)[matches[:, 0]], kind="stable")
-        for own in np.array_split(matches[order], -(-2 * len(matches) // self.batch_size)):
-            queries, counts = np.unique(own[:, 0], return_counts=True)
+        for batch in np.array_split(matches[order], -(-2 * len(matches) // self.batch_size)):
+            queries, counts = np.unique(batch[:, 0], return_counts=True)
             n_drawn = self.batch_size - len(queries)
             if n_drawn < len(documents):
-                n_drawn -= len(np.unique(own[:, 1]))
+                n_drawn -= len(np.unique(batch[:, 1]))
             drawn = self.rng.choice(documents, min(n_drawn, len(documents)), replace=False)
-            candidates = np.union1d(own[:, 1], drawn)
+            candidates = np.union1d(batch[:, 1], drawn)
             asked, matched = known[queries].nonzero()
             is_here = np.isin(matched, candidates)
             cells = (np.searchsorted(candidates, matched[is_here]), asked[is_here])
@@ -125,13 +125,13 @@ class Dealer:
         n_rows = len(mapped) + len(plain)
         answers = sparse.csr_array(answers * weights[:, None])
         _, i, j = np.intersect1d(anchors, candidates, assume_unique=True, return_indices=True)
-        own = np.zeros(len(anchors))
-        own[i] = (asks[i] * answers[j]).sum(axis=1)
-        totals = asks @ answers.sum(axis=0) - own
-        anchor_weights = anchor_weights * (totals > LIGHTEST_POSITIVES * own)
+        of_itself = np.zeros(len(anchors))
+        of_itself[i] = (asks[i] * answers[j]).sum(axis=1)
+        totals = asks @ answers.sum(axis=0) - of_itself
+        anchor_weights = anchor_weights * (totals > LIGHTEST_POSITIVES * of_itself)
         shares = anchor_weights / np.where(anchor_weights > 0, totals, 1)
         # One more factor for each row takes it out of its own positives.
-        asks = sparse.hstack([asks, -_placed(i, len(anchors)) * own[i]]) * shares[:, None]
+        asks = sparse.hstack([asks, -_placed(i, len(anchors)) * of_itself[i]]) * shares[:, None]
         answers = sparse.hstack([answers, _placed(j, len(candidates))])
         log_weights = np.full(n_rows, LOG_OF_NOTHING)
         log_weights[slots] = np.maximum(np.log(weights), LOG_OF_NOTHING / 2)
@@ -155,14 +155,14 @@ def _placed(slots: Array, n_rows: int) -> Matrix:
     return sparse.csr_array((np.ones(len(slots)), cells), (n_rows, len(slots)))
 
 
-def _kin_batches(labels: Array, n_batches: int, rng: np.random.Generator) -> list[Array]:
+def _class_batches(labels: Array, n_batches: int, rng: np.random.Generator) -> list[Array]:
     """The rows in batches of about one size, which take each class a few rows at a time."""
     order = np.lexsort((rng.random(len(labels)), labels))
     sizes = np.bincount(labels)
     firsts = (np.cumsum(sizes) - sizes)[labels[order]]
-    last = np.maximum(sizes // KIN_ROWS - 1, 0)[labels[order]]
-    kin = firsts + np.minimum((np.arange(len(labels)) - firsts) // KIN_ROWS, last)
-    places = rng.permutation(len(labels))[kin]
+    last = np.maximum(sizes // CHUNK_ROWS - 1, 0)[labels[order]]
+    chunks = firsts + np.minimum((np.arange(len(labels)) - firsts) // CHUNK_ROWS, last)
+    places = rng.permutation(len(labels))[chunks]
     shuffled = np.argsort(places, kind="stable")
     places = places[shuffled]
     cuts = np.searchsorted(places, places[np.arange(1, n_batches) * len(labels) // n_batches])

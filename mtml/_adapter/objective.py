@@ -66,7 +66,12 @@ class GroupedLoss:
         return value, gradient
 
     def _chunk(self, pieces: list[Piece], transposed: Array, n_threads: int) -> tuple[float, Array]:
-        X = np.concatenate([own.mapped.take(own.group.mapped, self.dtype) for own in pieces])
+        X = np.concatenate(
+            [
+                embeddedber.mapped.take(embeddedber.group.mapped, self.dtype)
+                for embeddedber in pieces
+            ]
+        )
         U = blocks.product(X, transposed, n_threads)
         lengths = np.maximum(np.sqrt(np.einsum("ij,ij->i", U, U)), SHORTEST)[:, None]
         U /= lengths
@@ -74,17 +79,19 @@ class GroupedLoss:
         first = 0
         for piece in pieces:
             group = piece.group
-            own = U[first : first + len(group.mapped)]
-            rows = own
+            embeddedber = U[first : first + len(group.mapped)]
+            rows = embeddedber
             if len(group.plain):
-                rows = np.vstack([own, piece.plain.take(group.plain, self.dtype)])
+                rows = np.vstack([embeddedber, piece.plain.take(group.plain, self.dtype)])
             found, slopes = group.term(rows, n_threads)
             value += piece.weight * found
             # Only the part across a row turns it. The row itself is needed no more.
-            own *= -np.einsum("ij,ij->i", own, slopes[: len(own)])[:, None]
-            own += slopes[: len(own)]
-            own *= np.divide(piece.weight, lengths[first : first + len(own)], dtype=self.dtype)
-            first += len(own)
+            embeddedber *= -np.einsum("ij,ij->i", embeddedber, slopes[: len(embeddedber)])[:, None]
+            embeddedber += slopes[: len(embeddedber)]
+            embeddedber *= np.divide(
+                piece.weight, lengths[first : first + len(embeddedber)], dtype=self.dtype
+            )
+            first += len(embeddedber)
         return value, blocks.product(U.T, X, n_threads)
 
 

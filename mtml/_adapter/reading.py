@@ -1,6 +1,6 @@
-"""From what the user passes the adapter to what each task teaches it."""
+"""From what the user passes the adapter to each task's training set."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -17,8 +17,8 @@ from .._types import Array
 from .._validation.directions import check_directions
 from .._validation.parameters import check_integer
 from ..losses._protocol import LossInputs, Task
-from .corrections import Lesson
-from .groups import Dealer
+from .corrections import TrainingSet
+from .groups import BatchSampler
 from .objective import Source
 
 SCANNED_ROWS = 8192
@@ -40,8 +40,8 @@ class AdapterInputs(LossInputs):
 
 
 @dataclass(frozen=True)
-class ExactCopies:
-    """Finds only those. At unit length no row is wild, and near copies do no harm."""
+class ExactDuplicates:
+    """Finds only those. At unit length no row is an outlier, and near duplicates do no harm."""
 
     data: Dataset
     n_threads: int
@@ -56,18 +56,18 @@ class ExactCopies:
         return np.concatenate([row_hashes(block, self.n_threads) for block in blocks])
 
     def survey(self, tasks: list[int], rows: list[Array], labels: list[Array]) -> list[Array]:
-        return [np.arange(len(own)) for own in rows]
+        return [np.arange(len(part)) for part in rows]
 
 
-def read_embeddings(X: Any, task: Any) -> Dataset:
+def read_embeddings(X: Any, task: Any, read: Callable[..., Dataset] = read_rows) -> Dataset:
     """Dense rows that each have a direction. float16 is not converted, and so not copied."""
-    data = read_rows(X, task, keeps_half=True)
+    data = read(X, task, keeps_half=True)
     for i, matrix in enumerate(data.sources):
         check_directions(matrix, data.name(i))
     return data
 
 
-def read_lessons(
+def read_training_sets(
     data: Dataset,
     given: SideInformation,
     batch_size: int | str,
@@ -75,32 +75,34 @@ def read_lessons(
     rng: np.random.Generator,
     n_threads: int,
     adding: bool,
-) -> dict[int, Lesson]:
+) -> dict[int, TrainingSet]:
     """For each task that has something to teach, by its index."""
     if batch_size != "auto":
         check_integer("batch_size (unless 'auto')", batch_size, 16, LARGEST_BATCH)
     given = replace(given, pair_labels=_with_matches(given.pairs, given.pair_labels))
-    inspector = ExactCopies(data, n_threads)
+    inspector = ExactDuplicates(data, n_threads)
     tasks = read_training_tasks(data, given, AdapterInputs(), None, inspector, adding)
     if batch_size == "auto":
         n_samples = sum(len(task.rows) for task in tasks)
         batch_size = next(size for most, size in BATCH_SIZES.items() if n_samples <= most)
-    dealer = Dealer(int(batch_size), adapt == "queries", rng)
-    lessons = {}
+    sampler = BatchSampler(int(batch_size), adapt == "queries", rng)
+    training_sets = {}
     for task in tasks:
         X, rows = data.part(task.index)
-        own = task.supervision
-        weights = np.ones(len(task.rows)) if own.weights is None else own.weights
-        groups = list(dealer.groups(own, weights))
-        lessons[task.index] = Lesson(Source(X, rows[task.rows]), groups, task.weight)
-    return lessons
+        supervision = task.supervision
+        weights = np.ones(len(task.rows)) if supervision.weights is None else supervision.weights
+        groups = list(sampler.groups(supervision, weights))
+        training_sets[task.index] = TrainingSet(Source(X, rows[task.rows]), groups, task.weight)
+    return training_sets
 
 
 def _with_matches(pairs: Any, pair_labels: Any) -> Any:
     """``pair_labels``, with ones for pairs that have none."""
     if isinstance(pairs, Mapping) and (pair_labels is None or isinstance(pair_labels, Mapping)):
         labels = dict(pair_labels or {})
-        return labels | {task: _with_matches(own, labels.get(task)) for task, own in pairs.items()}
+        return labels | {
+            task: _with_matches(part, labels.get(task)) for task, part in pairs.items()
+        }
     if pairs is None or pair_labels is not None:
         return pair_labels
     return np.ones(np.shape(pairs)[:1])

@@ -7,12 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn import get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._columns.selecting import split_column
+from .._data.dataset import take_rows
 from .._data.outliers import counting_rows
 from .._data.reading import read_task
 from .._io import checks
@@ -20,8 +23,18 @@ from .._io.foreign import check_input_width
 from .._io.state import Field, saved
 from .._types import Array, MatrixLike
 from .._validation.ids import group_positions
+from .._validation.matrices import Columns, saved_columns
 from .._validation.numbers import read_numbers
-from .steps import add_rows_to_steps, add_task_to_steps, call_steps, fit_steps, steps_of, takes_task
+from .steps import (
+    add_rows_to_steps,
+    add_task_to_steps,
+    call_steps,
+    fit_steps,
+    in_order_of,
+    learner_of,
+    steps_of,
+    takes_task,
+)
 
 
 def _row_of_x(rows: Array, at: int) -> tuple[str, int]:
@@ -36,6 +49,7 @@ def _last_has(method: str) -> Callable[[Any], bool]:
     "mtml.TaskColumn",
     estimator=Field("estimator_", checks.instance(BaseEstimator)),
     n_features_in=Field("n_features_in_", checks.size("n_features")),
+    columns=Field("_columns", checks.optional(saved_columns("n_features")), None),
 )
 class TaskColumn(MetaEstimatorMixin, BaseEstimator):
     """Take each row's task from a column of X, so that scikit-learn's tools cannot lose it.
@@ -46,11 +60,13 @@ class TaskColumn(MetaEstimatorMixin, BaseEstimator):
     ----------
     estimator : a multi-task estimator, or a Pipeline that holds one
     column : str or int
-        The name of the column in a DataFrame, or its position.
+        The name of the column in a frame, or its position.
 
     Attributes
     ----------
     estimator_ : the fitted clone
+    n_features_in_, feature_names_in_
+        They count the task column.
 
     Examples
     --------
@@ -60,6 +76,8 @@ class TaskColumn(MetaEstimatorMixin, BaseEstimator):
     >>> model.predict([["bergen", 0.1]])
     array([6])
     """
+
+    _columns: Columns | None  # None in a model from format 1 or 2
 
     def __init__(self, estimator: BaseEstimator, column: str | int = "task") -> None:
         self.estimator = estimator
@@ -79,10 +97,24 @@ class TaskColumn(MetaEstimatorMixin, BaseEstimator):
 
         ``sample_weight`` also goes to every other step that takes it.
         """
+        if get_config()["enable_metadata_routing"] and params:
+            params = process_routing(self, "fit", **params).estimator.fit
         rest, task = split_column(X, self.column)
         self.estimator_ = fit_steps(clone(self.estimator), rest, y, task, params)
         self.n_features_in_ = rest.shape[1] + 1
+        self._columns = Columns.of(X, self.n_features_in_)
         return self
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """With routing on, ``fit`` takes what the first multi-task step requests."""
+        steps = steps_of(self.estimator)
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        return router.add(estimator=steps[learner_of(steps)], method_mapping=mapping)
+
+    def _split(self, X: Any) -> tuple[Any, Array]:
+        check_is_fitted(self)
+        return split_column(X if self._columns is None else self._columns.select(X), self.column)
 
     def add_task(self, X: MatrixLike, y: ArrayLike | None = None, **params: Any) -> Self:
         """Add the tasks in the column of X, all of them new. Preprocessing is not refitted."""
@@ -94,8 +126,8 @@ class TaskColumn(MetaEstimatorMixin, BaseEstimator):
         return self._add(add_rows_to_steps, X, y, params)
 
     def _add(self, add: Callable[..., None], X: Any, y: Any, params: dict[str, Any]) -> Self:
-        check_is_fitted(self)
-        rest, task = split_column(X, self.column)
+        rest, task = self._split(X)
+        y, params = in_order_of(X, y, params)
         labels = None if y is None else np.asarray(y)
         if labels is not None and len(labels) != len(task):
             raise ValueError(f"y has {len(labels)} labels, but there are {len(task)} rows.")
@@ -105,12 +137,12 @@ class TaskColumn(MetaEstimatorMixin, BaseEstimator):
         estimator = copy.deepcopy(self.estimator_)
         ids, codes = read_task(task, len(task))
         for id_, rows in zip(ids, group_positions(codes, len(ids)), strict=True):
-            own = getattr(rest, "iloc", rest)[rows]
+            part = take_rows(rest, rows)
             if isinstance(weights, np.ndarray):
                 params["sample_weight"] = weights[rows]
             own_labels = None if labels is None else labels[rows]
             with counting_rows(partial(_row_of_x, rows)):
-                add(estimator, own, own_labels, id_, params)
+                add(estimator, part, own_labels, id_, params)
         self.estimator_ = estimator
         return self
 
@@ -122,10 +154,8 @@ class TaskColumn(MetaEstimatorMixin, BaseEstimator):
         check_input_width(steps[0], self.n_features_in_ - 1)
 
     def _call(self, method: str, X: Any, *arguments: Any, **options: Any) -> Any:
-        check_is_fitted(self)
-        return call_steps(
-            self.estimator_, method, *split_column(X, self.column), *arguments, **options
-        )
+        rest, task = self._split(X)
+        return call_steps(self.estimator_, method, rest, task, *arguments, **options)
 
     @available_if(_last_has("predict"))
     def predict(self, X: MatrixLike, **options: Any) -> Any:
@@ -163,7 +193,8 @@ class TaskColumn(MetaEstimatorMixin, BaseEstimator):
         self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None, **options: Any
     ) -> float:
         """The last step's ``score``."""
-        return self._call("score", X, y, sample_weight=sample_weight, **options)
+        y, options = in_order_of(X, y, options | {"sample_weight": sample_weight})
+        return self._call("score", X, y, **options)
 
     @available_if(_last_has("transform"))
     def transform(self, X: MatrixLike) -> Any:
@@ -186,6 +217,13 @@ class TaskColumn(MetaEstimatorMixin, BaseEstimator):
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> Array:
         """The last step's names."""
         return steps_of(self.estimator_)[-1].get_feature_names_out()
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The columns of X at ``fit``, if text named them."""
+        if self._columns is None or self._columns.names is None:
+            raise AttributeError("X had no feature names.")
+        return np.array(self._columns.names, dtype=object)
 
     @property
     def feature_importances_(self) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 from .._data.dataset import Dataset
-from .._data.reading import read_rows
+from .._data.reading import read_training_rows
 from .._data.supervision import SideInformation
 from .._fit.backend import Backend
 from .._fit.fit import Fit, Method, Parametrize, fit_maps, read_tasks
@@ -44,7 +44,7 @@ class MetricLearner(TaskEstimator):
         return self.get_params(deep=False)
 
     def _threads(self, X: TaskMatrices, task: TaskIds | None) -> ThreadBackend:
-        return ThreadBackend(read_rows(X, task), self._n_threads())
+        return ThreadBackend(read_training_rows(X, task), self._n_threads())
 
     def _fit(self, backend: Backend, given: SideInformation) -> Self:
         method = self._method().checked()

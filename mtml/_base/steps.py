@@ -11,7 +11,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from .._data.aligned import aligned_groups
+from .._validation.index import by_index, index_of
 from .estimator import TaskEstimator
+
+OF_EACH_ROW = ("sample_weight", "groups", "time")
 
 
 def steps_of(estimator: Any) -> list[Any]:
@@ -70,7 +73,7 @@ def carried(step: Any, params: Mapping[str, Any]) -> dict[str, Any]:
     return {**params, "unlabeled": groups} if groups else dict(params)
 
 
-def _learner(steps: list[Any]) -> int:
+def learner_of(steps: list[Any]) -> int:
     """The step that gets the extra arguments of a fit."""
     routed = [at for at, step in enumerate(steps) if takes_task(step)]
     if routed:
@@ -84,7 +87,8 @@ def _learner(steps: list[Any]) -> int:
 def fit_steps(estimator: Any, X: Any, y: Any, task: Any, params: Mapping[str, Any]) -> Any:
     steps = steps_of(estimator)
     check_reachable(steps)
-    learner = _learner(steps)
+    learner = learner_of(steps)
+    y, params = in_order_of(X, y, params)
     for at, step in enumerate(steps):
         arguments = params if at == learner else _weights(step, params)
         if at == len(steps) - 1:
@@ -93,6 +97,13 @@ def fit_steps(estimator: Any, X: Any, y: Any, task: Any, params: Mapping[str, An
             X = fit_transform_step(step, X, y, task, arguments)
             params = carried(step, params) if at < learner else params
     return estimator
+
+
+def in_order_of(X: Any, y: Any, params: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """y and the keywords with a value for each row, matched to X before a step drops its index."""
+    index = index_of(X)
+    matched = {name: by_index(params[name], index, name) for name in OF_EACH_ROW if name in params}
+    return by_index(y, index, "y"), {**params, **matched}
 
 
 def call_steps(
@@ -107,7 +118,7 @@ def call_steps(
 def add_task_to_steps(estimator: Any, X: Any, y: Any, task: Any, params: Mapping[str, Any]) -> None:
     """Plain steps stay as they were fitted."""
     steps = steps_of(estimator)
-    learner = _learner(steps)
+    learner = learner_of(steps)
     for step in filter(takes_task, steps):
         if not hasattr(step, "add_task"):
             raise ValueError(f"{type(step).__name__} cannot add a task. Fit it again on all tasks.")

@@ -1,4 +1,4 @@
-"""Wild rows: those so far from all the others, as a missing-value code is, that they would rule."""
+"""Outliers: rows so far from all others, as a missing-value code is, that they would dominate."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,8 +14,8 @@ from .._text import listed
 from .._types import Array, Matrix
 from .._warnings import warn
 
-# A row is wild at this many times the distance from the others that nine in ten rows keep within.
-WILD_RATIO = 4.0
+# An outlier lies this many times as far from the others as nine in ten rows do at most.
+OUTLIER_RATIO = 4.0
 # A row's distance from the others is the median of those from this many of them.
 N_REFERENCES = 7
 
@@ -23,7 +23,7 @@ Locate: TypeAlias = Callable[[int], tuple[str, int]]
 _locators: ContextVar[tuple[Locate, ...]] = ContextVar("locators", default=())
 
 
-def find_wild_rows(X: Matrix, index: Array, starts: Array, groups: Array, n_threads: int) -> Array:
+def find_outliers(X: Matrix, index: Array, starts: Array, groups: Array, n_threads: int) -> Array:
     """A mask of the rows ``X[index]`` that are far both from their task and from their class.
 
     Task t has the positions ``starts[t]:starts[t + 1]``. ``index``, the result and ``groups``, a
@@ -33,15 +33,15 @@ def find_wild_rows(X: Matrix, index: Array, starts: Array, groups: Array, n_thre
     from_task = _from_the_others(X, index, tasks, n_threads)
     ranked = from_task[np.lexsort((from_task, tasks))]
     usual = ranked[np.maximum(starts[1:] - 1 - -(-np.diff(starts) // 10), starts[:-1])]
-    limits = np.where(usual > 0, WILD_RATIO**2 * usual, np.inf)[tasks]
-    is_wild = from_task > limits
-    if is_wild.any():
+    limits = np.where(usual > 0, OUTLIER_RATIO**2 * usual, np.inf)[tasks]
+    is_outlier = from_task > limits
+    if is_outlier.any():
         # A small class may rightly lie far off, if its rows lie there together.
-        mates = np.flatnonzero(np.isin(groups, groups[is_wild]))
+        mates = np.flatnonzero(np.isin(groups, groups[is_outlier]))
         from_class = _from_the_others(X, index[mates], groups[mates], n_threads)
         is_alone = np.bincount(groups)[groups[mates]] == 1
-        is_wild[mates] &= is_alone | (from_class > limits[mates])
-    return is_wild
+        is_outlier[mates] &= is_alone | (from_class > limits[mates])
+    return is_outlier
 
 
 def _from_the_others(X: Matrix, index: Array, groups: Array, n_threads: int) -> Array:
@@ -73,8 +73,8 @@ def counting_rows(locate: Locate) -> Iterator[None]:
 
 def _as_the_user_counts(rows: dict[str, Any]) -> dict[str, list[int]]:
     found: dict[str, list[int]] = {}
-    for inner_name, own in rows.items():
-        for inner_row in own:
+    for inner_name, numbers in rows.items():
+        for inner_row in numbers:
             name = inner_name
             row = int(inner_row)
             for locate in _locators.get():
@@ -83,17 +83,17 @@ def _as_the_user_counts(rows: dict[str, Any]) -> dict[str, list[int]]:
     return found
 
 
-def warn_of_wild_rows(rows: dict[str, Any], are_left_out: bool = True) -> None:
-    """``rows`` holds the numbers of the wild rows, by the name of the matrix that they are in."""
+def warn_of_outliers(rows: dict[str, Any], are_left_out: bool = True) -> None:
+    """``rows`` holds the numbers of the outliers, by the name of the matrix that they are in."""
     places = [
-        f"{'row' if len(own) == 1 else 'rows'} {listed(sorted(own))} of {name}"
-        for name, own in _as_the_user_counts(rows).items()
+        f"{'row' if len(numbers) == 1 else 'rows'} {listed(sorted(numbers))} of {name}"
+        for name, numbers in _as_the_user_counts(rows).items()
     ]
     if places:
         more = f" and in {len(places) - 3} more places" * (len(places) > 3)
         effect = "are left out of the fit" if are_left_out else "may ruin this published method"
         warn(
-            f"Wild values, far from all other rows, are in {', '.join(places[:3])}{more}. Such "
+            f"Outliers, far from all other rows, are in {', '.join(places[:3])}{more}. Such "
             f"rows {effect}. Look for missing-value codes or wrong units; if the values are "
             "right, transform the heavy-tailed columns, for example by a logarithm."
         )

@@ -7,12 +7,15 @@ from typing import Any, TypeAlias, TypeGuard
 import numpy as np
 from scipy import sparse
 
+from .._columns.ids import FEWEST_ROWS, index_like
 from .._columns.selecting import split_column
 from .._columns.table import read_table
+from .._text import listed
 from .._types import Array, MatrixByTask, TaskValues
 from .._validation.ids import encode, id_array, read_ids, spelled
 from .._validation.index import by_index, index_of
 from .._validation.matrices import Columns, headers_of, read_matrix
+from .._warnings import warn
 from .dataset import Block, Dataset
 from .task_stack import TaskStack
 
@@ -24,6 +27,30 @@ def read_rows(X: Any, task: Any, name: str = "X", keeps_half: bool = False) -> D
     """Matrices of finite numbers."""
     X = in_one_column_order(X) if is_keyed(X) else X
     return read_dataset(X, task, partial(read_matrix, keeps_half=keeps_half), name)
+
+
+def read_training_rows(X: Any, task: Any, keeps_half: bool = False) -> Dataset:
+    """`read_rows` for a fit. A metric keeps every column, so it only warns of one that is an id."""
+    data = read_rows(X, task, keeps_half=keeps_half)
+    found = (name for block in data.blocks for name in _id_columns(block))
+    if names := list(dict.fromkeys(found)):
+        warn(
+            f"Column {listed(names)} looks like a row index or an id, and is learned from like any "
+            "other. It can give away the order of the labels: drop it."
+        )
+    return data
+
+
+def _id_columns(block: Block) -> list[str]:
+    if not (names := block.columns.names) or sparse.issparse(block.X):
+        return []
+    # The first rows rule out nearly every column of a wide frame, at no cost.
+    head = np.sort(block.X[:FEWEST_ROWS], axis=0)
+    n_repeats = np.sum(head[1:] == head[:-1], axis=0)
+    may_count = (head == np.round(head)).all(axis=0) & (n_repeats <= 1)
+    return [
+        names[j] for j in np.flatnonzero(may_count) if index_like(names[j], block.X[:, j], names)
+    ]
 
 
 def in_one_column_order(X: MatrixByTask) -> dict[Any, Any]:

@@ -9,7 +9,7 @@ import numpy as np
 from .._text import listed
 from .._types import Array
 from .._validation.ids import encode, group_positions, read_ids
-from .._validation.index import by_index
+from .._validation.index import by_index, index_of
 from .._validation.numbers import read_numbers
 from .dataset import Dataset, missing_target
 
@@ -54,7 +54,7 @@ class Supervision:
             n_named = 1 + max(indices.max(initial=0) for indices in (rows, *tuples))
             position = np.full(n_named, -1)
             position[rows] = np.arange(len(rows))
-            tuples = [position[own][(position[own] >= 0).all(axis=1)] for own in tuples]
+            tuples = [position[named][(position[named] >= 0).all(axis=1)] for named in tuples]
         labels = None if self.labels is None else self.labels[rows]
         if labels is not None and not np.bincount(labels).all():
             labels = encode(labels)[1]
@@ -93,18 +93,18 @@ def read_supervision(
         )
     result = []
     for task, block in zip(data.ids, data.blocks, strict=True):
-        own = SideInformation(**{name: value.get(task) for name, value in given.items()})
-        own = replace(own, y=by_index(own.y, block.index, f"y[{task!r}]"))
-        result.append(_read_one(len(block.rows), f"[{task!r}]", own, target))
+        part = SideInformation(**{name: value.get(task) for name, value in given.items()})
+        part = replace(part, y=by_index(part.y, block.index, f"y[{task!r}]"))
+        result.append(_read_one(len(block.rows), f"[{task!r}]", part, target))
     return result
 
 
 def read_values(data: Dataset, y: Any) -> Array:
     """The checked number of each row, of shape (n_samples,)."""
     supervision = read_supervision(data, SideInformation(y), "numbers")
-    if any(own.values is None for own in supervision):
+    if any(part.values is None for part in supervision):
         raise missing_target("number")
-    return data.in_row_order([own.values for own in supervision])
+    return data.in_row_order([part.values for part in supervision])
 
 
 def _split_by_task(data: Dataset, whole: Supervision) -> list[Supervision]:
@@ -143,6 +143,7 @@ def _read_one(n_samples: int, key: str, side: SideInformation, target: str) -> S
         )
     pairs = read_tuples(side.pairs, f"pairs{key}", 2, n_samples)
     signs = [] if side.pair_labels is None else side.pair_labels
+    signs = by_index(signs, index_of(side.pairs), f"pair_labels{key}")
     is_similar = read_pair_labels(signs, f"pair_labels{key}", len(pairs))
     triplets = read_tuples(side.triplets, f"triplets{key}", 3, n_samples)
     return Supervision(labels, pairs[is_similar], pairs[~is_similar], triplets, values)

@@ -35,7 +35,7 @@ class Backend(Inspector, Protocol):
     def shards(
         self, tasks: list[TrainingTask], settings: ShardSettings, centre: Array | None
     ) -> "Shards":
-        """Deal the tasks out. ``centre`` is (n_features,); None means the rows' own mean."""
+        """Assign the tasks to shards. ``centre`` is (n_features,); None means the rows' mean."""
         ...
 
 

@@ -38,7 +38,7 @@ class Method:
     loss: Loss
     n_neighbors: int
     n_threads: int  # for the solver's own arithmetic
-    cleans_rows: bool  # merge copies and leave out wild rows, as no published objective does
+    cleans_rows: bool  # merge duplicates and leave out outliers, as no published objective does
     n_refreshes: int = 0
     solver: str = "lbfgs"
     batch_size: int = 0

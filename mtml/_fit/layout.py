@@ -26,10 +26,10 @@ class Layout:
     def of(cls, tasks: list[TrainingTask], rows: list[Array]) -> Self:
         """``rows[t]`` says where in X the rows of ``tasks[t]`` stand."""
         groups = [_groups(task) for task in tasks]
-        orders = [np.argsort(own, kind="stable") for own in groups]
-        group_sizes = np.concatenate([np.bincount(own) for own in groups])
+        orders = [np.argsort(part, kind="stable") for part in groups]
+        group_sizes = np.concatenate([np.bincount(part) for part in groups])
         return cls(
-            np.concatenate([own[order] for own, order in zip(rows, orders, strict=True)]),
+            np.concatenate([part[order] for part, order in zip(rows, orders, strict=True)]),
             np.concatenate([t.row_numbers[order] for t, order in zip(tasks, orders, strict=True)]),
             np.append(0, np.cumsum(list(map(len, rows)))),
             np.append(0, np.cumsum(group_sizes)),
@@ -43,8 +43,8 @@ class Layout:
         position[self.index] = np.arange(len(index))
         order = position[index]
         supervision = [
-            own.take(order[first:stop] - first)
-            for own, (first, stop) in zip(self.supervision, pairwise(self.starts), strict=True)
+            known.take(order[first:stop] - first)
+            for known, (first, stop) in zip(self.supervision, pairwise(self.starts), strict=True)
         ]
         return replace(
             self, index=index, row_numbers=self.row_numbers[order], supervision=supervision
@@ -53,17 +53,17 @@ class Layout:
     def y(self) -> Array:
         """Each row's number, or else a code for its group, of shape (n_samples,)."""
         if self.supervision[0].values is not None:
-            return np.concatenate([np.asarray(own.values) for own in self.supervision])
+            return np.concatenate([np.asarray(known.values) for known in self.supervision])
         sizes = np.diff(self.group_starts)
         return np.repeat(np.arange(len(sizes)), sizes)
 
     def weights(self) -> Array | None:
         """Each row's weight in its task, of shape (n_samples,); None if there is no difference."""
-        if all(own.weights is None for own in self.supervision):
+        if all(known.weights is None for known in self.supervision):
             return None
         parts = zip(self.supervision, np.diff(self.starts), strict=True)
         return np.concatenate(
-            [np.ones(n) if own.weights is None else own.weights for own, n in parts]
+            [np.ones(n) if known.weights is None else known.weights for known, n in parts]
         )
 
 

@@ -65,7 +65,7 @@ class Shard:
         largest_group = np.diff(layout.group_starts).max()
         n_neighbors = max(1, min(settings.n_neighbors, largest_group - 1))
         in_tree_order = largest_group > LOCAL_CLASS_ROWS and isinstance(X, np.ndarray)
-        in_tree_order &= not any(own.has_tuples for own in layout.supervision)
+        in_tree_order &= not any(known.has_tuples for known in layout.supervision)
         if in_tree_order:
             layout = layout.reordered(tree_order(X, layout.index, layout.group_starts, n_threads))
         groups = _target_groups(layout.group_starts, settings.sampling)
@@ -114,9 +114,9 @@ class Shard:
         """The pairs that the loss holds together, as positions of shape (n_pairs, 2)."""
         given = [
             first + pairs
-            for first, own in zip(self.layout.starts, self.layout.supervision, strict=False)
-            if own.has_tuples
-            for pairs in (own.similar, own.triplets[:, :2])
+            for first, known in zip(self.layout.starts, self.layout.supervision, strict=False)
+            if known.has_tuples
+            for pairs in (known.similar, known.triplets[:, :2])
         ]
         return np.vstack([target_pairs(self.targets), *given])
 

@@ -36,14 +36,14 @@ class ThreadBackend:
     def survey(self, tasks: list[int], rows: list[Array], labels: list[Array]) -> list[Array]:
         sources = self.data.sources
         if len(sources) == 1:
-            index = [self.data.positions[t][own] for t, own in zip(tasks, rows, strict=True)]
+            index = [self.data.positions[t][chosen] for t, chosen in zip(tasks, rows, strict=True)]
             return survey(sources[0], index, labels, self.n_threads)
         parts = zip(tasks, rows, labels, strict=True)
-        return [survey(sources[t], [own], [y], self.n_threads)[0] for t, own, y in parts]
+        return [survey(sources[t], [chosen], [y], self.n_threads)[0] for t, chosen, y in parts]
 
     def take(self, tasks: list[int], rows: list[Array]) -> Matrix:
         parts = zip(map(self.data.part, tasks), rows, strict=True)
-        return join_rows([X[positions[own]] for (X, positions), own in parts])
+        return join_rows([X[positions[chosen]] for (X, positions), chosen in parts])
 
     def shards(
         self, tasks: list[TrainingTask], settings: ShardSettings, centre: Array | None

@@ -7,11 +7,12 @@ from typing import Protocol
 import numpy as np
 
 from .._data.dataset import Dataset
-from .._data.distinct import WILD, Selection
+from .._data.distinct import OUTLIER, Selection
 from .._data.labelled import warn_if_labels_are_thin
-from .._data.outliers import warn_of_wild_rows
+from .._data.outliers import warn_of_outliers
 from .._data.supervision import SideInformation, Supervision, read_supervision
-from .._data.weights import TaskWeights, read_sample_weight, read_task_weights
+from .._data.unlabelled import read_training_weights
+from .._data.weights import TaskWeights, read_task_weights
 from .._types import Array
 from ..losses._protocol import LossInputs, describe_task
 
@@ -56,21 +57,21 @@ def read_training_tasks(
 ) -> list[TrainingTask]:
     """The tasks that have something to teach. Unless ``adding`` to a model, there must be one.
 
-    Given an ``inspector``, copies are merged and wild rows left out.
+    Given an ``inspector``, duplicates are merged and outliers left out.
     """
     supervision = read_supervision(data, given, loss.target)
-    if not loss.takes_tuples and any(own.has_tuples for own in supervision):
+    if not loss.takes_tuples and any(part.has_tuples for part in supervision):
         raise ValueError(
             "This loss learns from labels only. For pairs or triplets, use "
             "loss='contrastive' or loss='triplet'."
         )
-    weights = _row_weights(data, given, loss)
+    weights = _row_weights(data, read_training_weights(data, given, supervision), loss)
     selections = []
-    for own in data.by_task([weights]):
-        rows = np.flatnonzero(own)
-        selections.append(Selection(rows, own[rows]))
+    for part in data.by_task([weights]):
+        rows = np.flatnonzero(part)
+        selections.append(Selection(rows, part[rows]))
     if inspector is None:
-        tasks = [_training_task(data, i, own, selections[i]) for i, own in enumerate(supervision)]
+        tasks = [_training_task(data, i, part, selections[i]) for i, part in enumerate(supervision)]
     else:
         tasks = _cleaned(data, supervision, selections, loss, inspector)
     usable = [task for task in tasks if task.teaches(loss)]
@@ -91,62 +92,63 @@ def _cleaned(
     loss: LossInputs,
     inspector: Inspector,
 ) -> list[TrainingTask]:
-    """Every task, without its wild rows and, where that can be, with its copies merged."""
+    """Every task, without its outliers and, where that can be, with its duplicates merged."""
     present = [i for i, selection in enumerate(selections) if len(selection.rows)]
     distinct = {}
     labels = {}
     for i in present:
-        own = supervision[i]
-        labels[i] = np.zeros(len(data.positions[i]), np.int64) if own.labels is None else own.labels
-        y = labels[i] if own.values is None else own.values
+        known = supervision[i]
+        labels[i] = (
+            np.zeros(len(data.positions[i]), np.int64) if known.labels is None else known.labels
+        )
+        y = labels[i] if known.values is None else known.values
         rows = selections[i].rows
         distinct[i] = selections[i].merged(inspector.row_hashes[i][rows], y[rows])
     rows_of = [distinct[i].rows for i in present]
     surveyed = inspector.survey(present, rows_of, [labels[i][distinct[i].rows] for i in present])
     verdicts = dict(zip(present, surveyed, strict=True))
     tasks = []
-    wild: dict[str, list[int]] = {}
-    for i, own in enumerate(supervision):
+    outliers: dict[str, list[int]] = {}
+    for i, known in enumerate(supervision):
         selection = selections[i]
         task = None
         if i in verdicts:
-            if len(found := distinct[i].rows[verdicts[i] == WILD]):
+            if len(found := distinct[i].rows[verdicts[i] == OUTLIER]):
                 hashes = inspector.row_hashes[i]
                 found = selection.rows[np.isin(hashes[selection.rows], hashes[found])]
                 selection = selection.without(found)
                 numbers = found if data.keyed else data.positions[i][found]
-                wild.setdefault(data.name(i), []).extend(numbers)
-            # Tuples tell copies apart, by naming one and not the other.
-            if loss.takes_weights and not own.has_tuples:
-                averaged = _with_mean_values(own, distinct[i], verdicts[i])
+                outliers.setdefault(data.name(i), []).extend(numbers)
+            # Tuples tell duplicates apart, by naming one and not the other.
+            if loss.takes_weights and not known.has_tuples:
+                averaged = _with_mean_values(known, distinct[i], verdicts[i])
                 task = _training_task(data, i, averaged, distinct[i].surveyed(verdicts[i]))
-        # Where each class is one repeated row, the copies are all there is to pull together.
+        # Where each class is one repeated row, the duplicates are all there is to pull together.
         if task is None or not task.teaches(loss):
-            task = _training_task(data, i, own, selection)
+            task = _training_task(data, i, known, selection)
         tasks.append(task)
-    warn_of_wild_rows(wild)
+    warn_of_outliers(outliers)
     return tasks
 
 
 def _with_mean_values(
     supervision: Supervision, distinct: Selection, verdicts: Array
 ) -> Supervision:
-    """Where y holds numbers, the first of each set of copies takes the set's mean."""
-    is_copy = (verdicts != np.arange(len(verdicts))) & (verdicts != WILD)
-    if supervision.values is None or not is_copy.any():
+    """Where y holds numbers, the first of each set of duplicates takes the set's mean."""
+    is_duplicate = (verdicts != np.arange(len(verdicts))) & (verdicts != OUTLIER)
+    if supervision.values is None or not is_duplicate.any():
         return supervision
     values = supervision.values.copy()
-    is_kept = verdicts != WILD
+    is_kept = verdicts != OUTLIER
     totals = np.bincount(verdicts[is_kept], distinct.weights[is_kept])
-    copies = distinct.rows[is_copy]
-    firsts = distinct.rows[verdicts[is_copy]]
-    shares = distinct.weights[is_copy] / totals[verdicts[is_copy]]
-    np.add.at(values, firsts, shares * (values[copies] - values[firsts]))
+    duplicates = distinct.rows[is_duplicate]
+    firsts = distinct.rows[verdicts[is_duplicate]]
+    shares = distinct.weights[is_duplicate] / totals[verdicts[is_duplicate]]
+    np.add.at(values, firsts, shares * (values[duplicates] - values[firsts]))
     return replace(supervision, values=values)
 
 
-def _row_weights(data: Dataset, given: SideInformation, loss: LossInputs) -> Array:
-    weights = read_sample_weight(data, given.sample_weight)
+def _row_weights(data: Dataset, weights: Array | None, loss: LossInputs) -> Array:
     if weights is None:
         return np.ones(data.n_samples)
     if not loss.takes_weights and np.ptp(weights[weights > 0]) > 0:

@@ -46,20 +46,20 @@ def _align_family(groups: list[Group], tasks: list[int], rank: int) -> dict[int,
         t: np.vstack([dense_sample(g.views[t]) for g in groups if t in g.views]) for t in tasks
     }
     means = {t: X.mean(axis=0) for t, X in samples.items()}
-    own = {t: _ridged(np.atleast_2d(np.cov(X.T, bias=True))) for t, X in samples.items()}
+    covariances = {t: _ridged(np.atleast_2d(np.cov(X.T, bias=True))) for t, X in samples.items()}
 
     def between(a: int, b: int) -> Array:
         having = [group for group in groups if (a, b) in group.cross]
         if not having:
-            return np.zeros((len(own[a]), len(own[b])))
+            return np.zeros((len(covariances[a]), len(covariances[b])))
         moment = np.average([g.cross[a, b] for g in having], 0, [g.n_samples for g in having])
         return moment - np.outer(means[a], means[b])
 
     cross = np.block([[between(a, b) for b in tasks] for a in tasks])
-    agreement, axes = linalg.eigh(cross, linalg.block_diag(*own.values()))
+    agreement, axes = linalg.eigh(cross, linalg.block_diag(*covariances.values()))
     axes = (axes * np.maximum(agreement, 0) ** WEIGHT_POWER)[:, ::-1][:, :rank]
     axes = np.pad(axes, ((0, 0), (0, rank - axes.shape[1])))
-    parts = np.split(axes, np.cumsum([len(own[t]) for t in tasks])[:-1])
+    parts = np.split(axes, np.cumsum([len(covariances[t]) for t in tasks])[:-1])
     return {t: _with_intercept(part, means[t]) for t, part in zip(tasks, parts, strict=True)}
 
 

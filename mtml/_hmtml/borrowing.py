@@ -25,7 +25,7 @@ LARGEST_SOLVE = 3000
 
 
 @dataclass(frozen=True)
-class Lesson:
+class AlignedSet:
     """What one group of aligned rows shows a task."""
 
     X: Matrix  # (n_samples, n_columns) the task's raw rows
@@ -34,7 +34,7 @@ class Lesson:
 
 
 def borrowed_basis(
-    basis: Array, lessons: list[Lesson], labelled: Matrix | None, n_threads: int
+    basis: Array, aligned_sets: list[AlignedSet], labelled: Matrix | None, n_threads: int
 ) -> Array:
     """Another basis of the same shape, (n_features, n_columns), and of the same scale.
 
@@ -42,15 +42,15 @@ def borrowed_basis(
     """
     maps = []
     strengths = []
-    for lesson in lessons:
-        related = [(F, weight) for F, weight in lesson.partners if _are_related(lesson.own, F)]
+    for rows in aligned_sets:
+        related = [(F, weight) for F, weight in rows.partners if _are_related(rows.own, F)]
         if related:
             targets = np.hstack([_unit(F) * np.sqrt(weight) for F, weight in related])
-            maps.append(_regress(lesson.X, _leading(targets, len(basis)), n_threads))
+            maps.append(_regress(rows.X, _leading(targets, len(basis)), n_threads))
             strengths += [weight for _, weight in related]
     if not maps:
         return basis
-    aligned = _centred(lessons[0].X, n_threads)
+    aligned = _centred(aligned_sets[0].X, n_threads)
     # A regression is flattered by the rows that it was fitted to, so others set its scale.
     fresh = aligned if labelled is None or labelled.shape[0] < 10 else _centred(labelled, n_threads)
     borrowed = np.vstack(maps)

@@ -25,7 +25,6 @@ from .cleaning import cleaned
 from .data import ViewData, read_views
 from .estimator import HMTML
 from .plan import choose_rank, prepare, starting_factors
-from .problem import Task
 from .settings import Settings
 from .solve import solve
 from .view import features
@@ -56,7 +55,7 @@ class HMTMLCV(ViewMetric):
     cv : int or "loo", default=5
         Folds, stratified by class. "loo" is the paper's leave-one-out: each fold holds out one
         row of each task.
-    random_state : int, RandomState or None, default=None
+    random_state : int, RandomState or None, default=0
         Seeds the folds.
 
     Attributes
@@ -78,7 +77,7 @@ class HMTMLCV(ViewMetric):
         gamma_ms: Sequence[float] = (1e-4, 1e-3, 1e-2),
         ranks: Sequence[int | str | None] | None = None,
         cv: int | str = 5,
-        random_state: Seed = None,
+        random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
         self.gammas = gammas
@@ -115,7 +114,9 @@ class HMTMLCV(ViewMetric):
                 data = cleaned(data, thread_count(check_n_jobs(model.n_jobs)))
             folds = self._folds(data)
             with serial_blas():
-                scores = np.array([_score(model, own, data, folds, grid) for own in candidates])
+                scores = np.array(
+                    [_score(model, settings, data, folds, grid) for settings in candidates]
+                )
             best_rank, best_pair = np.unravel_index(np.argmax(scores), scores.shape)
             gamma, gamma_m = grid[best_pair]
             model.set_params(n_components=ranks[best_rank], gamma=gamma, gamma_m=gamma_m)
@@ -174,12 +175,6 @@ class HMTMLCV(ViewMetric):
         return folds
 
 
-def _without(task: Task, held_out: Array) -> Task:
-    assert task.X is not None
-    kept = np.flatnonzero(~held_out)
-    return Task(task.X[kept], task.supervision.take(kept))
-
-
 def _score(
     model: HMTML,
     settings: Settings,
@@ -203,7 +198,9 @@ def _score_fold(
     grid: list[tuple[float, float]],
 ) -> Array:
     """Held-out rows classified rightly, for each point of the grid and each labelled task."""
-    tasks = data.tasks | {t: _without(data.tasks[t], rows) for t, rows in held_out.items()}
+    tasks = data.tasks | {
+        t: data.tasks[t].take(np.flatnonzero(~rows)) for t, rows in held_out.items()
+    }
     problem = prepare(
         replace(data, tasks=tasks),
         [],

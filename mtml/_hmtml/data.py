@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from .._data.aligned import read_aligned
-from .._data.reading import read_rows
+from .._data.reading import read_training_rows
 from .._data.supervision import SideInformation, Supervision, read_supervision
+from .._data.unlabelled import read_training_weights
 from .._linalg.matrices import row_hashes
 from .._text import listed
 from .._types import Array, Matrix
@@ -36,7 +37,7 @@ class ViewData:
     @property
     def most_classes(self) -> int:
         labels = [task.supervision.labels for task in self.tasks.values()]
-        return max([int(own.max()) + 1 for own in labels if own is not None], default=0)
+        return max([int(codes.max()) + 1 for codes in labels if codes is not None], default=0)
 
     def arrays(self, n_threads: int) -> Iterator[Array | None]:
         """What a checkpoint's fingerprint covers."""
@@ -60,14 +61,17 @@ def read_views(
     given = {}
     origins = {}
     if X is not None:
-        data = read_rows(X, task)
+        data = read_training_rows(X, task)
         supervision = read_supervision(data, side)
         if data.ids == [None] and unlabeled is not None:
             raise ValueError("With unlabeled=, name the tasks: pass X as a dict, or pass task=.")
-        columns |= dict(zip(data.ids, data.columns, strict=True))
-        given = {t: Task(data.matrix(i), supervision[i]) for i, t in enumerate(data.ids)}
+        weights = read_training_weights(data, side, supervision)
+        weights = np.ones(data.n_samples) if weights is None else weights
         for i, (t, rows) in enumerate(zip(data.ids, data.positions, strict=True)):
-            origins[t] = (data.name(i), np.arange(len(rows)) if data.keyed else rows)
+            if len(kept := np.flatnonzero(weights[rows])):
+                columns[t] = data.columns[i]
+                given[t] = Task(data.matrix(i), supervision[i]).take(kept, weights[rows[kept]])
+                origins[t] = (data.name(i), kept if data.keyed else rows[kept])
     groups = read_aligned(unlabeled, columns)
     new = [t for t in columns if t not in known]
     if new != [None]:
@@ -84,7 +88,7 @@ def read_views(
         [columns[t] for t in ids],
         tasks,
         numbered,
-        {ids.index(t): own for t, own in origins.items()},
+        {ids.index(t): origin for t, origin in origins.items()},
     )
 
 

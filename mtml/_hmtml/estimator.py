@@ -48,7 +48,7 @@ class HMTML(ViewMetric):
         How strongly each factor is drawn to its start: the axes that part its classes.
     standardize : bool, default=True
         Centre each task's rows, and scale them by one number to a typical length of 1. Also leave
-        out wild rows, with a warning, and keep one of each set of labelled copies.
+        out outliers, with a warning, and keep one of each set of labelled duplicates.
     max_features : int, "auto" or None, default="auto"
         Wider tasks are reduced to this many features: their principal axes, mixed with the
         directions that predict their partners. "auto" is five for each class, from 100 to 400.
@@ -86,7 +86,7 @@ class HMTML(ViewMetric):
         Start from the last fit's metrics, if they suit the data better than ``init`` does.
     checkpoint, checkpoint_seconds, callback, verbose, n_jobs
         As in `SharedSubspace`.
-    random_state : int, RandomState or None, default=None
+    random_state : int, RandomState or None, default=0
         Seeds the random start, the sample of pairs, and the reduction of over 1,024 columns.
 
     Attributes
@@ -145,7 +145,7 @@ class HMTML(ViewMetric):
         callback: Callback | None = None,
         verbose: bool = False,
         n_jobs: int | None = None,
-        random_state: Seed = None,
+        random_state: Seed = 0,
     ) -> None:
         self.n_components = n_components
         self.gamma = gamma
@@ -198,6 +198,7 @@ class HMTML(ViewMetric):
         unlabeled: AlignedRows | None = None,
         pairs: TaskValues | None = None,
         pair_labels: TaskValues | None = None,
+        sample_weight: TaskValues | None = None,
     ) -> Self:
         """Learn the metrics.
 
@@ -213,10 +214,12 @@ class HMTML(ViewMetric):
         pairs, pair_labels : dicts of arrays of shape (n_pairs, 2) and (n_pairs,)
             Row indices into the task's X, and 1 for similar or -1 for dissimilar. They serve in
             place of labels, or beside them.
+        sample_weight : dict of arrays of shape (n_samples,), or one array
+            For the rows of X; 0 drops a row. A pair counts by the product of its rows' weights, and
+            only ratios inside a task matter. Duplicates count once, at their mean weight.
         """
-        return self._fit(
-            read_views(X, task, SideInformation(y, pairs, pair_labels), unlabeled, known={})
-        )
+        given = SideInformation(y, pairs, pair_labels, sample_weight=sample_weight)
+        return self._fit(read_views(X, task, given, unlabeled, known={}))
 
     def _fit(self, data: ViewData) -> Self:
         settings = Settings.checked(self.get_params())
@@ -241,6 +244,7 @@ class HMTML(ViewMetric):
         unlabeled: AlignedRows | None = None,
         pairs: ArrayLike | None = None,
         pair_labels: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> Self:
         """Fit one more task, in place. The other tasks' outputs do not change.
 
@@ -250,7 +254,8 @@ class HMTML(ViewMetric):
         X, new = self._new_task(X, task)
         settings = Settings.checked(self.get_params())
         known = dict(zip(self.tasks_.tolist(), self._columns, strict=True))
-        data = read_views(X, one_id(new), SideInformation(y, pairs, pair_labels), unlabeled, known)
+        given = SideInformation(y, pairs, pair_labels, sample_weight=sample_weight)
+        data = read_views(X, one_id(new), given, unlabeled, known)
         if data.ids[len(known) :] != [new]:
             raise ValueError(
                 f"X and unlabeled must bring one new task, {new!r}; got {data.ids[len(known) :]}."

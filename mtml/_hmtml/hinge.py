@@ -14,6 +14,7 @@ from .._kernels.pairs import add_pair_gradient, pair_distances
 from .._linalg.rows import Rows
 from .._linalg.segments import task_of_rows
 from .._types import Array, Matrix
+from .._validation.memory import check_memory
 
 # Per-pair widths are kept up to this size, and worked out again by tile beyond it.
 WIDTH_CACHE_BYTES = 1 << 26
@@ -49,11 +50,7 @@ class LabelHinge:
         n_threads: int,
     ) -> None:
         n = len(labels)
-        index = np.arange(n)
-        starts = np.array([0, n])
-        if settings.max_pairs is not None and n * (n - 1) // 2 > settings.max_pairs:
-            index = _shuffle_in_couples(labels, random_state)
-            starts = np.append(np.arange(0, n, max(4, settings.max_pairs // n * 2)), n)
+        index, starts = _groups(labels, settings, random_state)
         self.rows = _as_they_stand(X, index, n_threads)
         labels = labels[index]
         cells = task_of_rows(starts) * (labels.max() + 1) + labels
@@ -72,6 +69,29 @@ class LabelHinge:
         return self._kernel(Z, sigma)
 
 
+def _groups(
+    labels: Array, settings: HingeSettings, random_state: np.random.RandomState
+) -> tuple[Array, Array]:
+    """An order of the rows, (n_samples,), and the start in it of each group that forms pairs."""
+    n = len(labels)
+    if settings.max_pairs is None or n * (n - 1) // 2 <= settings.max_pairs:
+        return np.arange(n), np.array([0, n])
+    starts = np.append(np.arange(0, n, max(4, settings.max_pairs // n * 2)), n)
+    return _shuffle_in_couples(labels, random_state), starts
+
+
+def labelled_pairs(
+    labels: Array, settings: HingeSettings, random_state: np.random.RandomState
+) -> tuple[Array, Array]:
+    """The similar and the dissimilar pairs of `LabelHinge`, each of shape (n_pairs, 2)."""
+    index, starts = _groups(labels, settings, random_state)
+    check_memory(5 * np.sum(np.diff(starts) ** 2), "A weighted fit", "Lower max_pairs.")
+    groups = np.split(index, starts[1:-1])
+    pairs = np.vstack([rows[np.column_stack(np.triu_indices(len(rows), 1))] for rows in groups])
+    is_similar = labels[pairs[:, 0]] == labels[pairs[:, 1]]
+    return pairs[is_similar], pairs[~is_similar]
+
+
 def _shuffle_in_couples(labels: Array, random_state: np.random.RandomState) -> Array:
     """A random order that keeps rows of a class two by two, so that similar pairs never run out."""
     by_class = np.lexsort((random_state.permutation(len(labels)), labels))
@@ -80,17 +100,26 @@ def _shuffle_in_couples(labels: Array, random_state: np.random.RandomState) -> A
 
 
 class ListedHinge:
-    """The loss over the pairs that the user listed."""
+    """The loss over listed pairs. Each counts by the product of its rows' ``weights``."""
 
     def __init__(
-        self, X: Matrix, similar: Array, dissimilar: Array, settings: HingeSettings, n_threads: int
+        self,
+        X: Matrix,
+        similar: Array,
+        dissimilar: Array,
+        settings: HingeSettings,
+        n_threads: int,
+        weights: Array | None = None,
     ) -> None:
         self.rows = _as_they_stand(X, np.arange(X.shape[0]), n_threads)
         self.pairs = np.vstack([similar, dissimilar])
         self.margin = settings.margin
         counts = [len(similar), len(dissimilar)]
         self.signs = np.repeat([1.0, -1.0], counts)
-        self.weights = np.repeat(settings.weights(*counts), counts)
+        products = np.ones(len(self.pairs)) if weights is None else weights[self.pairs].prod(axis=1)
+        products /= products.min()  # no kind of pair then has a total between 0 and 1
+        totals = map(np.sum, np.split(products, counts[:1]))
+        self.weights = products * np.repeat(settings.weights(*totals), counts)
         self.widths = np.ones(len(self.pairs))
         if settings.per_pair_width:
             for first, stop in batches(len(self.pairs), 1024):

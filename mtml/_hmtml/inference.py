@@ -15,7 +15,7 @@ from sklearn.preprocessing import normalize
 
 from .._search.neighbors import nearest_in_groups
 from .._types import Array, Matrix
-from .scatter import Scatter, one_hot, prior_factor, whitening
+from .scatter import Scatter, prior_factor, whitening
 from .strength import relative
 
 # The constants in this file were set by hand, judged by `bench.transfer --tune`.
@@ -75,28 +75,28 @@ def _smoothed(Q: Array, graph: Matrix) -> Array:
 class Inference:
     """``aligned`` holds the features of each task in each group.
 
-    ``labelled`` holds features and labels of the tasks that have two classes. ``classifiers``
+    ``labelled`` holds features and `one_hot` labels of tasks with two classes. ``classifiers``
     starts with those of tasks that are already fitted, and gains the rest. ``factors`` holds the
     factors of those tasks.
     """
 
     aligned: dict[Key, Array]
-    labelled: dict[int, tuple[Array, Array]]
+    labelled: dict[int, tuple[Array, Matrix]]
     classifiers: dict[int, Array]
     factors: dict[int, Array]
     strengths: dict[int, float | None]
     n_threads: int
     soft_labels: dict[Key, Array] = field(default_factory=dict)
 
-    def parts(self, task: int, label_weight: float = LABEL_WEIGHT) -> list[tuple[Array, Array]]:
+    def parts(self, task: int) -> list[tuple[Array, Array]]:
         """A task's rows that have given or inferred labels, with their class weights.
 
         The rows are (n_samples, n_features), and the weights (n_samples, n_classes).
         """
         parts = [(self.aligned[key], Q) for key, Q in self.soft_labels.items() if key[1] == task]
         if task in self.labelled:
-            X, labels = self.labelled[task]
-            parts.append((X, label_weight * one_hot(labels)))
+            X, Q = self.labelled[task]
+            parts.append((X, LABEL_WEIGHT * Q))
         return parts
 
     def run(self, learners: list[int]) -> None:
@@ -110,19 +110,19 @@ class Inference:
         for _ in range(ROUNDS):
             scores = {key: np.log(P[key] + 1e-9) for key, _ in links}
             for key, other in links:
-                scores[key] += self._heed(key[1], other[1]) * _evidence(P[other], P[key])
+                scores[key] += self._partner_weight(key[1], other[1]) * _evidence(P[other], P[key])
             graphs = self._graphs({key for link in links for key in link})
             self.soft_labels = {
-                key: _smoothed(special.softmax(own, axis=1), graphs[key[0]])
-                for key, own in scores.items()
+                key: _smoothed(special.softmax(log_odds, axis=1), graphs[key[0]])
+                for key, log_odds in scores.items()
             }
             P = self._predict()
         teachers = P | self.soft_labels
         for task in set(learners) - set(self.labelled):
             self._borrow(task, teachers)
 
-    def _heed(self, task: int, partner: int) -> float:
-        """How much a partner's word counts with a task: fully, unless it is the weaker."""
+    def _partner_weight(self, task: int, partner: int) -> float:
+        """The weight of a partner's evidence for a task: 1, unless it is the weaker."""
         return min(1, relative(self.strengths[partner], self.strengths[task]))
 
     def _graphs(self, related: set[Key]) -> dict[int, Matrix]:
@@ -131,7 +131,7 @@ class Inference:
         for group, task in sorted(related):
             X = self.aligned[group, task]
             Z = X @ (self.factors[task] if task in self.factors else self._factor(task, X))
-            weight = min(self._heed(other, task) for g, other in related if g == group)
+            weight = min(self._partner_weight(other, task) for g, other in related if g == group)
             Z *= np.sqrt(weight / (Z.var(axis=0).sum() or 1))
             embedded.setdefault(group, []).append(Z)
         return {g: _neighbour_graph(np.hstack(Z), self.n_threads) for g, Z in embedded.items()}

@@ -136,8 +136,8 @@ class HMTMLObjective:
     def __call__(self, x: Array) -> tuple[float, Array]:
         """The value at x, of shape (n_parameters,), and its gradient."""
         factors = self.unpack(x)
-        value = self.offset + sum(own.value(factors[t]) for t, own in self.own.items())
-        gradients = {t: own.gradient() for t, own in self.own.items()}
+        value = self.offset + sum(terms.value(factors[t]) for t, terms in self.own.items())
+        gradients = {t: terms.gradient() for t, terms in self.own.items()}
         for coupling in self.couplings:
             free = [t for t in coupling.tasks if t in self.own]
             for t, (H, J) in zip(free, coupling.quadratics(factors, free), strict=True):
@@ -165,7 +165,9 @@ class HMTMLObjective:
 
     def value_without(self, task: int, factors: Sequence[Array]) -> float:
         """What `block` leaves out."""
-        value = self.offset + sum(own.value(factors[t]) for t, own in self.own.items() if t != task)
+        value = self.offset + sum(
+            terms.value(factors[t]) for t, terms in self.own.items() if t != task
+        )
         for coupling in self.couplings:
             if task not in coupling.tasks:
                 t = coupling.tasks[0]

@@ -8,16 +8,17 @@ import numpy as np
 from scipy import linalg
 
 from .._data.supervision import Supervision
+from .._fit.training import LEAST_WEIGHT
 from .._kernels.batches import batches
 from .._linalg.matrices import dense, evenly_spaced
 from .._types import Array, Matrix
 from . import alignment
-from .borrowing import Lesson, borrowed_basis
+from .borrowing import AlignedSet, borrowed_basis
 from .coupling import Group, build_couplings, line_up, shared_energy
-from .hinge import LabelHinge, ListedHinge
+from .hinge import LabelHinge, ListedHinge, labelled_pairs
 from .inference import Inference
 from .objective import HMTMLObjective, OwnTerms
-from .scatter import Scatter, prior_factor, shrunk, whitening
+from .scatter import Scatter, one_hot, prior_factor, shrunk, whitening
 from .settings import Settings
 from .strength import relative, strength
 from .view import BLOCK_ROWS, View, dense_sample, features, find_basis, sample_rows
@@ -43,6 +44,16 @@ class Task:
     @property
     def has_classes(self) -> bool:
         return self.supervision.labels is not None and self.supervision.labels.max() > 0
+
+    def take(self, rows: Array, weights: Array | None = None) -> "Task":
+        """Some of its ``rows``, in ascending order; under new ``weights``, if they are given."""
+        assert self.X is not None
+        supervision = self.supervision.take(rows)
+        if weights is not None:
+            scaled = np.maximum(weights / weights.max(), LEAST_WEIGHT)
+            uneven = scaled / scaled.mean() if scaled.min() < 1 else None
+            supervision = replace(supervision, weights=uneven)
+        return Task(self.X if len(rows) == self.X.shape[0] else self.X[rows], supervision)
 
 
 class Problem:
@@ -107,11 +118,11 @@ class Problem:
         task = self.tasks[t]
         if not (settings.inferred_weight and task.supervision.labels is not None):
             return view
-        own = features(task.X, centre, basis, self.n_threads)
-        return replace(view, strength=strength(own, task.supervision.labels))
+        labelled = features(task.X, centre, basis, self.n_threads)
+        return replace(view, strength=strength(labelled, task.supervision.labels))
 
     def _borrow_features(self, samples: list[dict[int, Matrix]]) -> None:
-        lessons: dict[int, list[Lesson]] = {t: [] for t in self.tasks}
+        aligned_sets: dict[int, list[AlignedSet]] = {t: [] for t in self.tasks}
         for group in samples:
             found = {t: dense(self._features(t, X)) for t, X in group.items()}
             for t in set(group) & set(self.tasks):
@@ -120,10 +131,10 @@ class Problem:
                     for other, F in found.items()
                     if other != t
                 ]
-                lessons[t].append(Lesson(group[t], found[t], partners))
-        for t, own in lessons.items():
+                aligned_sets[t].append(AlignedSet(group[t], found[t], partners))
+        for t, of_task in aligned_sets.items():
             if (basis := self.views[t].basis) is not None:
-                basis = borrowed_basis(basis, own, self.tasks[t].X, self.n_threads)
+                basis = borrowed_basis(basis, of_task, self.tasks[t].X, self.n_threads)
                 self.views[t] = replace(self.views[t], basis=basis)
 
     def _features(self, t: int, X: Matrix) -> Matrix:
@@ -131,7 +142,10 @@ class Problem:
 
     def _infer(self) -> Inference:
         labelled = {
-            t: (dense_sample(self.labelled[t], len(labels)), labels)
+            t: (
+                dense_sample(self.labelled[t], len(labels)),
+                one_hot(labels, task.supervision.weights),
+            )
             for t, task in self.tasks.items()
             if task.has_classes
             and self.settings.needs_square_matrices
@@ -166,6 +180,9 @@ class Problem:
             n_samples = scatter.n_samples
         elif len(similar):
             deltas = np.subtract(*(dense_sample(self.labelled[t][side]) for side in similar.T))
+            if (weights := self.tasks[t].supervision.weights) is not None:
+                products = dense_sample(weights[similar]).prod(axis=1, keepdims=True)
+                deltas *= np.sqrt(products / products.mean())
             within = shrunk(deltas.T @ deltas / len(deltas), len(deltas))
         else:
             # With nothing to go on, a few rows should not rule out every other direction.
@@ -193,18 +210,20 @@ class Problem:
                 (weight, LabelHinge(X, labels, settings, self.random_state, self.n_threads))
             )
 
-        if self.tasks[t].has_classes and supervision.labels is not None:
-            add(1, self.labelled[t], supervision.labels)
-        if supervision.has_tuples:
+        def add_listed(similar: Array, dissimilar: Array) -> None:
             X = self.labelled[t]
-            hinges.append(
-                (
-                    1,
-                    ListedHinge(
-                        X, supervision.similar, supervision.dissimilar, settings, self.n_threads
-                    ),
-                )
+            hinge = ListedHinge(
+                X, similar, dissimilar, settings, self.n_threads, supervision.weights
             )
+            hinges.append((1, hinge))
+
+        if self.tasks[t].has_classes and supervision.labels is not None:
+            if supervision.weights is None:
+                add(1, self.labelled[t], supervision.labels)
+            else:  # the tiled kernel weighs a pair only by its kind
+                add_listed(*labelled_pairs(supervision.labels, settings, self.random_state))
+        if supervision.has_tuples:
+            add_listed(supervision.similar, supervision.dissimilar)
         inferred = {g: Q for (g, task), Q in self.inference.soft_labels.items() if task == t}
         for g, Q in inferred.items():
             ranked = np.argsort(-Q.max(axis=1), kind="stable")[: 1 + int(CONFIDENT_SHARE * len(Q))]

@@ -17,9 +17,10 @@ PRIOR_POWER = 0.15
 PRIOR_DISTANCE = 1.4
 
 
-def one_hot(labels: Array) -> Matrix:
-    """From labels of shape (n_samples,), a sparse (n_samples, n_classes)."""
-    return sparse.csr_array((np.ones(len(labels)), (np.arange(len(labels)), labels)))
+def one_hot(labels: Array, weights: Array | None = None) -> Matrix:
+    """From labels and weights of shape (n_samples,), a sparse (n_samples, n_classes)."""
+    values = np.ones(len(labels)) if weights is None else weights
+    return sparse.csr_array((values, (np.arange(len(labels)), labels)))
 
 
 @dataclass(frozen=True)

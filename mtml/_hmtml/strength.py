@@ -1,4 +1,4 @@
-"""How well a task's own features part its classes, and so how much it should heed a partner."""
+"""How well a task's own features part its classes, and so how much weight a partner gets."""
 
 import numpy as np
 from scipy import stats

@@ -81,11 +81,11 @@ class Checkpoint:
             ) from error
 
     def _check_settings(self, saved: dict[str, str]) -> None:
-        # A parameter that is newer than the file cannot be compared.
+        # A parameter that only one of the two releases has cannot be compared.
         changes = [
-            f"{name} was {value} and is {self._settings.get(name)}"
+            f"{name} was {value} and is {self._settings[name]}"
             for name, value in saved.items()
-            if self._settings.get(name) != value
+            if self._settings.get(name, value) != value
         ]
         if changes:
             raise self.mismatch(changes[0])

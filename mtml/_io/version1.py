@@ -40,6 +40,7 @@ def _upgrade_object(old_name: str, attributes: dict[str, Node]) -> Node:
     parameters = parameter_names(CLASSES[name])
     fields = fields_of(CLASSES[name])
     upgraded: Node = {"class": name, "parameters": {}, "state": {}, "extras": {}}
+    parameters += ["k"] * (old_name == "LMNN")
     if old_name in ("LMNN", "NCA"):
         upgraded["parameters"]["alpha"] = 0.0  # they had no prior
     for attribute, node in attributes.items():

@@ -8,18 +8,19 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from .._base.estimator import TaskEstimator
-from .._base.steps import add_task_to_steps, routes_task
-from .._data.dataset import Dataset
+from .._base.steps import add_task_to_steps, routes_task, steps_of
+from .._data.dataset import Dataset, joined_ids
 from .._data.labelled import accuracy
-from .._data.reading import one_id, read_rows, split_task
-from .._data.weights import read_sample_weight
+from .._data.reading import one_id, read_training_rows, split_task
+from .._data.unlabelled import read_row_weights
 from .._io import checks
 from .._io.foreign import output_width
-from .._io.state import Field, saved
+from .._io.state import Field, migrates, saved
 from .._linalg.matrices import join_rows
 from .._search.gallery import Gallery
 from .._types import Array, Id, Matrix, MatrixLike, TaskIds, TaskMatrices, TaskValues
-from .._validation.ids import encode, read_ids
+from .._validation.ids import encode
+from .._validation.index import by_index, index_of
 from .._validation.matrices import Columns
 from .._validation.memory import check_memory
 from .._validation.parameters import check_choice, check_integer
@@ -33,18 +34,30 @@ POOLED_VALUES = 1 << 25
 class Found(NamedTuple):
     """The neighbours of one task's queries, nearest first."""
 
-    task: int
     distances: Array  # (n_queries, k)
     voters: Array  # (n_queries, k) positions among the rows that were kept
 
 
-class More(NamedTuple):
-    """Checked rows of one task, to add to a fitted vote."""
+class Voters(NamedTuple):
+    """Checked rows, to keep for the vote."""
 
-    voters: Dataset
-    weights: Array | None  # (n_given,) with the zeros of rows that do not vote
-    classes: Array  # (n_classes,) the earlier ones too
-    codes: Array  # (n_samples,) the class of each earlier voter, and then of these
+    given: Dataset  # all that were passed
+    labels: Array  # (n_given,)
+    weights: Array | None  # (n_given,) with zeros for the rows that do not vote
+
+    @classmethod
+    def read(cls, data: Dataset, y: Any, weights: Any, classes: Array | None = None) -> "Voters":
+        return cls(data, data.labels(y), read_row_weights(data, y, weights, classes))
+
+    @property
+    def is_kept(self) -> Array:
+        return np.ones(len(self.labels), dtype=bool) if self.weights is None else self.weights > 0
+
+    def arguments(self, metric: Any, X: Any, task: Any, params: dict[str, Any]) -> dict[str, Any]:
+        """For the metric's ``fit`` or ``add_task``. Its first steps may drop the index of X."""
+        task = by_index(task, index_of(X), "task")
+        given = {"X": X, "y": self.given.shaped(self.labels), "task": task, **params}
+        return metric_arguments(metric, self.given, self.weights, given)
 
 
 def _check_galleries(galleries: object, sizes: checks.Sizes) -> None:
@@ -62,8 +75,8 @@ def _check_galleries(galleries: object, sizes: checks.Sizes) -> None:
     galleries=Field("_galleries", _check_galleries),
     is_keyed=Field("_keyed", checks.instance(bool)),
     weights=Field("_weights", checks.optional(checks.floats("n_samples")), None),
-    is_kept=Field("_is_kept", checks.optional(checks.array("b", "n_given")), None),
-    owners=Field("_owners", checks.optional(checks.array("i", "n_given")), None),
+    row_numbers=Field("_row_numbers", checks.array("i", "n_samples")),
+    n_given=Field("_n_given", checks.array("i", "n_counts")),
 )
 class MultiTaskKNN(ClassifierMixin, TaskEstimator):
     """Fit a metric, then classify each row by a vote of its nearest training rows.
@@ -95,11 +108,9 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
     array(['a', 'b'], dtype='<U1')
     """
 
-    # Where rows were weighted: the voters' weights, which of the rows that were passed became
-    # voters, and the index of the task of each of those rows. Otherwise all three are None.
-    _weights: Array | None
-    _is_kept: Array | None
-    _owners: Array | None
+    _weights: Array | None  # (n_samples,) of the voters, if any rows were weighted
+    _row_numbers: Array  # (n_samples,) of the voters, as `kneighbors` counts them
+    _n_given: Array  # rows passed so far: (n_tasks,) if they are counted by task, or else (1,)
     _prepared: dict[int, Gallery]  # by the task's index
     _derived = (*TaskEstimator._derived, "_prepared")
 
@@ -140,32 +151,28 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
         check_choice("neighbors", self.neighbors, ("own", "pooled"))
         self._n_threads()
         X, task = split_task(X, task)
-        data = read_rows(X, task)
-        labels = data.labels(y)
-        weights = read_sample_weight(data, sample_weight)
-        is_kept = np.ones(data.n_samples, dtype=bool) if weights is None else weights > 0
+        rows = Voters.read(read_training_rows(X, task), y, sample_weight)
+        data, is_kept = rows.given, rows.is_kept
         voters = data.only(is_kept)
         pool = voters.as_one_matrix().copy() if self.neighbors == "pooled" else None
         metric = unfitted_metric(self.metric, data, metric_params)
         if metric is not None:
-            given = {"X": X, "y": y, "task": task, **metric_params}
-            metric = fit_metric(metric, **metric_arguments(metric, data, weights, given))
+            metric = fit_metric(metric, **rows.arguments(metric, X, task, metric_params))
         galleries = (
             []
             if pool is not None
             else [Z.copy() for Z in _embedded(metric, voters, voters.columns)]
         )
         self.metric_ = metric
-        self.classes_, self._labels = encode(labels[is_kept])
+        self.classes_, self._labels = encode(rows.labels[is_kept])
         self._pool = pool
         self._galleries = galleries
         self._positions = voters.positions
         self._keyed = data.keyed
-        self._weights = None if weights is None else weights[is_kept]
-        self._is_kept = None if weights is None else is_kept
-        has_voters = np.array([is_kept[rows].any() for rows in data.positions])
-        indices = np.where(has_voters, np.cumsum(has_voters) - 1, -1)
-        self._owners = None if weights is None else indices[data.task]
+        self._weights = None if rows.weights is None else rows.weights[is_kept]
+        self._row_numbers = voters.row_numbers[:, int(self._counts_by_task)]
+        sizes = np.bincount(data.task)[np.unique(data.task[is_kept])]
+        self._n_given = sizes if self._counts_by_task else np.array([data.n_samples])
         self._remember(voters.ids, voters.columns)
         return self
 
@@ -184,8 +191,8 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
         """
         X, new = self._new_task(X, task)
         metric = self.metric_
-        data = read_rows(X, one_id(new))
-        more = self._read_more(data, y, sample_weight)
+        data = read_training_rows(X, one_id(new))
+        more, labels = self._read_more(data, y, sample_weight)
         if self._pool is not None:
             self._columns[0].check(data.columns[0], "X", type(self).__name__)
         if metric is not None:
@@ -193,11 +200,10 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
                 raise ValueError(
                     f"{type(metric).__name__} cannot add a task. Fit again on all tasks."
                 )
-            given = {"X": X, "y": y, "task": new, **metric_params}
-            arguments = metric_arguments(metric, data, more.weights, given)
-            rows, labels, _ = map(arguments.pop, ("X", "y", "task"))
-            add_task_to_steps(metric, rows, labels, new, arguments)
-        self._keep(more, len(self.tasks_))
+            arguments = more.arguments(metric, X, new, metric_params)
+            X, y, _ = map(arguments.pop, ("X", "y", "task"))
+            add_task_to_steps(metric, X, y, new, arguments)
+        self._keep(more, labels, len(self.tasks_))
         self._remember([*self.tasks_.tolist(), new], [*self._columns, *data.columns])
         return self
 
@@ -215,46 +221,43 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
         """
         data, _ = self._read(X, task)
         index = self._fitted_index(data.ids[0] if len(data.ids) == 1 else data.ids)
-        self._keep(self._read_more(data, y, sample_weight), index)
+        self._keep(*self._read_more(data, y, sample_weight), index)
         self._derive()
         return self
 
-    def _read_more(self, data: Dataset, y: ArrayLike, sample_weight: ArrayLike | None) -> More:
-        weights = read_sample_weight(data, sample_weight)
-        is_kept = np.ones(data.n_samples, dtype=bool) if weights is None else weights > 0
-        labels = np.concatenate(
-            [self.classes_[self._labels].astype(object), data.labels(y)[is_kept].astype(object)]
-        )
-        classes, codes = encode(read_ids(labels, "y, with the labels already fitted,", len(labels)))
-        return More(data.only(is_kept), weights, classes, codes)
+    @property
+    def _counts_by_task(self) -> bool:
+        return self._keyed and self._pool is None
 
-    def _keep(self, more: More, index: int) -> None:
+    def _read_more(self, data: Dataset, y: Any, sample_weight: Any) -> tuple[Voters, Array]:
+        """The rows of one task; and the label of each earlier voter, and then of these."""
+        more = Voters.read(data, y, sample_weight, self.classes_)
+        parts = [self.classes_[self._labels], more.labels[more.is_kept]]
+        return more, joined_ids(parts, "y, with the labels already fitted,")
+
+    def _keep(self, more: Voters, labels: Array, index: int) -> None:
         """Make voters of the rows, for the task at ``index``, which may be one past the last."""
+        voters = more.given.only(more.is_kept)
         if self._pool is None:
-            columns = self._columns[index : index + 1] or more.voters.columns
-            Z = next(_embedded(self.metric_, more.voters, columns))
+            columns = self._columns[index : index + 1] or voters.columns
+            Z = next(_embedded(self.metric_, voters, columns))
             self._galleries = _extended(self._galleries, index, Z)
         else:
-            rows = more.voters.as_one_matrix().astype(self._pool.dtype)
-            self._pool = join_rows([self._pool, rows])
+            self._pool = join_rows([self._pool, voters.as_one_matrix().astype(self._pool.dtype)])
         if more.weights is not None or self._weights is not None:
-            ones = np.ones(more.voters.n_samples)
-            self._add_weights(ones if more.weights is None else more.weights, index)
-        added = np.arange(len(self._labels), len(more.codes))
-        self._positions = _extended(self._positions, index, added)
-        self.classes_ = more.classes
-        self._labels = more.codes
-
-    def _add_weights(self, weights: Array, index: int) -> None:
-        if self._weights is None or self._is_kept is None or self._owners is None:
-            self._weights = np.ones(len(self._labels))
-            self._is_kept = np.ones(len(self._labels), dtype=bool)
-            self._owners = np.empty(len(self._labels), dtype=np.int64)
-            for task, rows in enumerate(self._positions):
-                self._owners[rows] = task
-        self._owners = np.append(self._owners, np.full(len(weights), index))
-        self._is_kept = np.append(self._is_kept, weights > 0)
-        self._weights = np.append(self._weights, weights[weights > 0])
+            self._weights = np.append(
+                np.ones(len(self._labels)) if self._weights is None else self._weights,
+                np.ones(voters.n_samples) if more.weights is None else more.weights[more.is_kept],
+            )
+        count = index if self._counts_by_task else 0
+        self._n_given = np.pad(self._n_given, (0, int(count == len(self._n_given))))
+        numbers = self._n_given[count] + voters.row_numbers[:, 0]
+        self._row_numbers = np.append(self._row_numbers, numbers)
+        self._n_given[count] += more.given.n_samples
+        self._positions = _extended(
+            self._positions, index, np.arange(len(self._labels), len(labels))
+        )
+        self.classes_, self._labels = encode(labels)
 
     def _verify_saved(self) -> None:
         super()._verify_saved()
@@ -264,15 +267,20 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
         positions = np.sort(np.concatenate(self._positions))
         are_whole = np.array_equal(positions, np.arange(len(self._labels)))
         checks.require(are_whole, "has positions that do not cover its rows")
-        if self._weights is not None:
-            n_kept = 0 if self._is_kept is None or self._owners is None else self._is_kept.sum()
-            are_kept = n_kept == len(self._labels)
-            checks.require(are_kept and self._weights.min() > 0, "has weights of other rows")
+        checks.require(self._weights is None or self._weights.min() > 0, "has a weight of zero")
+        n_counts = len(self.tasks_) if self._counts_by_task else 1
+        checks.require(len(self._n_given) == n_counts, "has row counts of other tasks")
         if self.metric_ is not None:
             self._verify_inner(self.metric_)
         for gallery, columns in zip(self._galleries, self._columns, strict=False):
             width = columns.count if self.metric_ is None else output_width(self.metric_)
             checks.require(width in (None, gallery.shape[1]), "has a gallery of another width")
+
+    def _columns_of_any_task(self, task: Any) -> Columns | None:
+        first = next(iter(steps_of(self.metric_)), None)
+        if self._pool is None and isinstance(first, TaskEstimator | None):
+            return first and first._columns_of_any_task(task)
+        return self._columns[0]
 
     def _serves_unseen_tasks(self) -> bool:
         # Without rows of its own, a task can only be classified by pooled neighbours.
@@ -313,19 +321,8 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
             gallery = self._gallery(index, id_)
             squares, at = gallery.nearest(queries, min(k, gallery.X.shape[0]), n_threads)
             voters = at if self._pool is not None else self._positions[index][at]
-            found.append(Found(index, np.sqrt(squares).astype(queries.dtype), voters))
+            found.append(Found(np.sqrt(squares).astype(queries.dtype), voters))
         return rows, found
-
-    def _row_numbers(self, found: Found) -> Array:
-        """The voters that were found, as the user counts rows."""
-        numbers = found.voters
-        if self._is_kept is not None:
-            numbers = np.flatnonzero(self._is_kept)[numbers]
-        if not self._keyed or self._pool is not None:
-            return numbers
-        if self._owners is None:
-            return np.searchsorted(self._positions[found.task], numbers)
-        return np.searchsorted(np.flatnonzero(self._owners == found.task), numbers)
 
     def kneighbors(
         self,
@@ -345,27 +342,31 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
             "n_neighbors", self.n_neighbors if n_neighbors is None else n_neighbors, 1
         )
         rows, found = self._search(X, task, k)
-        for id_, own in zip(rows.ids, found, strict=True):
-            if (n_found := own.voters.shape[1]) < k:
+        for id_, nearest in zip(rows.ids, found, strict=True):
+            if (n_found := nearest.voters.shape[1]) < k:
                 owner = "The model" if id_ is None else f"Task {id_!r}"
                 raise ValueError(f"{owner} has only {n_found} rows. Lower n_neighbors={k}.")
-        indices = rows.assemble(list(map(self._row_numbers, found)))
+        indices = rows.assemble([self._row_numbers[nearest.voters] for nearest in found])
         if not return_distance:
             return indices
-        return rows.assemble([own.distances for own in found]), indices
+        return rows.assemble([nearest.distances for nearest in found]), indices
 
     def _vote(self, X: TaskMatrices, task: TaskIds | None) -> tuple[Dataset, Tally]:
         """One tally for all the rows, in their order."""
         n_votes = check_integer("n_neighbors", self.n_neighbors, 1)
         rows, found = self._search(X, task, n_votes)
         # A task with fewer rows than votes repeats its nearest, with no weight.
-        voters = np.empty((rows.n_samples, max(own.voters.shape[1] for own in found)), np.int64)
+        voters = np.empty(
+            (rows.n_samples, max(nearest.voters.shape[1] for nearest in found)), np.int64
+        )
         weights = np.zeros(voters.shape)
-        for positions, own in zip(rows.positions, found, strict=True):
-            n_found = own.voters.shape[1]
-            voters[positions] = own.voters[:, :1]
-            voters[positions, :n_found] = own.voters
-            weights[positions, :n_found] = 1 if self._weights is None else self._weights[own.voters]
+        for positions, nearest in zip(rows.positions, found, strict=True):
+            n_found = nearest.voters.shape[1]
+            voters[positions] = nearest.voters[:, :1]
+            voters[positions, :n_found] = nearest.voters
+            weights[positions, :n_found] = (
+                1 if self._weights is None else self._weights[nearest.voters]
+            )
         return rows, Tally.of(self._labels[voters], weights, n_votes, len(self.classes_))
 
     def predict(self, X: TaskMatrices, task: TaskIds | None = None) -> Any:
@@ -389,13 +390,31 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
         self,
         X: TaskMatrices,
         y: TaskValues,
-        sample_weight: ArrayLike | None = None,
+        sample_weight: TaskValues | None = None,
         *,
         task: TaskIds | None = None,
     ) -> float:
         """Accuracy over all rows."""
         rows, tally = self._vote(X, task)
-        return accuracy(self.classes_[tally.winners()], rows.labels(y), sample_weight)
+        _, labels, weights = Voters.read(rows, y, sample_weight, self.classes_)
+        return accuracy(self.classes_[tally.winners()], labels, weights)
+
+
+@migrates("mtml.MultiTaskKNN")
+def _number_the_voters(parameters: dict[str, Any], state: dict[str, Any]) -> None:
+    """Format 2 held a mask of the rows that became voters, and the task of each row."""
+    if not state:
+        return
+    is_kept, owners = state.pop("is_kept", None), state.pop("owners", None)
+    numbers = np.arange(len(state["labels"])) if is_kept is None else np.flatnonzero(is_kept)
+    n_given = [len(numbers if is_kept is None else is_kept)]
+    if state["is_keyed"] and state["pool"] is None:
+        n_given = []
+        for task, voters in enumerate(state["positions"]):
+            given = voters if owners is None else np.flatnonzero(owners == task)
+            numbers[voters] = np.searchsorted(given, numbers[voters])
+            n_given.append(len(given))
+    state.update(row_numbers=numbers, n_given=np.array(n_given))
 
 
 def _embedded(metric: Any, rows: Dataset, columns: list[Columns]) -> Iterator[Matrix]:

@@ -52,12 +52,12 @@ def metric_arguments(
     counts = _counts(metric, data, weights, arguments)
     if data.keyed:
         rows = {
-            task: np.repeat(np.arange(len(own)), own)
-            for task, own in zip(data.ids, data.by_task([counts]), strict=True)
-            if own.any()
+            task: np.repeat(np.arange(len(part)), part)
+            for task, part in zip(data.ids, data.by_task([counts]), strict=True)
+            if part.any()
         }
         return arguments | {
-            name: {task: _take(arguments[name][task], own) for task, own in rows.items()}
+            name: {task: _take(arguments[name][task], part) for task, part in rows.items()}
             for name in ("X", "y")
         }
     names = ["X", "y"] + ["task"] * (np.ndim(arguments["task"]) > 0)

@@ -59,7 +59,7 @@ class Rows:
         """`back_project` for each segment apart, of shape (n_segments, rank, n_features)."""
         if self.is_sparse:
             parts = zip(self._segments(starts), np.split(W, starts[1:-1]), strict=True)
-            return np.array([rows.back_project(own) for rows, own in parts])
+            return np.array([rows.back_project(part) for rows, part in parts])
         return products.back_project(self.X, self.index, self.centre, starts, W, self.n_threads)
 
     def _segments(self, starts: Array) -> Iterator["Rows"]:

@@ -48,7 +48,7 @@ class MultiTaskLMNN(MetricLearner, StoredMaps):
         metric. "relaxed", as in the authors' code, asks that only of ``M_0 + M_t``.
     normalize : bool, default=True
         Measure in units of the typical distance between target neighbours, not in those of X, and
-        merge copies and leave out wild rows.
+        merge duplicates and leave out outliers.
     max_iter : int, default=1000
     tol, callback, verbose, n_jobs
         As in `SharedSubspace`.

@@ -21,7 +21,7 @@ def fit_curves(distances: Array, is_same: Array, tasks: list[Array]) -> Array:
     n_same = is_same.sum()
     truth = np.where(is_same, (n_same + 1) / (n_same + 2), 1 / (len(is_same) - n_same + 2))
     shared = _fit(terms, truth, np.zeros(2), 0)
-    a, b = np.transpose([_fit(terms[own], truth[own], shared, PULL) for own in tasks])
+    a, b = np.transpose([_fit(terms[at], truth[at], shared, PULL) for at in tasks])
     return np.column_stack([a + b * centre / unit, b / unit])
 
 

@@ -62,7 +62,7 @@ def fitted(metric: Any, pairs: Pairs, is_same: Array, y: Array | None, is_used: 
         given = {"pairs": pairs.indices[is_used], "pair_labels": is_same[is_used]}
     else:
         # A task must stay known, and one row teaches it nothing.
-        lost = [own[0] for own in data.positions if not is_used[own].any()]
+        lost = [positions[0] for positions in data.positions if not is_used[positions].any()]
         rows = np.union1d(rows[is_used], lost).astype(np.int64)
         given = {"y": y[rows]}
     task = None if data.ids == [None] else id_array(data.ids)[data.task[rows]]
@@ -75,8 +75,8 @@ def held_out(
 ) -> Iterator[tuple[Array, Array]]:
     """For each fold, a mask of the rows or pairs that train, and one of the pairs that test.
 
-    Copies stay together, and so do rows that pairs link, unless those are most rows. A metric that
-    learns from rows never sees either row of a test pair.
+    Duplicates stay together, and so do rows that pairs link, unless those are most rows. A metric
+    that learns from rows never sees either row of a test pair.
     """
     data = pairs.data
     hashes = data.in_row_order([row_hashes(X, 1) for X in data.sources])

@@ -13,11 +13,13 @@ from tqdm import tqdm
 
 from .._base.estimator import TaskEstimator
 from .._data.labelled import NothingToLearn, accuracy
+from .._data.reading import read_training_rows
 from .._io import checks
 from .._io.state import Field, saved
 from .._knn.metric import unfitted_metric
 from .._text import listed
 from .._types import Array, Seed, TaskIds, TaskMatrices, TaskValues
+from .._validation.index import by_index, index_of
 from .._validation.parameters import check_choice, check_integer
 from .._warnings import gathered_warnings, warn
 from .calibration import fit_curves, probabilities
@@ -131,15 +133,15 @@ class PairClassifier(ClassifierMixin, TaskEstimator):
         criterion = Criterion(self.strategy, self.min_rate, self.beta)
         if self.cv != "prefit":
             check_integer("cv (unless 'prefit')", self.cv, 2)
-        given = Pairs.read(X, pairs, task)
+        given = Pairs.read(X, pairs, task, read_training_rows)
         if pairs is None and pair_labels is None:
             pair_labels, y = y, None
-        is_same, classes = given.labels(pair_labels, "pair_labels")
+        is_same, classes = given.labels(pair_labels, "pair_labels", pairs)
         _check_both_kinds(is_same, "The pairs")
         metric, distances = self._fit_metric(given, is_same, y)
         is_known = ~np.isnan(distances)
         _check_both_kinds(is_same[is_known], "The pairs that could be held out")
-        tasks = [(np.cumsum(is_known) - 1)[own[is_known[own]]] for own in given.by_task]
+        tasks = [(np.cumsum(is_known) - 1)[at[is_known[at]]] for at in given.by_task]
         held = (distances[is_known], is_same[is_known], tasks)
         self.thresholds_ = _thresholds(criterion, *held, given.data.ids)
         self._curves = fit_curves(*held)
@@ -220,8 +222,11 @@ class PairClassifier(ClassifierMixin, TaskEstimator):
     ) -> float:
         """Accuracy, where y holds the pairs' labels."""
         given, distances, owners = self._measure(X, pairs, task)
-        is_right = (distances <= self.thresholds_[owners]) == given.labels(y, "y")[0]
-        return accuracy(is_right, np.ones_like(is_right), sample_weight)
+        is_right = (distances <= self.thresholds_[owners]) == given.labels(y, "y", pairs)[0]
+        weights = by_index(
+            sample_weight, index_of(y if index_of(pairs) is None else pairs), "sample_weight"
+        )
+        return accuracy(is_right, np.ones_like(is_right), weights)
 
     def _verify_saved(self) -> None:
         super()._verify_saved()
@@ -252,10 +257,10 @@ def _thresholds(
     criterion: Criterion, distances: Array, is_same: Array, tasks: list[Array], ids: list[Any]
 ) -> Array:
     shared = criterion.threshold(distances, is_same)
-    are_mixed = np.array([0 < is_same[own].sum() < len(own) for own in tasks])
+    are_mixed = np.array([0 < is_same[at].sum() < len(at) for at in tasks])
     found = [
-        criterion.threshold(distances[own], is_same[own]) if is_mixed else shared
-        for own, is_mixed in zip(tasks, are_mixed, strict=True)
+        criterion.threshold(distances[at], is_same[at]) if is_mixed else shared
+        for at, is_mixed in zip(tasks, are_mixed, strict=True)
     ]
     if lacking := [ids[t] for t in np.flatnonzero(~are_mixed)]:
         warn(

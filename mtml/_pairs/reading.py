@@ -1,5 +1,6 @@
 """Pairs in any of the forms in which users pass them, as indices into one set of rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from .._data.reading import is_keyed, read_rows
 from .._data.supervision import read_pair_labels, read_tuples
 from .._types import Array
 from .._validation.ids import group_positions
+from .._validation.index import by_index, index_of
 
 
 @dataclass(frozen=True)
@@ -20,10 +22,10 @@ class Pairs:
     by_task: list[Array]  # the positions of each task's pairs
 
     @classmethod
-    def read(cls, X: Any, pairs: Any, task: Any) -> Self:
+    def read(cls, X: Any, pairs: Any, task: Any, read: Callable[..., Dataset] = read_rows) -> Self:
         if pairs is None:
             return cls._of_points(X, task)
-        data = read_rows(X, task)
+        data = read(X, task)
         if not data.keyed and not is_keyed(pairs):
             return cls._of(data, read_tuples(pairs, "pairs", 2, data.n_samples))
         check_keys(pairs, "pairs", data)
@@ -60,13 +62,15 @@ class Pairs:
             )
         return cls(data, indices, group_positions(owners[:, 0], len(data.ids)))
 
-    def labels(self, given: Any, name: str) -> tuple[Array, Array]:
+    def labels(self, given: Any, name: str, pairs: Any) -> tuple[Array, Array]:
         """Whether each pair is the same, (n_pairs,); and the user's words for no and yes, (2,)."""
         if self.data.keyed or is_keyed(given):
             check_keys(given, name, self.data)
-            for id_, own in zip(self.data.ids, self.by_task, strict=True):
-                read_pair_labels(given[id_], f"{name}[{id_!r}]", len(own))
+            given = {id_: by_index(given[id_], index_of(pairs[id_]), name) for id_ in given}
+            for id_, at in zip(self.data.ids, self.by_task, strict=True):
+                read_pair_labels(given[id_], f"{name}[{id_!r}]", len(at))
             given = np.concatenate([given[id_] for id_ in self.data.ids if len(given[id_])])
+        given = by_index(given, index_of(pairs), name)
         return read_pair_labels(given, name, len(self.indices)), np.unique(given)
 
     def shaped(self, results: Array) -> Any:

@@ -101,7 +101,7 @@ class SharedSubspace(SharedAndOwn):
         Show a progress bar.
     n_jobs : int, default=None
         Threads; None uses all available cores. The result does not depend on it.
-    random_state : int, RandomState or None, default=None
+    random_state : int, RandomState or None, default=0
         Seeds ``init="random"``, the stochastic solver, and the principal axes of more than
         1,024 features.
 
@@ -156,7 +156,7 @@ class SharedSubspace(SharedAndOwn):
         callback: Callback | None = None,
         verbose: bool = False,
         n_jobs: int | None = None,
-        random_state: Seed = None,
+        random_state: Seed = 0,
     ) -> None:
         self.n_components = n_components
         self.loss = loss

@@ -62,7 +62,7 @@ class MultiTaskLMCA(SharedSubspace):
         callback: Callback | None = None,
         verbose: bool = False,
         n_jobs: int | None = None,
-        random_state: Seed = None,
+        random_state: Seed = 0,
     ) -> None:
         self.n_components = n_components
         self.n_neighbors = n_neighbors

@@ -1,14 +1,13 @@
 """Large margin nearest neighbour for one task."""
 
-from typing import ClassVar
+from typing import Any
 
 from numpy.typing import ArrayLike
 
-from .._base.renamed import Renamed
 from .._fit.fit import Method
 from .._fit.monitor import Callback
 from .._fit.penalties import read_alpha
-from .._io.state import saved
+from .._io.state import migrates, saved
 from .._types import FilePath, Preprocessor, Seed
 from .._validation.parameters import check_number
 from ..losses._lmca import LargeMargin
@@ -16,7 +15,7 @@ from .single import SingleTaskMetric
 
 
 @saved("mtml.LMNN")
-class LMNN(Renamed, SingleTaskMetric):
+class LMNN(SingleTaskMetric):
     """Large margin nearest neighbour (Weinberger and Saul 2009), with metric-learn's signature.
 
     Every impostor counts. By default a prior keeps it safe with few labels.
@@ -37,13 +36,11 @@ class LMNN(Renamed, SingleTaskMetric):
         Gives the rows for indices that are passed in place of X or pairs.
     n_components : int or None, default=None
         None keeps every feature.
-    random_state : int, RandomState or None, default=None
-    k : int, default=None
-        The older name of ``n_neighbors``. The one that is set later counts.
+    random_state : int, RandomState or None, default=0
     alpha : float or "auto", default="auto"
         How strongly the map is drawn to ``init`` (for "random", to "auto"). "auto" is 20 times the
         features for each distinct row, so it fades as they grow. 0 is the published objective,
-        which also leaves copies and wild rows as they are.
+        which also leaves duplicates and outliers as they are.
     tol : float, default=1e-5
         As in `SharedSubspace`. With ``alpha="auto"``, a large fit also ends once its steps no
         longer change the rows' nearest neighbours; any smaller ``tol`` turns that off.
@@ -65,9 +62,6 @@ class LMNN(Renamed, SingleTaskMetric):
     (150, 2)
     """
 
-    _older_names: ClassVar = {"n_neighbors": "k"}
-    _unused = None
-
     def __init__(
         self,
         init: str | ArrayLike = "auto",
@@ -80,8 +74,7 @@ class LMNN(Renamed, SingleTaskMetric):
         verbose: bool = False,
         preprocessor: Preprocessor | None = None,
         n_components: int | None = None,
-        random_state: Seed = None,
-        k: int | None = None,
+        random_state: Seed = 0,
         *,
         alpha: float | str = "auto",
         tol: float = 1e-5,
@@ -102,7 +95,6 @@ class LMNN(Renamed, SingleTaskMetric):
         self.preprocessor = preprocessor
         self.n_components = n_components
         self.random_state = random_state
-        self.k = k
         self.alpha = alpha
         self.tol = tol
         self.warm_start = warm_start
@@ -116,7 +108,14 @@ class LMNN(Renamed, SingleTaskMetric):
             raise ValueError("regularization=1 leaves only the pull term. Pass a value below 1.")
         return Method(
             LargeMargin(1 - self.regularization),
-            self._parameter("n_neighbors"),
+            self.n_neighbors,
             self._n_threads(),
             cleans_rows=read_alpha(self.alpha) != 0,
         )
+
+
+@migrates("mtml.LMNN")
+def _rename_k(parameters: dict[str, Any], state: dict[str, Any]) -> None:
+    """Format 2 held ``k``, which overruled ``n_neighbors`` if it was set."""
+    if (k := parameters.pop("k", None)) not in (None, "deprecated"):
+        parameters["n_neighbors"] = k

@@ -68,7 +68,7 @@ class MultiTaskNCA(SharedSubspace):
         callback: Callback | None = None,
         verbose: bool = False,
         n_jobs: int | None = None,
-        random_state: Seed = None,
+        random_state: Seed = 0,
     ) -> None:
         self.n_components = n_components
         self.alpha = alpha
@@ -140,7 +140,7 @@ class NCA(SingleTaskMetric):
         checkpoint: FilePath | None = None,
         checkpoint_seconds: float = 60.0,
         n_jobs: int | None = None,
-        random_state: Seed = None,
+        random_state: Seed = 0,
     ) -> None:
         self.n_components = n_components
         self.init = init

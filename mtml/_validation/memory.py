@@ -14,7 +14,10 @@ def available_bytes() -> int:
     """The machine's memory, or less where a container or ``ulimit`` says so."""
     limits = [Path(name).read_text().strip() for name in LIMIT_FILES if os.access(name, os.R_OK)]
     physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    caps = [resource.getrlimit(own)[0] for own in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    caps = [
+        resource.getrlimit(resource_id)[0]
+        for resource_id in (resource.RLIMIT_AS, resource.RLIMIT_DATA)
+    ]
     caps += [int(limit) for limit in limits if limit.isdecimal()]
     return min([physical, *(cap for cap in caps if cap != resource.RLIM_INFINITY)])
 

@@ -9,6 +9,11 @@ from .._types import Array
 
 def read_numbers(values: ArrayLike, name: str, n_samples: int) -> Array:
     """The values as float64, of shape (n_samples,)."""
+    if np.asarray(values).dtype.kind in "mM" or getattr(getattr(values, "dtype", None), "tz", None):
+        raise ValueError(
+            f"{name} holds dates or durations, which have no unit as numbers. Pass numbers, such "
+            f"as {name} / pandas.Timedelta('1D') for days."
+        )
     try:
         array = check_array(values, dtype=np.float64, ensure_2d=False, ensure_all_finite=False)
     except (TypeError, ValueError) as error:

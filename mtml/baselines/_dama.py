@@ -105,7 +105,7 @@ class DAMA(StoredMaps):
         groups = read_aligned(unlabeled, columns)
         if len(columns) > len(tasks):
             raise ValueError(f"DAMA needs labels for task {listed(list(columns)[len(tasks) :])}.")
-        labels = encode(data.labels(y))[1][np.concatenate(data.positions)]
+        labels = encode(np.asarray(data.y))[1][np.concatenate(data.positions)]
         widths = [t.X.shape[1] for t in tasks]
         rank = read_rank(self.n_components, sum(widths), labels.max())
         check_memory(

@@ -1,6 +1,6 @@
 """Reading labelled tasks as small dense matrices."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,9 +8,10 @@ import numpy as np
 from .._data.dataset import Dataset
 from .._data.distinct import distinct_rows
 from .._data.labelled import warn_if_labels_are_thin
-from .._data.outliers import warn_of_wild_rows
-from .._data.reading import read_rows
+from .._data.outliers import warn_of_outliers
+from .._data.reading import read_training_rows
 from .._data.supervision import SideInformation, read_supervision
+from .._data.unlabelled import labelled_rows
 from .._linalg.matrices import dense
 from .._types import Array
 from .._validation.memory import check_memory
@@ -27,9 +28,8 @@ class DenseTask:
 
 def read_dense(X: Any, y: Any, task: Any, fallback: str) -> tuple[Dataset, list[DenseTask]]:
     """``fallback`` names the metric of a task that has nothing to teach."""
-    data = read_rows(X, task)
-    data.labels(y)
-    supervision = read_supervision(data, SideInformation(y))
+    data, labels = labelled_rows(read_training_rows(X, task), y)
+    supervision = read_supervision(data, SideInformation(data.shaped(labels)))
     warn_if_labels_are_thin(
         data.ids, supervision, [i for i, t in enumerate(supervision) if t.has_targets], fallback
     )
@@ -39,17 +39,18 @@ def read_dense(X: Any, y: Any, task: Any, fallback: str) -> tuple[Dataset, list[
     check_memory(n_values, "This baseline", "Reduce the features first.")
     for source, columns in zip(data.sources, data.columns, strict=False):
         warn_if_units_differ(source, columns)
-    wild: dict[str, list[int]] = {}
-    for i, own in enumerate(supervision):
-        _, rows = distinct_rows(data.matrix(i), own.labels, 1)
-        wild.setdefault(data.name(i), []).extend(rows if data.keyed else data.positions[i][rows])
-    warn_of_wild_rows(wild, are_left_out=False)
+    outliers: dict[str, list[int]] = {}
+    for i, known in enumerate(supervision):
+        _, rows = distinct_rows(data.matrix(i), known.labels, 1)
+        numbers = data.row_numbers[data.positions[i][rows], int(data.keyed)]
+        outliers.setdefault(data.name(i), []).extend(numbers)
+    warn_of_outliers(outliers, are_left_out=False)
     tasks = []
     for i, given in enumerate(supervision):
         rows = dense(data.matrix(i))
         mean = rows.mean(axis=0)
         tasks.append(DenseTask(rows - mean, mean, np.asarray(given.labels), given.has_targets))
-    return data, tasks
+    return replace(data, y=labels), tasks
 
 
 def class_means(X: Array, labels: Array) -> Array:

@@ -68,7 +68,7 @@ class RDML(StoredMaps):
         Keep the metric positive semi-definite by projecting it, or by shortening the step.
     max_pairs : int, default=20_000
         A pass takes all pairs, shuffled, or this many at random if there are more.
-    random_state : int, RandomState or None, default=None
+    random_state : int, RandomState or None, default=0
     """
 
     def __init__(
@@ -79,7 +79,7 @@ class RDML(StoredMaps):
         n_passes: int = 10,
         update: str = "project",
         max_pairs: int = 20_000,
-        random_state: Seed = None,
+        random_state: Seed = 0,
     ) -> None:
         self.n_components = n_components
         self.step = step

@@ -12,8 +12,9 @@ from sklearn.utils import get_tags
 from .._base.transformer import TaskTransformer
 from .._data.dataset import Dataset
 from .._data.outliers import counting_rows
-from .._data.reading import read_rows
+from .._data.reading import read_training_rows
 from .._data.supervision import has_targets, read_values
+from .._data.unlabelled import labelled_rows
 from .._io import checks
 from .._io.checkpoint import KeptPath, discard
 from .._io.foreign import check_input_width, output_width
@@ -52,9 +53,10 @@ class _Wrapper(TaskTransformer):
         loss = NAMED_LOSSES.get(loss) if isinstance(loss, str) else loss
         return getattr(loss, "target", None) == "numbers"
 
-    def _read_y(self, data: Dataset, y: TaskValues | None) -> Array:
-        """The label or, if the estimator's loss is for numbers, the number of each row."""
-        return read_values(data, y) if self._takes_numbers else data.labels(y)
+    def _read_training(self, X: Any, y: Any, task: Any) -> tuple[Dataset, Array]:
+        """The rows, and the label or, if the estimator's loss is for numbers, number of each."""
+        data = read_training_rows(X, task)
+        return (data, read_values(data, y)) if self._takes_numbers else labelled_rows(data, y)
 
     def _teaches(self, y: Array) -> bool:
         if self._takes_numbers:
@@ -97,8 +99,7 @@ class PerTask(_Wrapper):
     ) -> Self:
         """Fit each task. X, y and ``task`` are as for `~mtml.MultiTaskLMCA`."""
         needs_labels = get_tags(self._fresh()).target_tags.required
-        data = read_rows(X, task)
-        labels = self._read_y(data, y)
+        data, labels = self._read_training(X, y, task)
         usable = set(range(len(data.ids)))
         if needs_labels and len(usable) > 1:
             usable = {i for i in usable if self._teaches(labels[data.positions[i]])} or usable
@@ -171,10 +172,10 @@ class Pooled(_Wrapper):
     ) -> Self:
         """Fit all tasks as one. X, y and ``task`` are as for `~mtml.MultiTaskLMCA`."""
         estimator = self._fresh()
-        data = read_rows(X, task)
+        data, labels = self._read_training(X, y, task)
         X = data.as_one_matrix()
         with counting_rows(partial(data.locate, np.arange(data.n_samples))):
-            estimator.fit(X, self._read_y(data, y))
+            estimator.fit(X, labels)
         self.estimator_ = estimator
         self.n_components_ = _embed(estimator, X[:1]).shape[1]
         self._remember(data.ids, data.columns)

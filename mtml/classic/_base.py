@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base.one import OneMetric
-from .._base.renamed import Renamed
 from .._data.dataset import missing_target
 from .._fit.run import Run, read_run
 from .._io import checks
@@ -18,6 +17,7 @@ from .._types import Array, MatrixLike
 from .._validation.ids import read_ids
 from .._validation.matrices import Columns, read_matrix
 from .._validation.memory import check_memory
+from ._renamed import Renamed
 
 # Of features x features matrices, at most this many are held at once.
 SQUARE_MATRICES = 8

@@ -55,7 +55,7 @@ def from_regions(
     found = [
         _fisher_axes(X[rows], labels[rows])[:n_axes]
         for scale in scales
-        for rows in np.hstack([own[:, :scale] for own in nearest])
+        for rows in np.hstack([neighbours[:, :scale] for neighbours in nearest])
     ]
     return unit_rows(np.vstack(found)[:n_basis])
 

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from .._base.renamed import DEPRECATED
 from .._search.neighbors import nearest_in_groups, nearest_rows
 from .._threads import thread_count
 from .._types import Array, MatrixLike, Seed
@@ -15,6 +14,7 @@ from .._validation.matrices import read_matrix
 from .._validation.memory import check_memory
 from .._validation.parameters import check_integer
 from .._warnings import warn
+from ._renamed import DEPRECATED
 
 # Rounds in which pairs that came twice are drawn again.
 DRAWS = 10
@@ -96,11 +96,11 @@ class Constraints:
         check_memory(6 * len(rows) * k_genuine * k_impostor, "The triplets", "Ask for fewer.")
         genuine = nearest_in_groups(matrix, rows, starts, k_genuine, n_threads)[1]
         impostors = np.full((len(rows), k_impostor), -1)
-        for own in np.split(np.arange(len(rows)), starts[1:-1]):
-            others = np.delete(np.arange(len(rows)), own)
+        for members in np.split(np.arange(len(rows)), starts[1:-1]):
+            others = np.delete(np.arange(len(rows)), members)
             if k := min(k_impostor, len(others)):
-                found = nearest_rows(matrix[rows[own]], matrix[rows[others]], k, n_threads)[1]
-                impostors[own, :k] = others[found]
+                found = nearest_rows(matrix[rows[members]], matrix[rows[others]], k, n_threads)[1]
+                impostors[members, :k] = others[found]
         anchors = np.arange(len(rows))[:, None, None]
         grid = np.broadcast_arrays(anchors, genuine[:, :, None], impostors[:, None, :])
         triplets = np.stack(grid, axis=-1).reshape(-1, 3)
@@ -122,10 +122,12 @@ class Constraints:
         rng = check_random_state(random_state)
         rows, starts = self._classes()
         by_class = [
-            rng.permutation(own)[: len(own) // size * size].reshape(-1, size)
-            for own in np.split(rows, starts[1:-1])
+            rng.permutation(members)[: len(members) // size * size].reshape(-1, size)
+            for members in np.split(rows, starts[1:-1])
         ]
-        turns = np.concatenate([np.arange(len(own)) + rng.random(len(own)) for own in by_class])
+        turns = np.concatenate(
+            [np.arange(len(members)) + rng.random(len(members)) for members in by_class]
+        )
         chosen = np.vstack(by_class)[np.argsort(turns)[:count]]
         if len(chosen) < count:
             warn(f"The classes hold only {len(chosen)} chunks of {size} rows, not {count}.")

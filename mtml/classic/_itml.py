@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.metrics import euclidean_distances
 
-from .._base.renamed import DEPRECATED
 from .._fit.run import Run, running
 from .._fit.solving import warn_if_unfinished
 from .._io import checks
@@ -19,6 +18,7 @@ from .._validation.parameters import check_number
 from ._base import Classic
 from ._classifiers import PairsClassifier
 from ._matrices import factor, read_prior
+from ._renamed import DEPRECATED
 from ._supervised import FromLabels
 from ._tuples import Tuples
 
@@ -87,8 +87,8 @@ def _cycle(
     for _ in range(run.max_iter):
         earlier = duals.copy()
         for first, stop in batches(len(deltas), 1 + BATCH_VALUES // M.size):
-            own = slice(first, stop)
-            project(M, deltas[own], signs[own], duals[own], bounds[own], softness)
+            batch = slice(first, stop)
+            project(M, deltas[batch], signs[batch], duals[batch], bounds[batch], softness)
         size = np.linalg.norm(duals) + np.linalg.norm(earlier)
         change = float(np.abs(duals - earlier).sum() / (size or 1))
         run.monitor.record(change)

@@ -5,7 +5,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.renamed import DEPRECATED
 from .._fit.run import Run
 from .._fit.solving import Stage, solve
 from .._io import checks
@@ -17,6 +16,7 @@ from .._types import Array, MatrixLike, Preprocessor, Seed
 from .._validation.parameters import check_integer, check_number
 from ..losses._lmca import LargeMargin
 from ._descent import Descent
+from ._renamed import DEPRECATED
 
 
 @saved("mtml.classic.LMNN", labels=Field("labels_", checks.array("i", "n_classes")))

@@ -12,7 +12,6 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.renamed import DEPRECATED
 from .._fit.run import running
 from .._fit.solving import Stage, solve, warn_if_unfinished
 from .._io import checks
@@ -25,6 +24,7 @@ from .._validation.numbers import read_numbers
 from ._base import Classic
 from ._classifiers import QuadrupletsClassifier
 from ._matrices import factor, read_prior
+from ._renamed import DEPRECATED
 from ._supervised import FromLabels
 from ._tuples import Tuples
 

@@ -13,7 +13,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.renamed import DEPRECATED
 from .._fit.run import Run, running
 from .._fit.solving import warn_if_unfinished
 from .._io import checks
@@ -23,6 +22,7 @@ from .._validation.parameters import check_number
 from ._base import Classic
 from ._classifiers import PairsClassifier
 from ._matrices import factor, read_prior, whitening
+from ._renamed import DEPRECATED
 from ._supervised import FromLabels
 from ._tuples import Tuples
 

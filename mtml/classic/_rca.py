@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
 
-from .._base.renamed import DEPRECATED
 from .._io.state import saved
 from .._linalg.segments import centre_segments
 from .._types import Array, MatrixLike, Preprocessor, Seed
@@ -16,6 +15,7 @@ from .._validation.parameters import read_rank
 from ._base import Classic, read_labels
 from ._constraints import Constraints
 from ._matrices import covariance, whitening
+from ._renamed import DEPRECATED
 
 
 @saved("mtml.classic.RCA")

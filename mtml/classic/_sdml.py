@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 from scipy import linalg
 from sklearn.covariance import graphical_lasso
 
-from .._base.renamed import DEPRECATED
 from .._io.state import saved
 from .._types import Array, MatrixLike, Preprocessor, Seed
 from .._validation.parameters import check_number
@@ -20,6 +19,7 @@ from .._warnings import warn
 from ._base import Classic
 from ._classifiers import PairsClassifier
 from ._matrices import factor, read_prior
+from ._renamed import DEPRECATED
 from ._supervised import FromLabels
 from ._tuples import Tuples
 

@@ -10,9 +10,8 @@ import dask.array as da
 import numpy as np
 from distributed import Future
 
-from .._data.dataset import Block
 from .._data.distinct import survey
-from .._data.reading import is_keyed, read_rows
+from .._data.reading import in_one_column_order, is_keyed, read_dataset
 from .._fit.backend import Extent, add_evaluations
 from .._fit.layout import Layout
 from .._fit.parametrization import MapGradients, TaskMaps
@@ -56,16 +55,8 @@ class DaskBackend:
     ) -> None:
         self.cluster = cluster
         self.n_jobs = n_jobs
-        if is_keyed(X):
-            read = {id_: as_dask(matrix, f"X[{id_!r}]") for id_, matrix in X.items()}
-        else:
-            read = {None: as_dask(X, "X")}
-        # Rows are grouped by task on a stand-in with one column.
-        stand_ins = {id_: np.zeros((matrix.shape[0], 1)) for id_, (matrix, _) in read.items()}
-        data = read_rows(stand_ins if is_keyed(X) else stand_ins[None], cluster.fetch(task))
-        keys = data.ids if data.keyed else [None]
-        blocks = [Block(*read[key], own.rows) for key, own in zip(keys, data.blocks, strict=True)]
-        self.data = replace(data, blocks=blocks)
+        given = in_one_column_order(X) if is_keyed(X) else X
+        self.data = read_dataset(given, cluster.fetch(task), as_dask)
 
     @cached_property
     def row_hashes(self) -> list[Array]:
@@ -115,9 +106,11 @@ class DaskBackend:
         data = self.data
         chosen = zip(tasks, rows, strict=True)
         if len(data.sources) == 1:
-            part = data.sources[0][np.concatenate([data.positions[t][own] for t, own in chosen])]
+            part = data.sources[0][
+                np.concatenate([data.positions[t][picked] for t, picked in chosen])
+            ]
         else:
-            part = da.concatenate([data.sources[t][own] for t, own in chosen])
+            part = da.concatenate([data.sources[t][picked] for t, picked in chosen])
         name = f"The part of X that starts with task {data.ids[tasks[0]]!r}"
         return self.cluster.hold(shard, part, name)
 

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from distributed import Future
 
-from .._data.aligned import aligned_groups, check_lengths
-from .._data.outliers import warn_of_wild_rows
+from .._data.aligned import aligned_groups, arranged, check_lengths
+from .._data.outliers import warn_of_outliers
+from .._data.reading import read_rows
 from .._data.supervision import SideInformation
-from .._hmtml.cleaning import aligned_name, others, wild_rows
+from .._hmtml.cleaning import aligned_name, others, outlier_rows
 from .._hmtml.coupling import Group
 from .._hmtml.data import ViewData, read_views
 from .._hmtml.estimator import HMTML
@@ -78,23 +79,23 @@ def _bounds(cluster: Cluster, group: Mapping[Any, Any]) -> Array:
     return np.unique(np.linspace(0, n_samples, cluster.n_shards + 1).astype(int))
 
 
-def _without_wild_rows(
+def _without_outliers(
     cluster: Cluster, group: Mapping[Any, Any], number: int, n_groups: int
 ) -> Mapping[Any, Any]:
     bounds = _bounds(cluster, group)
-    wild = {}
+    outliers = {}
     for task, U in group.items():
         name = aligned_name(number, n_groups, task)
         held = [
             cluster.hold(s, U[first:stop], f"{name}[{first}:{stop}]")
             for s, (first, stop) in enumerate(pairwise(bounds))
         ]
-        found = cluster.map(wild_rows, held, 1)
-        wild[name] = np.concatenate(
-            [first + own for first, own in zip(bounds, found, strict=False)]
+        found = cluster.map(outlier_rows, held, 1)
+        outliers[name] = np.concatenate(
+            [first + numbers for first, numbers in zip(bounds, found, strict=False)]
         )
-    warn_of_wild_rows(wild)
-    kept = others(bounds[-1], list(wild.values()))
+    warn_of_outliers(outliers)
+    kept = others(bounds[-1], list(outliers.values()))
     return group if len(kept) == bounds[-1] else {task: U[kept] for task, U in group.items()}
 
 
@@ -102,17 +103,18 @@ def read_remote_views(
     cluster: Cluster, X: Any, task: Any, side: SideInformation, unlabeled: Any, model: HMTML
 ) -> ViewData:
     """HMTML's input, of which the client holds the labelled rows and a sample of the others."""
+    X, task = map(cluster.fetch, (X, task))
+    labelled = None if X is None else read_rows(X, task)
+    columns = dict(zip(labelled.ids, labelled.columns, strict=True)) if labelled else {}
     groups: list[Mapping[Any, Any]] = [
-        {t: as_dask(U, f"unlabeled[{t!r}]")[0] for t, U in group.items()}
+        {t: as_dask(U, f"unlabeled[{t!r}]")[0] for t, U in arranged(group, columns).items()}
         for group in aligned_groups(unlabeled)
     ]
     for group in groups:
         check_lengths({t: U.shape[0] for t, U in group.items()})
     given = groups
     if model.standardize:
-        groups = [
-            _without_wild_rows(cluster, group, g, len(given)) for g, group in enumerate(given)
-        ]
+        groups = [_without_outliers(cluster, group, g, len(given)) for g, group in enumerate(given)]
     samples = [
         {
             t: cluster.client.compute(U[evenly_spaced(U.shape[0], SAMPLE_ROWS)]).result()
@@ -120,7 +122,6 @@ def read_remote_views(
         }
         for g in groups
     ]
-    X, task = map(cluster.fetch, (X, task))
     data = read_views(X, task, side, samples, known={})
 
     def remote(g: int, sample: dict[int, Matrix], views: dict[int, View]) -> Group:

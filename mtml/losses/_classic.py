@@ -24,7 +24,7 @@ def _extra(task: Task, kind: bool | None, *rows: Array) -> Any:
     """
     if task.weights is None:
         return kind
-    return kind, np.prod([np.where(own >= 0, task.weights[own], 1) for own in rows], axis=0)
+    return kind, np.prod([np.where(side >= 0, task.weights[side], 1) for side in rows], axis=0)
 
 
 def _read_extra(extra: Any) -> tuple[bool | None, Array | float]:

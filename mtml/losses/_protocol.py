@@ -158,8 +158,8 @@ class Loss(LossInputs, ABC):
     takes_tuples : bool, default=False
         Whether it learns from ``pairs`` and ``triplets``.
     takes_weights : bool, default=False
-        Whether it honours the rows' weights. If not, copies are not merged, and ``sample_weight``
-        may only drop rows.
+        Whether it honours the rows' weights. If not, duplicates are not merged, and
+        ``sample_weight`` may only drop rows.
     takes_batches : bool, default=False
         Whether it honours `LossData.batches`, as ``solver="stochastic"`` needs.
     sums_over_anchors : bool, default=False

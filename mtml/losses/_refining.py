@@ -1,6 +1,6 @@
 """A sum over pairs, estimated from a sample of them for as long as the solver's steps are long.
 
-The rows of a task are dealt into m batches, and meet only inside them. If a model of p parameters
+The rows of a task are assigned to m batches, and meet only inside them. If a model of p parameters
 is fitted to the n active pairs that this leaves, its true loss is above the least by a share of
 about p / n × (1 - 1 / m). Whenever that outgrows the solver's slack, m is lowered, down to 1.
 """

@@ -15,7 +15,7 @@ from .roster import TASK, X, Y, assert_same_geometry, each, embed, fit, takes_ta
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 # These ignore the task of a row while they learn.
-TASK_BLIND = ("Pooled",)
+TASK_AGNOSTIC = ("Pooled",)
 
 
 def user_warnings(job):
@@ -41,7 +41,7 @@ def test_classes_with_one_row_give_one_warning_that_counts_them(estimator):
     assert all("3 classes have a single row" in message for message in messages)
 
 
-@each(takes_tasks, but=TASK_BLIND)
+@each(takes_tasks, but=TASK_AGNOSTIC)
 def test_a_task_with_one_class_or_one_row_is_fitted_with_one_warning(estimator):
     task = TASK.copy()
     task[[0, 3, 6]], task[1] = 5, 6

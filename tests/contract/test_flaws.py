@@ -1,4 +1,4 @@
-"""Wild rows and near copies."""
+"""Outliers and near duplicates."""
 
 import re
 
@@ -17,10 +17,10 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 PUBLISHED = ("MTFL", "RDML", "DAMA", "MTDA")
 
 
-def with_wild(*rows, columns=slice(None)):
-    wild = X.copy()
-    wild[list(rows), columns] = -999
-    return wild
+def with_outliers(*rows, columns=slice(None)):
+    outliers = X.copy()
+    outliers[list(rows), columns] = -999
+    return outliers
 
 
 def outputs(estimator, *data):
@@ -30,43 +30,43 @@ def outputs(estimator, *data):
 @each(but=PUBLISHED)
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("columns", [slice(None), 3])
-def test_a_wild_row_is_named_and_the_fit_is_the_one_without_it(estimator, columns, form):
-    with pytest.warns(UserWarning, match="Wild values.* row 7 of X.*left out"):
-        found = outputs(estimator, form(with_wild(7, columns=columns)))
+def test_an_outlier_is_named_and_the_fit_is_the_one_without_it(estimator, columns, form):
+    with pytest.warns(UserWarning, match="Outliers.* row 7 of X.*left out"):
+        found = outputs(estimator, form(with_outliers(7, columns=columns)))
     rest = np.arange(len(X)) != 7
     assert_same_geometry(found, outputs(estimator, X[rest], Y[rest], TASK[rest]), tolerance=0.01)
 
 
 @each(lambda estimator: type(estimator).__name__ in PUBLISHED)
-def test_a_published_baseline_names_a_wild_row_and_keeps_it(estimator):
+def test_a_published_baseline_names_an_outlier_and_keeps_it(estimator):
     with pytest.warns(UserWarning, match="row 30 of X.*may ruin"):
-        fit(estimator, with_wild(30))
+        fit(estimator, with_outliers(30))
 
 
 @each(takes_tasks)
-def test_wild_rows_are_numbered_as_the_user_counts_them(estimator):
+def test_outliers_are_numbered_as_the_user_counts_them(estimator):
     with pytest.warns(UserWarning, match="rows 30, 31 of X"):
-        fit(estimator, with_wild(30, 31) * np.linspace(1, 1.1, 48)[:, None])
+        fit(estimator, with_outliers(30, 31) * np.linspace(1, 1.1, 48)[:, None])
     with pytest.warns(UserWarning, match=r"row 6 of X\[1\]"):
-        clone(estimator).fit(by_task(with_wild(30), TASK), by_task(Y, TASK))
+        clone(estimator).fit(by_task(with_outliers(30), TASK), by_task(Y, TASK))
 
 
-def test_compare_and_a_task_column_number_wild_rows_as_the_user_does():
-    with pytest.warns(UserWarning, match="Wild") as caught:
-        mtml.compare(with_wild(30), Y, task=TASK, cv=3, shared_labels=True)
+def test_compare_and_a_task_column_number_outliers_as_the_user_does():
+    with pytest.warns(UserWarning, match="Outliers") as caught:
+        mtml.compare(with_outliers(30), Y, task=TASK, cv=3, shared_labels=True)
         model = mtml.TaskColumn(mtml.MultiTaskLMCA(), 0).fit(np.column_stack([TASK, X]), Y)
-        model.add_task(np.column_stack([TASK + 2, with_wild(30)]), Y)
+        model.add_task(np.column_stack([TASK + 2, with_outliers(30)]), Y)
     assert [re.findall(r"rows? (\d+) of X", str(w.message)) for w in caught] == [["30"], ["30"]]
 
 
-def test_copies_of_a_wild_row_do_not_vouch_for_it():
+def test_duplicates_of_an_outlier_do_not_vouch_for_it():
     rows = np.append(np.arange(48), [7, 7])
     with pytest.warns(UserWarning, match="rows 7, 48, 49 of X"):
-        mtml.LMNN().fit(with_wild(7)[rows], Y[rows])
+        mtml.LMNN().fit(with_outliers(7)[rows], Y[rows])
 
 
 @each()
-def test_a_small_class_that_lies_far_off_is_not_wild(estimator):
+def test_a_small_class_that_lies_far_off_is_no_outlier(estimator):
     X, y, task = related_tasks(1, 60, 5)
     X[:4] += 100
     y[:4] = 9
@@ -76,10 +76,10 @@ def test_a_small_class_that_lies_far_off_is_not_wild(estimator):
 @each(but=PUBLISHED)
 @pytest.mark.parametrize("jitter", [0, 1e-9, 0.01])
 @pytest.mark.parametrize("n_copies", [2, 12])
-def test_copies_change_nothing(estimator, jitter, n_copies, rng):
+def test_duplicates_change_nothing(estimator, jitter, n_copies, rng):
     rows = np.tile(np.arange(len(X)), n_copies)
-    copies = X[rows] + jitter * rng.standard_normal((len(rows), 5))
-    assert_same_geometry(outputs(estimator, copies, Y[rows], TASK[rows]), outputs(estimator))
+    duplicates = X[rows] + jitter * rng.standard_normal((len(rows), 5))
+    assert_same_geometry(outputs(estimator, duplicates, Y[rows], TASK[rows]), outputs(estimator))
 
 
 @pytest.mark.parametrize("n_features", [1, 2])
@@ -97,17 +97,17 @@ def test_replicate_measurements_count_as_their_mean(rng):
 
 
 @pytest.mark.parametrize("make", [mtml.MultiTaskLMCA, mtml.MultiTaskLMNN, mtml.HMTML])
-def test_the_papers_settings_take_a_wild_row_as_it_is(make):
+def test_the_papers_settings_take_an_outlier_as_it_is(make):
     settings = {"max_iter": 0} | ({"random_state": 0} if make is mtml.HMTML else {})
     kept, dropped = (
         make.paper(**settings).fit(rows, y).history_["objective"][0]
-        for rows, y in ((with_wild(7), Y), (np.delete(X, 7, axis=0), np.delete(Y, 7)))
+        for rows, y in ((with_outliers(7), Y), (np.delete(X, 7, axis=0), np.delete(Y, 7)))
     )
     assert kept > 100 * dropped
 
 
 def test_a_new_task_is_cleaned_too():
     with pytest.warns(UserWarning, match="row 7 of X"):
-        found = fit(mtml.MultiTaskLMCA()).add_task(with_wild(7), Y, task=5)
+        found = fit(mtml.MultiTaskLMCA()).add_task(with_outliers(7), Y, task=5)
     expected = fit(mtml.MultiTaskLMCA()).add_task(np.delete(X, 7, 0), np.delete(Y, 7), task=5)
     assert_array_equal(found.components_[2], expected.components_[2])

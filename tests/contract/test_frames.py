@@ -8,10 +8,13 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.model_selection import GroupKFold, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.validation import has_fit_parameter
 
 import mtml
 from tests.samples import by_task, labelled_pairs
@@ -163,3 +166,121 @@ def test_unlabelled_frames_are_matched_by_name_and_by_index():
         for aligned in (views, turned)
     )
     assert_array_equal(answer(first, FRAME, "right"), answer(second, FRAME, "right"))
+
+
+def shuffled(values):
+    return pd.Series(values).sample(frac=1, random_state=0)
+
+
+@each()
+def test_series_are_matched_by_index(model):
+    weights = 1 + np.arange(48) % 4
+    more = {"sample_weight": weights} if has_fit_parameter(model, "sample_weight") else {}
+    found = fit(
+        model, FRAME, shuffled(Y), shuffled(TASK), **{k: shuffled(v) for k, v in more.items()}
+    )
+    assert_array_equal(answer(found, task=shuffled(TASK)), answer(fit(model, **more)))
+
+
+def test_scores_match_series_by_index():
+    weights = np.arange(48.0)
+    vote = fit(mtml.MultiTaskKNN(), FRAME[["d"]])
+    assert vote.score(FRAME, shuffled(Y), shuffled(weights), task=TASK) == vote.score(
+        FRAME, Y, weights, task=TASK
+    )
+    pairs = fit(mtml.PairClassifier())
+    signs, weights = shuffled(SIGNS), weights[:40]
+    assert pairs.score(
+        FRAME, signs, shuffled(weights), task=TASK, pairs=pd.DataFrame(PAIRS)
+    ) == pairs.score(FRAME, SIGNS, weights, task=TASK, pairs=PAIRS)
+    turned = FRAME.iloc[:, ::-1]
+    assert (
+        mtml.metrics.recall_at_k(FRAME, shuffled(Y), gallery=turned, gallery_labels=shuffled(Y))
+        == 1
+    )
+
+
+@each()
+def test_a_saved_row_index_is_named_at_fit_only(model):
+    table = FRAME.assign(**{"Unnamed: 0": np.arange(48)})
+    with pytest.warns(UserWarning, match="'Unnamed: 0' looks like a row index"):
+        model = fit(model, table)
+    answer(model, table)  # any warning is an error
+
+
+@each()
+def test_pandas_output_for_every_transformer_changes_no_answer(model):
+    expected = answer(fit(model))
+    with sklearn.config_context(transform_output="pandas"):
+        assert_allclose(answer(fit(model)), expected, atol=1e-9)
+        assert_allclose(answer(fit(model, X), X), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [*map(MODELS.get, ["metric", "adapter", "HMTML", "PerTask", "vote"]), mtml.baselines.DAMA()],
+)
+@pytest.mark.parametrize("kind", [int, str])
+def test_minus_one_among_classes_from_zero_is_no_label(model, kind):
+    has_label = np.arange(48) % 4 > 0
+    with pytest.warns(UserWarning, match="no label") as caught:
+        found = fit(model, y=np.where(has_label, Y, -1).astype(kind))
+    assert any("12 of 48 rows" in str(warning.message) for warning in caught)
+    expected = fit(model, FRAME[has_label], Y[has_label], TASK[has_label])
+    assert_allclose(answer(found), answer(expected), atol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore:.*no label")
+def test_minus_one_is_no_label_in_later_rows_and_may_not_be_paired():
+    vote = fit(mtml.MultiTaskKNN()).add_rows(FRAME[:2] + 9, [-1, 2], task=0)
+    assert vote.classes_.tolist() == [0, 1, 2]
+    assert vote.kneighbors(FRAME[1:2] + 9, 1, False, task=0) == 49
+    with pytest.raises(ValueError, match="name rows whose y is -1"):
+        fit(MODELS["adapter"], y=np.where(np.arange(48) % 4, Y, -1), pairs=PAIRS, pair_labels=SIGNS)
+
+
+@pytest.mark.parametrize("form", [pd.Series, np.asarray, list])
+def test_durations_are_not_taken_for_numbers(form):
+    with pytest.raises(ValueError, match=r"y holds dates or durations|y must hold a number"):
+        fit(mtml.SharedSubspace(loss="mlkr"), y=form(pd.to_timedelta(X[:, 0], "h")))
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_task_column_takes_any_frame_and_keeps_its_names(library, tmp_path):
+    def table(task, step=1):
+        columns = {"task": task} | {name: FRAME[name].to_numpy() for name in FRAME}
+        return library(dict(list(columns.items())[::step]))
+
+    steps = make_pipeline(StandardScaler(), mtml.MultiTaskKNN(n_neighbors=1))
+    mtml.save(mtml.TaskColumn(steps, 0).fit(table(TASK), Y), tmp_path / "model.npz")
+    model = mtml.load(tmp_path / "model.npz").add_task(table(TASK + 2, -1), Y)
+    assert list(model.feature_names_in_) == ["task", *FRAME]
+    assert model.score(table(TASK, -1), Y) == model.score(table(TASK + 2), Y) == 1
+    assert not hasattr(clone(model), "feature_names_in_")
+
+
+def test_a_task_column_matches_series_before_a_step_drops_the_index():
+    steps = make_pipeline(StandardScaler(), mtml.MultiTaskKNN(n_neighbors=1))
+    weights = shuffled(1.0 * (Y > 0))
+    model = mtml.TaskColumn(steps).fit(FRAME.assign(task=TASK), shuffled(Y), sample_weight=weights)
+    model.add_task(FRAME.assign(task=2), shuffled(Y), sample_weight=weights)
+    model.add_rows(FRAME.assign(task=2), shuffled(Y), sample_weight=weights)
+    for task in (TASK, 2):
+        assert model.score(FRAME.assign(task=task), shuffled(Y), weights) == 1
+
+
+@pytest.mark.parametrize("alias", [True, "patient"])
+def test_a_task_column_forwards_routed_metadata(alias):
+    class Grouped(mtml.MultiTaskKNN):
+        def fit(self, X, y=None, *, task=None, groups=None):
+            self.groups_ = groups
+            return super().fit(X, y, task=task)
+
+    params = dict.fromkeys({"groups", "groups" if alias is True else alias}, np.arange(48) // 6)
+    with sklearn.config_context(enable_metadata_routing=True):
+        steps = make_pipeline(StandardScaler(), Grouped().set_fit_request(groups=alias))
+        found = cross_validate(
+            mtml.TaskColumn(steps), FRAME.assign(task=TASK), Y, cv=GroupKFold(2), params=params,
+            return_estimator=True, error_score="raise",
+        )  # fmt: skip
+    assert [len(model.estimator_[-1].groups_) for model in found["estimator"]] == [24, 24]

@@ -30,6 +30,9 @@ TABLE = pd.DataFrame(X, np.arange(48)[::-1], list("abcde")).assign(site=np.array
 def expected_failures(estimator):
     if isinstance(estimator, mtml.EmbeddingAdapter):
         return {"check_estimators_dtypes": "Its integer rows include one of zeros."}
+    if isinstance(estimator, mtml.HMTML):
+        names = (f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse"))
+        return dict.fromkeys(names, "It counts duplicates once, so they do not act as a weight.")
     reason = "Its classes are so far apart that NCA's start is optimal, and n_iter_ is 0."
     is_nca = isinstance(estimator, mtml.NCA | mtml.MultiTaskNCA | mtml.MultiTaskDiagonal)
     return {"check_transformer_n_iter": reason} if is_nca else {}

@@ -27,6 +27,11 @@ def takes_weights(estimator):
     return has_fit_parameter(estimator, "sample_weight")
 
 
+def weighs_as_copies(estimator):
+    """HMTML counts duplicates once, whether or not there are weights."""
+    return takes_weights(estimator) and not isinstance(estimator, mtml.HMTML)
+
+
 def fitted(estimator, rows=slice(None), X=X, **weights):
     return clone(estimator).fit(X[rows], Y[rows], **routed(estimator, TASK[rows]), **weights)
 
@@ -42,7 +47,7 @@ def assert_same_bits(estimator, found, expected):
     assert_allclose(found, expected, rtol=0, atol=1e-9 * has_kernel)
 
 
-@each(takes_weights)
+@each(weighs_as_copies)
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_a_weight_of_k_gives_the_bits_of_k_copies_in_any_order(estimator, form):
     weighted = outputs(estimator, X=form(X), sample_weight=COUNTS)
@@ -52,9 +57,9 @@ def test_a_weight_of_k_gives_the_bits_of_k_copies_in_any_order(estimator, form):
 
 @each(takes_weights)
 def test_zero_drops_a_row_and_equal_weights_change_nothing(estimator):
-    wild = np.where(COUNTS[:, None] > 0, X, [1e9, 0, 0, 0, 0])
+    outliers = np.where(COUNTS[:, None] > 0, X, [1e9, 0, 0, 0, 0])
     for scale in 1, 0.3, 1e300, 1e-300:
-        dropped = outputs(estimator, X=wild, sample_weight=scale * (COUNTS > 0))
+        dropped = outputs(estimator, X=outliers, sample_weight=scale * (COUNTS > 0))
         assert_same_bits(estimator, dropped, outputs(estimator, COUNTS > 0))
 
 
@@ -99,7 +104,7 @@ def test_weights_come_in_a_dict_too(estimator):
         fitted(estimator, sample_weight=weights)
 
 
-@each(lambda estimator: takes_weights(estimator) and hasattr(estimator, "add_task"))
+@each(lambda estimator: weighs_as_copies(estimator) and hasattr(estimator, "add_task"))
 def test_add_task_takes_weights(estimator):
     weighted = fitted(estimator).add_task(X, Y, task=5, sample_weight=COUNTS)
     copied = fitted(estimator).add_task(X[COPIES], Y[COPIES], task=5)

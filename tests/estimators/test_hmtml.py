@@ -224,11 +224,11 @@ def test_the_tensor_term_is_bounded_for_any_number_of_tasks(n_tasks, pairwise, r
     assert np.abs(model.history_["objective"]).max() < 2 * n_tasks
 
 
-def test_a_wild_aligned_row_is_named_and_leaves_every_task():
-    wild = U["b"].copy()
-    wild[11] = -999
+def test_an_aligned_outlier_is_named_and_leaves_every_task():
+    outliers = U["b"].copy()
+    outliers[11] = -999
     with pytest.warns(UserWarning, match=r"row 11 of unlabeled\['b'\]"):
-        found = HMTML().fit(X, Y, unlabeled=U | {"b": wild})
+        found = HMTML().fit(X, Y, unlabeled=U | {"b": outliers})
     expected = HMTML().fit(X, Y, unlabeled={t: np.delete(V, 11, 0) for t, V in U.items()})
     assert_array_equal(found.components_[0], expected.components_[0])
 
@@ -241,3 +241,43 @@ def test_cross_validation_finds_a_rank_that_holds_the_classes():
     assert model.scores_.shape == (1, 2)
     with pytest.raises(ValueError, match="ranks must be a sequence"):
         model.set_params(ranks=3).fit(X, Y)
+
+
+@quietly
+@pytest.mark.parametrize("max_pairs", [None, 200])
+def test_weights_that_are_nearly_equal_give_the_objective_of_none(max_pairs):
+    model = HMTML(max_pairs=max_pairs, max_iter=0)
+    weights = {t: 1 + 1e-9 * np.arange(len(labels)) for t, labels in Y.items()}
+    plain = model.fit(X, Y).history_["objective"]
+    assert model.fit(X, Y, sample_weight=weights).history_["objective"] == pytest.approx(plain)
+
+
+@quietly
+def test_a_weighted_pair_counts_as_the_pairs_of_repeated_rows():
+    rows = X["a"][:6]
+    counts = np.array([1, 2, 3, 1, 2, 1])
+    repeated = np.repeat(np.arange(6), counts)
+    model = HMTML.paper(n_components=2, max_iter=0)
+
+    def objective(index, **weights):
+        pairs = np.argwhere(np.less.outer(index, index))
+        signs = index[pairs].sum(axis=1) % 2
+        return model.fit(rows[index], pairs=pairs, pair_labels=signs, **weights).history_[
+            "objective"
+        ]
+
+    assert objective(np.arange(6), sample_weight=counts) == pytest.approx(objective(repeated))
+
+
+@quietly
+def test_a_new_task_takes_weights_and_duplicates_take_their_mean(rng):
+    weights = rng.uniform(0.1, 1, (2, len(Y["a"])))
+    model = HMTML(max_iter=5).fit(X, Y)
+    model.add_task(
+        np.tile(X["a"], (2, 1)), np.tile(Y["a"], 2), task="x", sample_weight=weights.ravel()
+    )
+    model.add_task(X["a"], Y["a"], task="y", sample_weight=weights.mean(axis=0))
+    model.add_task(X["a"], Y["a"], task="z")
+    twice, once, plain = (model.get_mahalanobis_matrix(t) for t in "xyz")
+    assert twice == pytest.approx(once, abs=1e-8)
+    assert plain != pytest.approx(once, abs=1e-4)

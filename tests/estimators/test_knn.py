@@ -1,9 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.neighbors import KNeighborsClassifier
 
 from mtml import LMNN, MultiTaskKNN, MultiTaskLMCA
+from mtml._io.state import MIGRATIONS
 from tests.samples import by_task, related_tasks
 
 X, Y, TASK = related_tasks()
@@ -83,3 +85,27 @@ def test_rows_that_cannot_be_added_change_nothing():
     with pytest.raises(ValueError, match="mixes strings and numbers"):
         model.add_rows(X, Y.astype(str), task=1)
     assert_array_equal(model.predict_proba(QUERIES, task=1), before)
+
+
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_a_vote_from_format_2_numbers_its_rows_as_a_new_one_does(is_weighted):
+    # Task 0 had rows 0, 1 and later 4; task 1 had rows 2 and 3. Weighted, row 0 had no vote.
+    state = {
+        "labels": np.zeros(5),
+        "positions": [[0, 1, 4], [2, 3]],
+        "is_keyed": True,
+        "pool": None,
+    }
+    if is_weighted:
+        state |= {"labels": np.zeros(4), "positions": [[0, 3], [1, 2]]}
+        state |= {"is_kept": np.arange(5) > 0, "owners": np.array([0, 0, 1, 1, 0])}
+    MIGRATIONS["mtml.MultiTaskKNN"]({}, state)
+    assert state["row_numbers"].tolist() == [0, 1, 0, 1, 2][is_weighted:]
+    assert state["n_given"].tolist() == [3, 2]
+
+
+def test_a_new_task_may_have_more_columns_than_the_first():
+    table = pd.DataFrame(X).add_prefix("x")
+    model = MultiTaskKNN().fit(table[["x0"]], Y, task="few").add_task(table, Y, task="all")
+    expected = MultiTaskKNN().fit(X, Y).kneighbors(X)[0]
+    assert_array_equal(model.kneighbors(table, task="all")[0], expected)

@@ -106,7 +106,11 @@ def test_every_start_reaches_the_minimum_of_the_convex_problem(init):
 
 
 def test_lmnn_weights_the_pull_term_as_metric_learn_does():
-    model = LMNN(regularization=0.8, alpha=0, learn_rate=1e-6).set_params(k=2).fit(X[:40], Y[:40])
+    model = (
+        LMNN(regularization=0.8, alpha=0, learn_rate=1e-6)
+        .set_params(n_neighbors=2)
+        .fit(X[:40], Y[:40])
+    )
     loss = twin.loss_and_delta(model.components_, X[:40], Y[:40], 2, mu=0.2)[0]
     assert_allclose(model.history_["objective"][-1], loss)
     assert_allclose(model.transform(X), X @ model.components_.T, atol=1e-12)

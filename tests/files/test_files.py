@@ -98,7 +98,7 @@ def with_absurd_size(path):
         (lambda path: path.write_bytes(path.read_bytes()[:-50]), "truncated"),
         (lambda path: np.savez(path, X=X), "not an mtml model"),
         (lambda path: np.savez(path, header=np.array([print])), "declares object"),
-        (lambda path: rewritten(path, b'"version": 2', b'"version": 99'), "Upgrade mtml"),
+        (lambda path: rewritten(path, b'"version": 3', b'"version": 99'), "Upgrade mtml"),
         (lambda path: rewritten(path, b"MultiTaskLMCA", b"os.system"), "os.system"),
         (
             lambda path: rewritten(path, b'"extras": {', b'"extras": {"__class__": 1'),
@@ -115,7 +115,7 @@ def test_damaged_and_foreign_files_are_refused(damage, message, path):
 
 
 def test_every_format_version_has_a_record():
-    versions = {path.relative_to(SAVED).parts[0] for path in SAVED.rglob("signatures.json")}
+    versions = {path.relative_to(SAVED).parts[0] for path in SAVED.rglob("expected.json")}
     assert versions == {f"v{version}" for version in range(1, FORMAT_VERSION + 1)}
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from mtml._adapter import objective
-from mtml._adapter.groups import Dealer
+from mtml._adapter.groups import BatchSampler
 from mtml._adapter.objective import GroupedLoss, Piece, Source
 from mtml._data.supervision import Supervision
 from tests.twins import adapter as twin
@@ -28,7 +28,9 @@ pytestmark = [pytest.mark.parametrize("kind", KINDS), pytest.mark.parametrize("b
 
 def loss(kind, both, batch_size=1000, n_threads=1, dtype=np.float64):
     source = Source(X, np.arange(len(X)))
-    groups = Dealer(batch_size, not both, np.random.default_rng(0)).groups(KINDS[kind][0], WEIGHTS)
+    groups = BatchSampler(batch_size, not both, np.random.default_rng(0)).groups(
+        KINDS[kind][0], WEIGHTS
+    )
     return GroupedLoss([Piece(own, own.weight, source, source) for own in groups], n_threads, dtype)
 
 

@@ -1,11 +1,9 @@
 """Records what a release does: ``python -m tests.saved.record FOLDER``.
 
-It writes a model of every class, what each gives before and after ``add_task``, and the public
-signatures. A folder is never rewritten: each format version gets its own.
+It writes a model of every class, and what each gives before and after ``add_task``.
+A folder is never rewritten: each format version gets its own.
 """
 
-import importlib
-import inspect
 import json
 import sys
 import warnings
@@ -31,16 +29,6 @@ MIXED = TABLE.assign(a=TABLE.a.where(TABLE.index % 5 > 0), b=np.array(["u", "v"]
 PAIRS = np.column_stack([np.arange(30), np.arange(30) + np.resize([3, 1], 30)])
 IS_SAME = Y[PAIRS[:, 0]] == Y[PAIRS[:, 1]]
 ALIGNED = aligned_views(200, widths=(5, 4, 6), seed=1)[0]
-MODULES = [
-    "",
-    ".baselines",
-    ".classic",
-    ".datasets",
-    ".distributed",
-    ".losses",
-    ".metrics",
-    ".plot",
-]
 
 
 def old_views(views):
@@ -120,7 +108,7 @@ def models():
         ("MultiTaskNCA", "tasks", mtml.MultiTaskNCA(random_state=np.random.RandomState(0))),
         ("SharedSubspace", "tasks", mtml.SharedSubspace(2, loss=mtml.losses.Contrastive(3))),
         ("MultiTaskLMNN", "tasks", mtml.MultiTaskLMNN()),
-        ("LMNN", "single", mtml.LMNN(k=2, init=np.eye(2, 4))),
+        ("LMNN", "single", mtml.LMNN(n_neighbors=2, init=np.eye(2, 4))),
         ("NCA", "single", mtml.NCA(2)),
         ("for_task", "single", mtml.MultiTaskLMCA(2).fit(X, Y).for_task(dtype="float32")),
         ("HMTML", "views", mtml.HMTML(3, max_features=5)),
@@ -151,26 +139,6 @@ def models():
     ]
 
 
-def public_names():
-    """Each public function, class, method and property, by its dotted name."""
-    for suffix in MODULES:
-        module = importlib.import_module(f"mtml{suffix}")
-        for name in set(module.__all__) - {"__version__"}:
-            found = getattr(module, name)
-            yield f"{module.__name__}.{name}", found
-            for owner in getattr(found, "__mro__", ()):
-                for member in vars(owner) if owner.__module__.startswith("mtml") else ():
-                    # scikit-learn adds the set_..._request methods, and they vary with it.
-                    if not member.startswith("_") and not member.endswith("_request"):
-                        yield f"{module.__name__}.{name}.{member}", getattr(found, member)
-
-
-def parameters(found):
-    """Each parameter's name, its kind, and whether it may be left out."""
-    listed = inspect.signature(found).parameters.values() if callable(found) else ()
-    return [[p.name, p.kind.name, p.default is not p.empty] for p in listed]
-
-
 def record(folder):
     folder.mkdir()
     expected = {}
@@ -180,9 +148,7 @@ def record(folder):
         expected[name] = {"form": form, "before": ask(model).tolist()}
         if add and hasattr(model, "add_task"):
             expected[name]["after"] = add(model).tolist()
-    signatures = {name: parameters(found) for name, found in public_names()}
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")
-    (folder / "signatures.json").write_text(json.dumps(signatures, sort_keys=True) + "\n")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,6 @@ class Renamed(BaseEstimator):
     """Whichever of the two names was set later counts. Set together, the older one does."""
 
     _older_names: ClassVar[dict[str, str]] = {}
-    _unused: ClassVar[str | None] = DEPRECATED
 
     def _parameter(self, name: str) -> Any:
         older = getattr(self, self._older_names[name], None)
@@ -21,7 +20,7 @@ class Renamed(BaseEstimator):
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in vars(self) and self._older_names.get(name) in vars(self):
-            super().__setattr__(self._older_names[name], self._unused)
+            super().__setattr__(self._older_names[name], DEPRECATED)
         super().__setattr__(name, value)
 
     def set_params(self, **params: Any) -> Self:
