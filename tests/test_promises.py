@@ -32,8 +32,10 @@ def test_a_released_model_gives_its_outputs_and_adds_a_task(path, expected, save
     assert_allclose(before, expected["before"], atol=1e-6 if before.dtype == "f" else 1e-9)
     if "after" in expected:
         # The new task is fitted today, so it ends near the same minimum and not on the same bits.
-        # HMTML's new task also gains from whatever its inference has learned to do since.
-        tolerance = 0.1 if expected["form"] == "views" else 0.02
+        # Format 1's HMTML did not let aligned rows choose a task's features, as today's does. That
+        # moves its new task by 0.042; format 2's moves by nothing.
+        is_early = path.parent.name == "835c4fd" and path.stem in ("HMTML", "HMTMLCV")
+        tolerance = 0.05 if is_early else 0.02
         found, released = pdist(add(model)), pdist(expected["after"])
         assert np.linalg.norm(found - released) < tolerance * np.linalg.norm(released)
 

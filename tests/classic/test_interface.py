@@ -63,8 +63,9 @@ def test_learners_from_tuples_pass_the_checks_that_need_no_matrix(name):
 def test_each_finds_the_column_that_holds_the_class(name):
     model = fit(name)
     stretch = np.diag(model.get_mahalanobis_matrix())
-    # SDML may move only so far from its prior, where its objective still has a minimum.
-    assert stretch[0] > (1.1 if "SDML" in name else 1.2) * stretch[1:].max()
+    # SDML's balance is lowered to where its objective has a minimum. On these pairs that gives a
+    # ratio of 1.165 at SAFE_SHARE = 0.3, and 3.4 at 0.9.
+    assert stretch[0] > (1.15 if name == "SDML" else 1.2) * stretch[1:].max()
     plain, learned = (
         cross_val_score(KNeighborsClassifier(1), Z, Y).mean() for Z in (X, model.transform(X))
     )

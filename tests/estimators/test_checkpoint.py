@@ -139,7 +139,7 @@ def test_a_checkpoint_of_other_aligned_rows_is_refused(tmp_path):
         ("lbfgs", {"alpha": 5}, "alpha was 'auto' and is 5"),
         ("lbfgs", {"coupling": 0.5}, "coupling was 10 and is 0.5"),
         ("lbfgs", {"task_weights": {0: 1, 1: 1, 2: 3}}, "task_weights"),
-        ("single", {"k": 1}, "k was None"),
+        ("single", {"n_neighbors": 1}, "n_neighbors was 3"),
         ("custom", {"loss": Contrastive(3)}, "margin"),
         ("hmtml", {"alpha": 1}, "alpha"),
     ],

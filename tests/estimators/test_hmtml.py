@@ -25,7 +25,7 @@ def purity(model, task):
 def test_aligned_rows_transfer_and_shuffled_ones_do_no_harm(rng):
     alone = accuracy(HMTML(gamma=0, inferred_weight=0), unlabeled=U)
     assert accuracy(HMTML(), unlabeled=U) > alone + 0.08
-    assert accuracy(HMTML(gamma=0.5, inferred_weight=0), unlabeled=U) > alone + 0.01
+    assert accuracy(HMTML(inferred_weight=0), unlabeled=U) > alone + 0.01
     shuffled = {t: rng.permutation(view) for t, view in U.items()}
     assert accuracy(HMTML(), unlabeled=shuffled) == pytest.approx(alone, abs=0.02)
 
