@@ -18,7 +18,7 @@ from .._columns.schema import Schema
 from .._columns.table import read_table
 from .._data.reading import read_rows, read_tables
 from .._data.task_stack import TaskStack
-from .._predict.features import Features
+from .._members.features import Features
 from .._types import Array
 
 
@@ -131,8 +131,8 @@ def encoded(entrant: Entrant) -> Entrant:
             return entrant(train, test)
         schema = Schema.of(read_tables(train.X, None).sources)
         cells = [schema.cells(read_table(own.X, "X"), "X", "compare") for own in (train, test)]
-        features = Features.of(cells[0], schema)
-        X, X_test = (features(own, features.views[0]) for own in cells)
+        features = Features.of(cells[0], schema.roles, schema.sources)
+        X, X_test = (features.plain(own) for own in cells)
         return entrant(replace(train, X=X), replace(test, X=X_test))
 
     return run

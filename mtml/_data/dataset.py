@@ -3,23 +3,32 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils import _safe_indexing
 
+from .._io import checks
+from .._io.state import Field, saved
 from .._linalg.matrices import join_rows
 from .._text import listed
 from .._types import Array, Matrix
 from .._validation.ids import group_positions, read_ids
 from .._validation.index import by_index
-from .._validation.matrices import Columns, is_memory_mapped
+from .._validation.matrices import Columns, is_memory_mapped, saved_columns
 
 # Memory maps up to this size are joined like any arrays: one shard is quicker than many.
 COPIED_BYTES = 1 << 20
 _OF_EACH_ROW = ("task", "y", "weight", "group", "time")
 
 
+@saved(
+    "mtml.Block",
+    X=Field("X", checks.array("f", "n_rows", "n_columns")),
+    columns=Field("columns", saved_columns("n_columns")),
+    rows=Field("rows", checks.array("i", "n_rows")),
+    index=Field("index", checks.one_of(None)),
+)
 @dataclass(frozen=True)
 class Block:
     X: Any  # a matrix or a table; sparse and memory-mapped input is not copied
@@ -28,6 +37,19 @@ class Block:
     index: Any = None  # if it came from pandas
 
 
+@saved(
+    "mtml.Dataset",
+    blocks=Field("blocks", checks.listing(checks.instance(Block))),
+    ids=Field("ids", checks.instance(list)),
+    task=Field("task", checks.array("i", "n_samples")),
+    is_keyed=Field("keyed", checks.instance(bool)),
+    y=Field("y", checks.array("fi", "n_samples")),
+    classes=Field("classes", checks.optional(checks.ids("n_classes"))),
+    weight=Field("weight", checks.floats("n_samples")),
+    group=Field("group", checks.optional(checks.array("i", "n_samples"))),
+    time=Field("time", checks.optional(checks.array("f", "n_samples"))),
+    origin=Field("origin", checks.array("i", "n_samples", "n_numberings")),
+)
 @dataclass(frozen=True)
 class Dataset:
     """The rows have one order: that of the matrix passed or, for a dict, task after task.
@@ -45,6 +67,7 @@ class Dataset:
     group: Array | None = None  # rows with one code are held out together
     time: Array | None = None
     origin: Array | None = None  # see `row_numbers`; None while the rows are as they were passed
+    _derived: ClassVar = ("positions", "sources", "columns", "row_numbers")
 
     @classmethod
     def of_matrix(cls, X: Any, columns: Columns, ids: list[Any], task: Array) -> Self:

@@ -67,7 +67,7 @@ def with_duplicates_merged(data: Dataset) -> Dataset:
 
 
 def with_duplicates_grouped(data: Dataset, hashes: Array) -> Dataset:
-    """With rows of one hash in one group, unless they are equal by chance. Both are (n_samples,)."""
+    """Rows with equal ``hashes``, (n_samples,), share a group, unless they are equal by chance."""
     distinct, codes = np.unique(hashes, return_inverse=True)
     if len(distinct) == data.n_samples or are_equal_by_chance(data, codes):
         return data

@@ -1,104 +1,97 @@
-"""The heads that were chosen, and how much each one counts."""
+"""The members that were chosen, and how much each one counts in each situation."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
-from scipy import optimize
 
+from .._base.estimator import UNSEEN
 from .._io import checks
 from .._io.state import Field, saved
+from .._members import registry
+from .._members.protocol import NEW_TASK, SEEN_TASK, SITUATIONS, Forecast, Member, Problem, Trial
+from .._members.weighing import mixing_weights
 from .._types import Array
-from .features import Features
-from .heads import UNSEEN, Head, fit_head, fit_own, usual_distance
-from .selection import Candidate, Problem
-from .spaces import Space
-
-LEAST_SHARE = 0.04  # a head that would count for less is not worth its time
-# Draws the shares towards each other, by as much as this many held-out rows of usual error would.
-EVENNESS = 30.0
-
-
-def mixing_shares(scores: list[Array], Y: Array, weights: Array) -> Array:
-    """The shares, (n_heads,), from 0 and summing to 1, whose mixture has the least squared error.
-
-    Y and each of ``scores`` are (n_tested, n_outputs), and ``weights`` is (n_tested,).
-    """
-    errors = np.array([((own - Y) * np.sqrt(weights)[:, None]).ravel() for own in scores])
-    gram = errors @ errors.T
-    gram /= gram.diagonal().min() or gram.max(initial=0) or 1
-    gram += (EVENNESS / max(len(Y), 1) + 1e-9) * np.eye(len(gram))
-    shares = np.ones(len(gram))
-    while True:
-        kept = np.flatnonzero(shares)
-        # Least squares on the simplex is non-negative least squares with one more row, rescaled.
-        root = np.linalg.cholesky(gram[np.ix_(kept, kept)]).T
-        found = optimize.nnls(np.vstack([root, np.ones(len(kept))]), np.eye(len(kept) + 1)[-1])[0]
-        shares[kept] = found / found.sum()
-        least = min(np.flatnonzero(shares), key=shares.__getitem__)
-        if shares[least] >= LEAST_SHARE:
-            return shares
-        shares[least] = 0
 
 
 @saved(
-    "mtml.predictor.Member",
-    space=Field("space", checks.instance(Space)),
-    head=Field("head", checks.instance(Head)),
-    share=Field("share", checks.number),
-    unseen_share=Field("unseen_share", checks.number),
+    "mtml.predictor.Mixture",
+    members=Field("members", checks.listing(checks.instance(Member))),
+    weights=Field("weights", checks.floats("n_situations", "n_members")),
+    tried=Field("tried", checks.array("U", "n_tried")),
+    held_out=Field("held_out", checks.array("f", "n_tried", "n_figures")),
 )
 @dataclass(frozen=True)
-class Member:
-    space: Space
-    head: Head
-    share: float
-    unseen_share: float  # its share for a task that was never fitted
+class Mixture:
+    members: list[Member]  # the first has the leading metric
+    weights: Array  # (n_situations, n_members) all zero in a situation that is not served
+    tried: Array  # (n_tried,) titles of the candidates for seen tasks, and then of their mixture
+    held_out: Array  # (n_tried, 2) their weights and held-out figures
 
     @classmethod
-    def of(cls, problem: Problem, chosen: Candidate, share: float, unseen_share: float) -> "Member":
-        space = problem.fitted(chosen.space)
-        sample = problem.sample(space)
-        unit = usual_distance(sample, space.is_pooled)
-        head = fit_head(chosen.tuning, unit, sample, problem.n_threads)
-        return cls(space, head, float(share), float(unseen_share))
+    def of(cls, problem: Problem, trial: Trial, figure: Callable[[Array, Array], float]) -> Self:
+        """``figure`` scores the forecast means of some held-out rows."""
+        found = [pair for family in registry.FAMILIES for pair in family.search(problem, trial)]
+        weights = np.zeros((len(SITUATIONS), len(found)))
+        means = {}
+        for situation in trial.splits:
+            means[situation] = {
+                i: f[situation].mean for i, (_, f) in enumerate(found) if situation in f
+            }
+            rows = trial.tested(situation)
+            errors = [_errors(problem, rows, mean) for mean in means[situation].values()]
+            at = SITUATIONS.index(situation), list(means[situation])
+            weights[at] = mixing_weights(errors, problem.weights[rows])
+        seen = means[SEEN_TASK]
+        shown = [*seen.values(), np.tensordot(weights[0, list(seen)], list(seen.values()), 1)]
+        rows = trial.tested(SEEN_TASK)
+        figures = [figure(rows, mean) if len(rows) else np.nan for mean in shown]
+        chosen = [i for i in np.argsort(-weights[0], kind="stable") if weights[:, i].any()]
+        trial.tick("all rows")
+        return cls(
+            [found[i][0].fit(problem) for i in chosen],
+            weights[:, chosen],
+            np.array([*(found[i][0].title for i in seen), "their mixture"]),
+            np.column_stack([[*weights[0, list(seen)], 1], figures]),
+        )
 
-    def refitted(self, problem: Problem, task: int, new_outputs: Array) -> "Member":
-        """After ``task`` has gained rows. ``new_outputs`` says where each old output now stands."""
-        head = self.head
-        if self.space.is_pooled:
-            sample = problem.sample(self.space)
-            return replace(
-                self, head=fit_head(head.tuning, head.kernel.unit, sample, problem.n_threads)
-            )
-        own = {t: replace(part, outputs=new_outputs[part.outputs]) for t, part in head.own.items()}
-        sample = problem.sample(self.space, problem.rows.of_task(task))
-        own |= fit_own(head.kernel, head.tuning.ridge, sample, problem.n_threads)
-        return replace(self, head=replace(head, own=own))
+    @property
+    def pools(self) -> bool:
+        return any(
+            m.pools for m, weight in zip(self.members, self.weights[0], strict=True) if weight
+        )
 
-    def check_shapes(self, n_features: int, n_tasks: int, n_outputs: int) -> None:
-        metric = self.space.metric
-        checks.require(metric is None or metric.n_features_in_ == n_features, "has another metric")
-        rank = n_features if metric is None else metric.n_components_
-        checks.require(set(self.head.own) == set(range(n_tasks)), "has a head of other tasks")
-        for part in filter(None, [self.head.shared, *self.head.own.values()]):
-            is_sound = getattr(part, "rank", None) == rank
-            checks.require(
-                is_sound and set(part.outputs) <= set(range(n_outputs)), "has an odd head"
-            )
+    def serves(self, situation: str) -> bool:
+        return bool(self.weights[SITUATIONS.index(situation)].any())
+
+    def predict(self, problem: Problem, cells: Array, tasks: Array, with_std: bool) -> Forecast:
+        """For rows of cells, (n_samples, n_cells), and the index of each one's task."""
+        situations = np.where(tasks == UNSEEN, SITUATIONS.index(NEW_TASK), 0)
+        mean = np.zeros((len(cells), problem.n_outputs))
+        std, std_weight = np.zeros((2, len(cells)))
+        for member, weights in zip(self.members, self.weights[situations].T, strict=True):
+            if len(rows := np.flatnonzero(weights)):
+                forecast = member.predict(problem, cells[rows], tasks[rows], with_std)
+                mean[rows] += weights[rows, None] * forecast.mean
+                if forecast.std is not None:
+                    std[rows] += weights[rows] * forecast.std
+                    std_weight[rows] += weights[rows]
+        return Forecast(mean, std / std_weight if with_std else None)
+
+    def updated(self, problem: Problem, task: int, outputs: Array) -> Self:
+        return replace(self, members=[m.update(problem, task, outputs) for m in self.members])
+
+    def _verify_saved(self) -> None:
+        checks.require(
+            self.weights.shape == (len(SITUATIONS), len(self.members)), "has odd weights"
+        )
+        checks.require(self.held_out.shape[1] == 2 and self.serves(SEEN_TASK), "has no members")
 
 
-def mixed_scores(
-    members: list[Member], features: Features, cells: Array, task: int, n_outputs: int
-) -> Array:
-    """From one task's cells, of shape (n_samples, n_columns), to (n_samples, n_outputs)."""
-    total = np.zeros((len(cells), n_outputs))
-    views: dict[str, Array] = {}
-    for member in members:
-        if share := member.unseen_share if task == UNSEEN else member.share:
-            view = member.space.view
-            if view not in views:
-                views[view] = features(cells, view)
-            total += share * member.head.scores(
-                member.space.embed(views[view], task), task, n_outputs
-            )
-    return total
+def _errors(problem: Problem, rows: Array, mean: Array) -> Array:
+    """Of forecasts for some training rows. Both are (n_rows, n_outputs)."""
+    y = problem.y[rows, None]
+    if problem.are_numbers:
+        return (mean - y) / (np.abs(problem.y).max() or 1)
+    return mean - (y == np.arange(problem.n_outputs))

@@ -1,66 +1,40 @@
-"""The distinct training rows that a predictor keeps."""
+"""The training rows that a predictor keeps: a `Dataset` of cells, with duplicates merged."""
 
-from dataclasses import dataclass, fields, replace
-from typing import Self
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from .._data.dataset import Dataset
+from .._data.duplicates import with_duplicates_merged
 from .._io import checks
-from .._io.state import Field, saved
-from .._linalg.matrices import row_hashes
 from .._types import Array
 
 
-@saved(
-    "mtml.predictor.Rows",
-    cells=Field("cells", checks.array("f", "n_samples", "n_columns")),
-    y=Field("y", checks.floats("n_samples")),
-    tasks=Field("tasks", checks.array("i", "n_samples")),
-    weights=Field("weights", checks.floats("n_samples")),
-    numbers=Field("numbers", checks.array("i", "n_samples")),
-    own_numbers=Field("own_numbers", checks.array("i", "n_samples")),
-)
-@dataclass(frozen=True)
-class KeptRows:
-    cells: Array  # (n_samples, n_columns)
-    y: Array  # (n_samples,) a number, or the index of a class
-    tasks: Array  # (n_samples,) the index of each row's task
-    weights: Array  # (n_samples,)
-    numbers: Array  # (n_samples,) where each row stood among all that were passed
-    own_numbers: Array  # (n_samples,) and among those of its task
+def appended(rows: Dataset, more: Dataset, outputs: Array) -> Dataset:
+    """With ``more`` rows, each a group of its own. Earlier classes now stand at ``outputs``."""
+    if rows.classes is not None:
+        rows = replace(rows, y=outputs[rows.y])
+    if rows.group is not None:
+        more = replace(more, group=rows.group.max() + 1 + np.arange(more.n_samples))
+    names = ["task", "y", "weight", "origin"] + ["group"] * (rows.group is not None)
+    both: Any = {name: np.concatenate([getattr(rows, name), getattr(more, name)]) for name in names}
+    cells = np.vstack([rows.as_one_matrix(), more.as_one_matrix()])
+    classes = None if rows.classes is None else np.arange(both["y"].max() + 1)
+    ids = list(range(both["task"].max() + 1))
+    joined = replace(rows, ids=ids, classes=classes, time=None, **both).with_matrix(cells)
+    return with_duplicates_merged(joined)
 
-    def _verify_saved(self) -> None:
-        checks.require(not np.isinf(self.cells).any(), "holds infinity")
-        checks.require(self.weights.min() > 0, "has a weight that is not positive")
-        checks.require(np.isin(np.diff(self.tasks, prepend=-1), (0, 1)).all(), "is out of order")
 
-    def take(self, rows: Array | slice) -> Self:
-        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
-
-    def joined(self, other: Self) -> Self:
-        parts = ((getattr(self, field.name), getattr(other, field.name)) for field in fields(self))
-        return type(self)(*map(np.concatenate, parts))
-
-    def hashes(self) -> Array:
-        """Equal for rows with equal cells, of shape (n_samples,)."""
-        # NaN has many bit patterns, and no cell is infinite.
-        return row_hashes(np.where(np.isnan(self.cells), np.inf, self.cells), 1)
-
-    def merged(self) -> tuple[Self, Array]:
-        """One row for each set of copies, task by task; and where each row went: (n_samples,).
-
-        Inside a task they are in the order of their hashes, which is as good as random and does not
-        depend on the order in which they came.
-        """
-        hashes = self.hashes()
-        keys = (self.y, hashes, self.tasks)
-        order = np.lexsort(keys)
-        is_first = np.append(True, np.any([key[order][1:] != key[order][:-1] for key in keys], 0))
-        went_to = np.empty_like(order)
-        went_to[order] = np.cumsum(is_first) - 1
-        weights = np.add.reduceat(self.weights[order], np.flatnonzero(is_first))
-        return replace(self.take(order[is_first]), weights=weights), went_to
-
-    def of_task(self, task: int) -> slice:
-        """The rows of one task, once they are `merged`."""
-        return slice(*np.searchsorted(self.tasks, [task, task + 1]))
+def check_rows(rows: Dataset, n_cells: int, n_tasks: int) -> None:
+    """Raise ValueError unless loaded rows are as `with_duplicates_merged` leaves them."""
+    shapes = [X.shape for X in rows.sources]
+    checks.require(shapes == [(rows.n_samples, n_cells)], "has rows of other columns")
+    checks.require(not np.isinf(rows.sources[0]).any(), "holds infinity")
+    checks.require(np.min(np.asarray(rows.weight)) > 0, "has a weight that is not positive")
+    is_in_order = np.isin(np.diff(rows.task, prepend=-1), (0, 1)).all() and rows.task[0] == 0
+    checks.require(is_in_order and rows.task[-1] + 1 == n_tasks == len(rows.ids), "has other tasks")
+    y = np.asarray(rows.y)
+    is_known = np.isfinite(y) if rows.classes is None else np.isin(y, range(len(rows.classes)))
+    checks.require(is_known.all() and (rows.classes is None or y.dtype.kind == "i"), "has an odd y")
+    checks.require(rows.row_numbers.shape[1] == 2, "has odd row numbers")

@@ -2,17 +2,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy import optimize
 from scipy.stats import rankdata
 from sklearn.linear_model import Ridge
 
 from mtml._base.estimator import UNSEEN
-from mtml._predict import calibration, heads, kernels, mixture
-from mtml._predict.folds import linked, make_splits
-from mtml._predict.heads import Sample, Tuning, fit_head
-from mtml._predict.steps import Steps
-from mtml._predict.systems import systems_of
+from mtml._members.kernel import calibration, heads, kernels
+from mtml._members.kernel.heads import Sample, Tuning, fit_head
+from mtml._members.kernel.systems import systems_of
+from mtml._members.ramps import Ramps
+from mtml._members.weighing import mixing_weights
 from tests.twins import heads as twins
 
 SEEDS = st.integers(0, 10**6)
@@ -59,16 +59,16 @@ def test_ramps_follow_ranks_and_give_each_column_the_same_weight(rng):
     skewed = np.exp(3 * rng.standard_normal(600))
     mostly_zero = np.maximum(rng.standard_normal(600) - 1, 0)
     z = np.column_stack([skewed, np.ones(600), mostly_zero])
-    steps = Steps.of(z)
+    steps = Ramps.of(z)
     ramps = steps(z)
     assert_allclose(np.bincount(steps.columns, ramps.var(axis=0)), [1, 0, 1])
     assert np.sum(steps.columns == 2) > 3
     assert np.corrcoef(ramps[:, steps.columns == 0].sum(axis=1), rankdata(skewed))[0, 1] > 0.97
     assert np.linalg.norm(steps(z.max(axis=0)[None] + 50) - ramps, axis=1).min() > 50
-    assert Steps.of(1.0 * (z > 0.5)) is None
+    assert Ramps.of(1.0 * (z > 0.5)) is None
 
 
-def test_an_own_head_sees_only_its_task(rng):
+def test_a_task_specific_head_sees_only_its_task(rng):
     train, queries = sample(rng), sample(rng).Z
     own = train.take(train.tasks == 1)
     K, K_test = (twins.kernel(Z, own.Z, 2.0, 0.5) for Z in (own.Z, queries))
@@ -102,7 +102,7 @@ def test_landmarks_come_close_to_the_exact_head_on_any_threads(sharing, rng, mon
 
 
 @given(SEEDS)
-def test_the_shares_are_the_best_on_the_simplex(seed):
+def test_the_weights_are_the_best_on_the_simplex(seed):
     rng = np.random.default_rng(seed)
     Y, weights = rng.standard_normal((4000, 1)), rng.uniform(0.5, 2, 4000)
     scores = [Y + size * rng.standard_normal(Y.shape) for size in rng.uniform(1, 2, 3)]
@@ -113,7 +113,7 @@ def test_the_shares_are_the_best_on_the_simplex(seed):
 
     whole = {"type": "eq", "fun": lambda shares: shares.sum() - 1}
     best = optimize.minimize(loss, np.full(4, 0.25), bounds=[(0, 1)] * 4, constraints=whole).x
-    assert_allclose(mixture.mixing_shares(scores, Y, weights), best, atol=0.01)
+    assert_allclose(mixing_weights([found - Y for found in scores], weights), best, atol=0.01)
 
 
 def test_the_calibration_finds_planted_slopes_with_a_true_gradient(rng, monkeypatch):
@@ -129,13 +129,3 @@ def test_the_calibration_finds_planted_slopes_with_a_true_gradient(rng, monkeypa
 
     monkeypatch.setattr(optimize, "minimize", checked)
     assert_allclose(calibration.fit_slopes(scores, y, np.ones(20_000), possible), [3, 0.4], 0.1)
-
-
-@given(SEEDS)
-def test_rows_linked_by_any_id_are_never_parted(seed):
-    rng = np.random.RandomState(seed)
-    tasks, rows = np.sort(rng.randint(3, size=90)), np.arange(90)
-    ids = rng.randint(150, size=(2, 90))
-    splits = make_splits(tasks, tasks, linked(90, (rows, ids[0]), (rows, ids[1])), rng)
-    assert not any(set(own[s.train]) & set(own[s.test]) for s in splits for own in ids)
-    assert_array_equal(np.sort(np.concatenate([split.test for split in splits])), rows)

@@ -5,7 +5,9 @@ import json
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from sklearn.base import is_classifier
@@ -16,7 +18,9 @@ from sklearn.model_selection import cross_val_score
 import mtml
 from mtml import MultiTaskClassifier, MultiTaskRegressor
 from mtml._io.archive import read_archive
-from mtml._predict import base, folds, heads, kernels, search
+from mtml._members.kernel import heads, kernels, tuning
+from mtml._members.kernel.member import KernelRidge
+from mtml._predict import holding
 from tests.samples import by_task, related_tasks
 
 from .tables import as_labels, clinic
@@ -119,7 +123,7 @@ def test_two_labels_a_class_are_enough():
         ([[1.0]], [3], [0]),
         ([[1.0], [2.0]], [3, 4], [0, 1]),
         ([[1.0, 2]] * 6, [3, 4] * 3, [0] * 6),
-        ([[np.nan]] * 4, [3, 4] * 2, [0, 0, 1, 1]),
+        ([[np.nan, 1]] * 4, [3, 4] * 2, [0, 0, 1, 1]),
         (np.eye(9), [3] * 9, [0, 1, 2] * 3),
         (np.eye(9), [3, 4, 3, 4, 3, 3, 3, 3, 4], [0, 0, 0, 0, 1, 1, 1, 1, 2]),
     ],
@@ -190,8 +194,7 @@ def test_an_unseen_task_is_not_served_by_heads_that_lean_on_each_tasks_own_part(
     x = rng.normal(size=(240, 1))
     y = np.array([1.0, 2.0, 6.0])[task] * x[:, 0] + 0.05 * rng.normal(size=240)
     model = MultiTaskRegressor(unseen_tasks="shared").fit(x, y, task=task)
-    serving = [own for own in model._members if own.unseen_share]
-    assert serving and all(own.head.tuning.is_blind for own in serving)
+    assert all(part.head.tuning.is_agnostic for part in model._mixture.members[1].heads)
     assert np.diff(model.predict([[-0.5], [0.5]], task=7)) == pytest.approx(3, abs=0.7)
 
 
@@ -232,8 +235,8 @@ def test_a_failed_call_leaves_the_model_as_it_was(kind, monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(base.Member, "refitted", interrupt)
-    monkeypatch.setattr(base.Member, "of", interrupt)
+    monkeypatch.setattr(KernelRidge, "update", interrupt)
+    monkeypatch.setattr(KernelRidge, "fit", interrupt)
     for method, task in (model.fit, "alta"), (model.add_task, "alta"), (model.add_rows, "oslo"):
         with pytest.raises(KeyboardInterrupt):
             method(NEW[:20], target(kind, NEW_VALUE)[:20], task=task)
@@ -276,7 +279,7 @@ def test_importances_differ_between_tasks(rng):
 @both
 def test_the_summary_names_the_columns_and_the_bar_shows(kind, capsys):
     model = kind(verbose=True).fit(X.rename(columns={"dose": "do\nse"}), target(kind), task=SITE)
-    assert "heads" in capsys.readouterr().err
+    assert "steps" in capsys.readouterr().err
     assert model.summary().splitlines()[-1].split()[:3] == ["tromsø", "40", r"'do\nse'"]
 
 
@@ -316,8 +319,8 @@ def test_it_works_in_a_task_column(kind, tmp_path):
 @both
 @pytest.mark.parametrize("shared", [True, False])
 def test_past_the_exact_size_no_system_is_larger_than_it(kind, shared, monkeypatch):
-    limits = [(kernels, "EXACT_ROWS"), (heads, "EXACT_ROWS"), (folds, "THREE_FOLD_ROWS")]
-    for module, name in [*limits, (kernels, "N_LANDMARKS"), (search, "SEARCHED_ROWS")]:
+    limits = [(kernels, "EXACT_ROWS"), (heads, "EXACT_ROWS"), (holding, "THREE_FOLD_ROWS")]
+    for module, name in [*limits, (kernels, "N_LANDMARKS"), (tuning, "SEARCHED_ROWS")]:
         monkeypatch.setattr(module, name, 150)
     sizes, cholesky = [], np.linalg.cholesky
     monkeypatch.setattr(np.linalg, "cholesky", lambda K: sizes.append(len(K)) or cholesky(K))
@@ -331,7 +334,8 @@ def test_past_the_exact_size_no_system_is_larger_than_it(kind, shared, monkeypat
     [
         (MultiTaskClassifier(), VALUE, "use MultiTaskRegressor"),
         (MultiTaskRegressor(), as_labels(VALUE), "y must hold a number"),
-        (MultiTaskRegressor(), np.append(VALUE[1:], np.nan), "row 119"),
+        (MultiTaskRegressor(), np.append(VALUE[1:], np.inf), "row 119"),
+        (MultiTaskRegressor(), pd.to_timedelta(VALUE, "h"), "would have no unit"),
         (MultiTaskClassifier(shared_labels="yes"), VALUE > 0, "shared_labels must"),
         (MultiTaskClassifier(class_weight={"sick": 2}), as_labels(VALUE), "names 'sick'"),
         (MultiTaskRegressor(shared_labels=False, unseen_tasks="shared"), VALUE, "mean the same"),
@@ -340,3 +344,44 @@ def test_past_the_exact_size_no_system_is_larger_than_it(kind, shared, monkeypat
 def test_bad_arguments_are_refused(model, y, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X, y, task=SITE)
+
+
+@both
+def test_rows_with_no_label_are_left_out_and_counted(kind):
+    y = np.append(target(kind), [None] * 7)
+    longer, site = pd.concat([X, NEW[:7]]), np.append(SITE, NEW_SITE[:7])
+    with pytest.warns(UserWarning, match="7 of 127 rows have no label"):
+        model = kind(unseen_tasks="shared").fit(longer, y, task=site)
+    assert_array_equal(answers(model), answers(fitted(kind)))
+
+
+def test_minus_one_is_no_label_only_among_classes_from_zero():
+    table, y = load_iris(return_X_y=True)
+    with pytest.warns(UserWarning, match="-1 among classes|no label"):
+        model = MultiTaskClassifier().fit(table[::3], np.where(np.arange(50) % 4, y[::3], -1))
+    assert list(model.classes_) == [0, 1, 2]
+    with pytest.warns(UserWarning, match="-1 is taken as a class"):
+        assert list(MultiTaskClassifier().fit(table[::5], y[::5] - 1).classes_) == [-1, 0, 1]
+
+
+@both
+def test_pandas_arguments_are_matched_by_index_and_columns_may_be_named(kind, rng):
+    y, site = (pd.Series(values).sample(frac=1, random_state=0) for values in (target(kind), SITE))
+    model = kind(unseen_tasks="shared").fit(X, y, task=site[::-1])
+    assert_array_equal(answers(model), answers(fitted(kind)))
+    assert model.score(X, y, task=site) == model.score(X, target(kind), task=SITE)
+    subject = np.arange(120) // 3
+    named = kind().fit(X.assign(site=SITE, who=subject), y, task="site", groups="who")
+    assert_array_equal(answers(named), answers(kind().fit(X, y, task=SITE, groups=subject)))
+
+
+def test_a_lone_column_near_one_is_no_embedding(rng):
+    table = pd.DataFrame({"density": rng.uniform(0.995, 1.005, 80)})
+    y = 500 * table.density + 0.1 * rng.normal(size=80)
+    assert MultiTaskRegressor().fit(table[:50], y[:50]).score(table[50:], y[50:]) > 0.95
+
+
+def test_pandas_output_changes_no_prediction():
+    with sklearn.config_context(transform_output="pandas"):
+        model = MultiTaskRegressor(unseen_tasks="shared").fit(X, VALUE, task=SITE)
+        assert_array_equal(answers(model), answers(fitted(MultiTaskRegressor)))

@@ -1,6 +1,6 @@
 """A head: one kernel regression for all tasks, on one embedding.
 
-An own head fits each task apart. A pooled head has, with k the kernel and ρ its ``sharing``,
+A task-specific head fits each task apart. With the kernel k and ``sharing`` ρ, a pooled one has
 
     k(z, z') (ρ + (1 - ρ) [same task])  +  offset · ridge · [same task]
 
@@ -11,13 +11,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._base.estimator import UNSEEN
-from .._io import checks
-from .._io.state import Field, saved
-from .._linalg.matrices import dense
-from .._threads import in_threads
-from .._types import Array, Matrix
-from .kernels import EXACT_ROWS, Expansion, Kernel, regress, solve_positive
+from ..._base.estimator import UNSEEN
+from ..._io import checks
+from ..._io.state import Field, saved
+from ..._linalg.matrices import dense
+from ..._splits.narrowing import runs_of
+from ..._threads import in_threads
+from ..._types import Array, Matrix
+from .kernels import EXACT_ROWS, Expansion, Kernel, regress, ridge_coefficients
 
 
 @saved(
@@ -31,11 +32,11 @@ from .kernels import EXACT_ROWS, Expansion, Kernel, regress, solve_positive
 class Tuning:
     width: float | None  # of the kernel; None is linear
     ridge: float
-    sharing: float = 0.0  # 0 for an own head
+    sharing: float = 0.0  # 0 for a task-specific head
     offset: float = 0.0
 
     @property
-    def is_blind(self) -> bool:
+    def is_agnostic(self) -> bool:
         """Whether the head ignores which task a row is from."""
         return self.sharing == 1 and self.offset == 0
 
@@ -53,31 +54,24 @@ class Sample:
         return Sample(self.Z[rows], self.Y[rows], self.weights[rows], self.tasks[rows])
 
 
-def runs_of(tasks: Array) -> list[tuple[int, slice]]:
-    """Each task in the ascending ``tasks``, of shape (n_samples,), and its rows."""
-    present, firsts = np.unique(tasks, return_index=True)
-    stops = [*firsts[1:], len(tasks)]
-    return [(int(t), slice(a, b)) for t, a, b in zip(present, firsts, stops, strict=True)]
-
-
 @saved(
     "mtml.predictor.Head",
     kernel=Field("kernel", checks.instance(Kernel)),
     tuning=Field("tuning", checks.instance(Tuning)),
     shared=Field("shared", checks.optional(checks.instance(Expansion))),
-    own=Field("own", checks.instance(dict)),
+    own=Field("specific", checks.instance(dict)),
 )
 @dataclass(frozen=True)
 class Head:
     kernel: Kernel
     tuning: Tuning
     shared: Expansion | None
-    own: dict[int, Expansion]
+    specific: dict[int, Expansion]
 
     def scores(self, Z: Array, task: int, n_outputs: int) -> Array:
         """From one task's rows, of shape (n_samples, rank), to (n_samples, n_outputs)."""
         total = np.zeros((len(Z), n_outputs))
-        for part in self.shared, self.own.get(task):
+        for part in self.shared, self.specific.get(task):
             if part is not None:
                 part.add_to(total, self.kernel, Z)
         return total
@@ -86,8 +80,16 @@ class Head:
         """As `scores`, for the rows of several tasks, which are (n_samples,) and ascending."""
         total = self.scores(Z, UNSEEN, n_outputs)
         for task, rows in runs_of(tasks):
-            self.own[task].add_to(total[rows], self.kernel, Z[rows])
+            self.specific[task].add_to(total[rows], self.kernel, Z[rows])
         return total
+
+    def check_shapes(self, rank: int, n_tasks: int, n_outputs: int) -> None:
+        checks.require(set(self.specific) == set(range(n_tasks)), "has a head of other tasks")
+        for part in filter(None, [self.shared, *self.specific.values()]):
+            is_sound = getattr(part, "rank", None) == rank
+            checks.require(
+                is_sound and set(part.outputs) <= set(range(n_outputs)), "has an odd head"
+            )
 
 
 def usual_distance(sample: Sample, is_pooled: bool) -> float:
@@ -101,18 +103,22 @@ def usual_distance(sample: Sample, is_pooled: bool) -> float:
 def fit_head(tuning: Tuning, unit: float, sample: Sample, n_threads: int = 1) -> Head:
     kernel = Kernel(unit, tuning.width)
     if tuning.sharing == 0:
-        return Head(kernel, tuning, None, fit_own(kernel, tuning.ridge, sample, n_threads))
+        return Head(kernel, tuning, None, fit_specific(kernel, tuning.ridge, sample, n_threads))
     if len(sample.Z) <= EXACT_ROWS:
         return _fit_pooled(kernel, tuning, sample)
     return _fit_in_turn(kernel, tuning, sample, n_threads)
 
 
-def fit_own(kernel: Kernel, ridge: float, sample: Sample, n_threads: int) -> dict[int, Expansion]:
+def fit_specific(
+    kernel: Kernel, ridge: float, sample: Sample, n_threads: int
+) -> dict[int, Expansion]:
     runs = runs_of(sample.tasks)
 
     def fit(run: tuple[int, slice]) -> Expansion:
-        own = sample.take(run[1])
-        return regress(kernel, ridge, own.Z, own.Y, own.weights, n_threads if len(runs) == 1 else 1)
+        part = sample.take(run[1])
+        return regress(
+            kernel, ridge, part.Z, part.Y, part.weights, n_threads if len(runs) == 1 else 1
+        )
 
     return dict(zip(dict(runs), in_threads(fit, runs, n_threads), strict=True))
 
@@ -133,19 +139,20 @@ def _fit_pooled(kernel: Kernel, tuning: Tuning, sample: Sample) -> Head:
     constant = tuning.offset * tuning.ridge
     runs = runs_of(sample.tasks)
     K = coupled(kernel(Z, Z), [(rows, rows) for _, rows in runs], tuning)
-    K.flat[:: len(Z) + 1] += tuning.ridge / sample.weights
-    duals = solve_positive(K, Y - mean)
+    duals = ridge_coefficients(K, tuning.ridge, sample.weights, Y - mean)
     outputs = np.arange(Y.shape[1])
-    own = {
-        task: _own_part(
+    parts = {
+        task: _specific_part(
             kernel, Z[rows], (1 - tuning.sharing) * duals[rows], constant * duals[rows].sum(axis=0)
         )
         for task, rows in runs
     }
-    return Head(kernel, tuning, Expansion.of(kernel, Z, tuning.sharing * duals, mean, outputs), own)
+    return Head(
+        kernel, tuning, Expansion.of(kernel, Z, tuning.sharing * duals, mean, outputs), parts
+    )
 
 
-def _own_part(kernel: Kernel, Z: Array, coefficients: Array, intercept: Array) -> Expansion:
+def _specific_part(kernel: Kernel, Z: Array, coefficients: Array, intercept: Array) -> Expansion:
     outputs = np.arange(len(intercept))
     if not coefficients.any():
         return Expansion(None, np.zeros((Z.shape[1], len(outputs))), intercept, outputs)
@@ -173,8 +180,10 @@ def _fit_in_turn(kernel: Kernel, tuning: Tuning, sample: Sample, n_threads: int)
     )
     if tuning.sharing < 1 and len(runs) > 1:
         left = Sample(sample.Z, errors, weights, sample.tasks)
-        head.own.update(fit_own(kernel, tuning.ridge / (1 - tuning.sharing), left, n_threads))
+        head.specific.update(
+            fit_specific(kernel, tuning.ridge / (1 - tuning.sharing), left, n_threads)
+        )
     else:
         for (task, rows), constant in zip(runs, constants(errors), strict=True):
-            head.own[task] = _own_part(kernel, sample.Z[rows], np.zeros(1), constant)
+            head.specific[task] = _specific_part(kernel, sample.Z[rows], np.zeros(1), constant)
     return head

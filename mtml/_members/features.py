@@ -1,30 +1,31 @@
-"""From cells to features: gaps filled and flagged, categories flagged, numbers scaled."""
+"""From cells to features: missing values filled and flagged, categories flagged, numbers scaled."""
 
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from sklearn.impute import SimpleImputer
 
 from .._columns.category import UNSEEN_CATEGORY
-from .._columns.schema import Schema
 from .._io import checks
 from .._io.state import Field, saved
+from .._kernels.batches import batches
 from .._linalg.lengths import unit_rows
 from .._types import Array
-from .steps import Steps
+from .ramps import Ramps
 
 # "raw" keeps the columns' own units, "scaled" gives each the same deviation, and "squashed" also
-# draws in their tails. "stepped" is that of `steps`. "unit" keeps rows of unit length as they are,
+# draws in their tails. "stepped" is that of `ramps`. "unit" keeps rows of unit length as they are,
 # up to one factor.
-TABLE_VIEWS = ("scaled", "raw", "squashed", "stepped")
-VIEWS = (*TABLE_VIEWS, "unit")
+TABLE_SCALINGS = ("scaled", "raw", "squashed", "stepped")
+SCALINGS = (*TABLE_SCALINGS, "unit")
 LENGTH_TOLERANCE = 0.01  # embeddings are often stored with three digits
 MOST_LEVELS = 64  # of a column of categories; rarer ones count as unseen
 # Makes a difference of category about as large as a usual difference in a scaled number.
 FLAG_SIZE = 1.2
 # Past this many deviations a value counts only by its logarithm, so that none can rule.
 TAIL = 4.0
+VECTOR_VARIANCE = 4.0  # of the cells of one vector together, where a number has 1
+FEATURED_ROWS = 4096  # at once, to bound the temporary arrays
 
 
 @saved(
@@ -37,8 +38,8 @@ TAIL = 4.0
     bulks=Field("bulks", checks.vector("f", "n_numeric")),
     flagged=Field("flagged", checks.vector("i", "n_flags")),
     levels=Field("levels", checks.vector("i", "n_flags")),
-    shares=Field("shares", checks.vector("f", "n_flags")),
-    steps=Field("steps", checks.optional(checks.instance(Steps))),
+    shares=Field("frequencies", checks.vector("f", "n_flags")),
+    steps=Field("ramps", checks.optional(checks.instance(Ramps))),
     are_directions=Field("are_directions", checks.instance(bool), False),
 )
 @dataclass(frozen=True)
@@ -52,74 +53,97 @@ class Features:
     raw_sizes: Array  # (n_numeric,) the deviations, over their root mean square
     bulks: Array  # (n_numeric,) the width of the middle half of the values, in deviations
     flagged: Array  # (n_flags,) the column that each flag looks at
-    levels: Array  # (n_flags,) the category that raises it, or -1 for a gap
-    shares: Array  # (n_flags,) how often it is raised
-    steps: Steps | None  # None if they would be too many, or no more than the numbers
+    levels: Array  # (n_flags,) the category that raises it, or -1 for a missing value
+    frequencies: Array  # (n_flags,) how often it is raised
+    ramps: Ramps | None  # None if they would be too many, or no more than the numbers
     are_directions: bool = False  # whether each row's numbers have unit length, as embeddings do
 
     @classmethod
-    def of(cls, cells: Array, schema: Schema) -> Self:
-        """From the training rows' cells, of shape (n_samples, n_columns)."""
-        numeric = np.flatnonzero(schema.roles != "code")
-        flags = [(int(column), -1) for column in np.flatnonzero(np.isnan(cells).any(axis=0))]
-        for column in np.flatnonzero(schema.roles == "code"):
+    def of(cls, cells: Array, roles: Array, sources: Array | None = None) -> Self:
+        """From the training rows' cells, (n_samples, n_cells), and each cell's role and column."""
+        roles = np.asarray(roles)
+        sources = np.arange(len(roles)) if sources is None else np.asarray(sources)
+        numeric = np.flatnonzero(roles != "code")
+        # The cells of one column are missing together, so one flag serves them all.
+        with_missing = np.flatnonzero(np.isnan(cells).any(axis=0))
+        firsts = with_missing[np.unique(sources[with_missing], return_index=True)[1]]
+        flags = [(int(column), -1) for column in np.sort(firsts)]
+        for column in np.flatnonzero(roles == "code"):
             counts = np.bincount(cells[cells[:, column] >= 0, column].astype(int))
-            flags += [(column, level) for level in np.argsort(-counts, kind="stable")[:MOST_LEVELS]]
+            flags += [
+                (int(column), level) for level in np.argsort(-counts, kind="stable")[:MOST_LEVELS]
+            ]
         flagged, levels = np.array(flags, dtype=np.int64).reshape(-1, 2).T.copy()
-        shares = _raised(cells, flagged, levels).mean(axis=0)
-        plain = cls(numeric, *_scales(cells[:, numeric]), flagged, levels, shares, None)
+        frequencies = _raised(cells, flagged, levels).mean(axis=0)
+        fills, centres, deviations, raw_sizes, bulks = _scales(cells[:, numeric])
+        for source in np.unique(sources[roles == "vector"]):
+            at = sources[numeric] == source
+            deviations[at] = np.linalg.norm(deviations[at]) / np.sqrt(VECTOR_VARIANCE)
+            raw_sizes[at] = bulks[at] = 1
+        scales = fills, centres, deviations, raw_sizes, bulks
+        plain = cls(numeric, *scales, flagged, levels, frequencies, None)
         if _are_directions(cells[:, numeric]):
             return replace(plain, are_directions=True)
-        return replace(plain, steps=Steps.of(plain(cells, "scaled")[:, : len(numeric)]))
+        return replace(plain, ramps=Ramps.of(plain(cells, "scaled")[:, : len(numeric)]))
 
     def _verify_saved(self) -> None:
         are_positive = (self.deviations > 0).all() and (self.bulks > 0).all()
         checks.require(are_positive, "has a scale that is not positive")
-        checks.require(self.steps is None or self.steps.fit_in(len(self.numeric)), "has odd steps")
+        checks.require(self.ramps is None or self.ramps.fit_in(len(self.numeric)), "has odd ramps")
 
     @property
-    def views(self) -> tuple[str, ...]:
+    def scalings(self) -> tuple[str, ...]:
         """Those that differ from each other. The first is the plain one."""
         if self.are_directions:
             return ("unit",)
         if len(self.numeric) == 0:
-            return TABLE_VIEWS[:1]
-        return TABLE_VIEWS[:-1] if self.steps is None else TABLE_VIEWS
+            return TABLE_SCALINGS[:1]
+        return TABLE_SCALINGS[:-1] if self.ramps is None else TABLE_SCALINGS
 
-    def width(self, view: str) -> int:
+    def width(self, scaling: str) -> int:
         """The number of features."""
-        steps = self.steps if view == "stepped" else None
-        return len(self.numeric if steps is None else steps.columns) + len(self.flagged)
+        ramps = self.ramps if scaling == "stepped" else None
+        return len(self.numeric if ramps is None else ramps.columns) + len(self.flagged)
 
-    def __call__(self, cells: Array, view: str) -> Array:
+    def __call__(self, cells: Array, scaling: str) -> Array:
         """From (n_samples, n_columns) to (n_samples, n_features)."""
+        F = np.empty((len(cells), self.width(scaling)))
+        for first, stop in batches(len(cells), FEATURED_ROWS):
+            F[first:stop] = self._of_block(cells[first:stop], scaling)
+        return F
+
+    def plain(self, cells: Array) -> Array:
+        return self(cells, self.scalings[0])
+
+    def _of_block(self, cells: Array, scaling: str) -> Array:
         values = cells[:, self.numeric]
         values = np.where(np.isnan(values), self.fills, values)
-        z = self._numbers(values, view)
-        flags = _raised(cells, self.flagged, self.levels) - self.shares
+        z = self._numbers(values, scaling)
+        flags = _raised(cells, self.flagged, self.levels) - self.frequencies
         # A category that was never seen is no evidence either way.
         is_category = ~np.isin(self.flagged, self.numeric)
         flags[is_category & (cells[:, self.flagged] == UNSEEN_CATEGORY)] = 0
         return np.hstack([z, FLAG_SIZE * flags])
 
-    def _numbers(self, values: Array, view: str) -> Array:
-        if view == "unit":
+    def _numbers(self, values: Array, scaling: str) -> Array:
+        if scaling == "unit":
             return unit_rows(values) * np.sqrt(values.shape[1])
         with np.errstate(over="ignore"):
             z = np.clip(values / self.deviations - self.centres / self.deviations, -1e100, 1e100)
-        if view == "squashed":
+        if scaling == "squashed":
             return np.arcsinh((z - (self.fills - self.centres) / self.deviations) / self.bulks)
-        if view == "raw":
+        if scaling == "raw":
             return _tamed(z * self.raw_sizes, TAIL * np.maximum(self.raw_sizes, 1))
         z = _tamed(z, TAIL)
-        return self.steps(z) if view == "stepped" and self.steps is not None else z
+        return self.ramps(z) if scaling == "stepped" and self.ramps is not None else z
 
 
 def _are_directions(values: Array) -> bool:
-    """Rows that each flag one category have unit length too, but are no embeddings."""
+    """Rows that flag one category, or that one column rules, can have unit length too."""
     with np.errstate(over="ignore"):
         lengths = np.sqrt(np.einsum("ij,ij->i", values, values))
-    return bool(np.all(np.abs(lengths - 1) < LENGTH_TOLERANCE) and np.any(values % 1))
+    are_unit = np.all(np.abs(lengths - 1) < LENGTH_TOLERANCE)
+    return bool(are_unit and np.any(values % 1) and np.mean(values**2, axis=0).max() < 0.9)
 
 
 def _raised(cells: Array, flagged: Array, levels: Array) -> Array:
@@ -137,8 +161,9 @@ def _scales(values: Array) -> tuple[Array, Array, Array, Array, Array]:
     """The fills, centres, deviations, raw sizes and bulks of the columns of ``values``."""
     if values.shape[1] == 0:
         return (np.empty(0),) * 5
-    imputer = SimpleImputer(strategy="median", keep_empty_features=True)
-    values = imputer.fit_transform(values)
+    is_missing = np.isnan(values)
+    fills = np.nanmedian(np.where(is_missing.all(axis=0), 0, values), axis=0)
+    values = np.where(is_missing, fills, values)
     # Working in each column's largest value keeps the squares in range.
     peaks = np.abs(values).max(axis=0)
     peaks[peaks == 0] = 1
@@ -151,5 +176,4 @@ def _scales(values: Array) -> tuple[Array, Array, Array, Array, Array]:
     raw_sizes /= raw_sizes.max() or 1
     raw_sizes /= np.sqrt(np.mean(raw_sizes**2)) or 1
     bulks = np.where(upper > lower, (upper - lower) / np.where(widths > 0, widths, 1), 1)
-    fills = imputer.statistics_
     return fills, calm.mean(axis=0) * peaks, deviations, raw_sizes, np.maximum(bulks, 0.05)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from .._io import checks
-from .._io.state import Field, saved
-from .._kernels.batches import batches
-from .._linalg.matrices import dense, evenly_spaced
-from .._threads import in_threads
-from .._types import Array, Matrix
+from ..._io import checks
+from ..._io.state import Field, saved
+from ..._kernels.batches import batches
+from ..._linalg.matrices import dense, evenly_spaced
+from ..._threads import in_threads
+from ..._types import Array, Matrix
 
 EXACT_ROWS = 3000
 N_LANDMARKS = 1500
@@ -91,6 +91,12 @@ class Expansion:
             total[first:stop, self.outputs] += terms @ self.coefficients + self.intercept
 
 
+def ridge_coefficients(K: Array, ridge: float, weights: Array, Y: Array) -> Array:
+    """(K + ridge / weights)⁻¹ Y, of shape (n_samples, n_outputs). K is overwritten."""
+    K.flat[:: len(K) + 1] += ridge / weights
+    return solve_positive(K, Y)
+
+
 def solve_positive(K: Array, Y: Array) -> Array:
     """K⁻¹Y, for K of shape (n, n) that rounding may have left not quite positive definite."""
     diagonal = K.diagonal().copy()
@@ -119,10 +125,8 @@ def regress(
         centre = weights @ Z / weights.sum()
         Z = Z - centre
     if len(Z) <= (EXACT_ROWS if kernel.width else Z.shape[1]):
-        K = kernel(Z, Z)
-        K.flat[:: len(Z) + 1] += ridge / weights
         points = Z
-        coefficients = solve_positive(K, Y)
+        coefficients = ridge_coefficients(kernel(Z, Z), ridge, weights, Y)
     else:
         points = Z[evenly_spaced(len(Z), N_LANDMARKS)] if kernel.width else np.eye(Z.shape[1])
         coefficients = _through_landmarks(kernel, ridge, points, Z, Y, weights, n_threads)

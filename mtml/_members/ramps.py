@@ -26,7 +26,7 @@ MOST_FEATURES = 360
     heights=Field("heights", checks.floats("n_ramps")),
 )
 @dataclass(frozen=True)
-class Steps:
+class Ramps:
     columns: Array  # (n_ramps,) the number that each ramp follows
     lows: Array  # (n_ramps,) where it starts to rise
     highs: Array  # (n_ramps,) where it stops

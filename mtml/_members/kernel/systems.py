@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from .._linalg.matrices import dense
-from .._types import Array
-from .heads import Sample, Tuning, coupled, runs_of
-from .kernels import Kernel, solve_positive
+from ..._linalg.matrices import dense
+from ..._splits.narrowing import runs_of
+from ..._types import Array
+from .heads import Sample, Tuning, coupled
+from .kernels import Kernel, ridge_coefficients
 
 
 class System:
@@ -16,11 +17,11 @@ class System:
         self.weights = train.weights
         self.test_weights = test.weights
         outputs = np.flatnonzero(abs(train.Y).sum(axis=0) + abs(test.Y).sum(axis=0))
-        Y, Y_test = (dense(own.Y[:, outputs]) for own in (train, test))
+        Y, Y_test = (dense(part.Y[:, outputs]) for part in (train, test))
         shares = train.weights / train.weights.sum()
         self.Y = Y - shares @ Y
         self.Y_test = Y_test - shares @ Y
-        # The training rows, and then the test rows. An own head works about its task's centre.
+        # The training rows, and then the test rows. A task-specific head is centred.
         self.Z = np.vstack([train.Z, test.Z]) - (0 if is_pooled else shares @ train.Z)
         self.products = self.Z @ self.Z[: len(Y)].T
         runs = dict(runs_of(train.tasks))
@@ -36,13 +37,13 @@ class System:
         K = self._matrix(tuning.width).copy()
         if tuning.sharing > 0:
             coupled(K, self.blocks, tuning)
-        K.flat[: n_train**2 : n_train + 1] += tuning.ridge / self.weights
-        errors = K[n_train:] @ solve_positive(K[:n_train], self.Y) - self.Y_test
+        coefficients = ridge_coefficients(K[:n_train], tuning.ridge, self.weights, self.Y)
+        errors = K[n_train:] @ coefficients - self.Y_test
         return float(self.test_weights @ np.sum(errors**2, axis=1))
 
     def _matrix(self, width: float | None) -> Array:
         if width not in self.matrices:
-            # A climb ends on the last rung but one.
+            # A search ends on the last value but one.
             self.matrices = dict(list(self.matrices.items())[-1:])
             kernel = Kernel(self.unit, width)
             train = self.Z[: len(self.Y)]

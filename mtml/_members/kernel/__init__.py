@@ -1,0 +1,1 @@
+"""Kernel ridge regressions on learned and plain metrics."""
