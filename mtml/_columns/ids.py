@@ -50,10 +50,11 @@ class Id(Kind):
             return True
         if column.is_categorical:
             return False
-        if not Number.detect(column):
-            if not _are_distinct(len(column.counts), sum(column.counts.values())):
-                return False
-            return _has_id_name(column) or column.mostly(_is_code)
+        is_named = RepeatedId.detect(column)
+        if is_named or not Number.detect(column):
+            are_distinct = _are_distinct(len(column.counts), sum(column.counts.values()))
+            if are_distinct and (is_named or column.mostly(_is_code)):
+                return True
         if name is None:
             return False
         numbers = _numbers(column)
@@ -79,7 +80,7 @@ class RepeatedId(Kind):
 
     @classmethod
     def detect(cls, column: Column) -> bool:
-        return _has_id_name(column) and not np.any(_numbers(column) % 1 > 0)
+        return _is_id_name(_words(str(column.name))) and not np.any(_numbers(column) % 1 > 0)
 
     @classmethod
     def fit(cls, column: Column) -> Kind:
@@ -117,10 +118,6 @@ def _words(name: str) -> str:
 
 def _is_id_name(words: str) -> bool:
     return bool(_ID.fullmatch(words)) and not _WORD_IN_ID.fullmatch(words)
-
-
-def _has_id_name(column: Column) -> bool:
-    return isinstance(column.name, str) and _is_id_name(_words(column.name))
 
 
 def _are_distinct(n_distinct: int, n_samples: int) -> bool:

@@ -36,7 +36,8 @@ def loose(value: Any) -> str:
 def word_key(value: Any) -> str:
     """As `loose`, and the same for all ways to write a number or a truth value."""
     text = loose(value)
-    if not NUMBER.fullmatch(text):
+    # Printed floats have a sign in the exponent; 12e345 is a code.
+    if not NUMBER.fullmatch(text) or re.search(r"e\d", text):
         return _TRUTHS.get(text, text)
     # A float would merge long codes.
     return (text.lstrip("0") or "0") if text.isdigit() else as_word(float(text))

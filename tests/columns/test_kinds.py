@@ -49,6 +49,7 @@ def test_what_was_meant_as_numbers_is_refused_at_its_first_bad_row(values, row):
         (["False", "True"], [False, True]),
         ([False, True], ["FALSE", "true"]),
         (["new york", "oslo"], ["New  York", "OSLO "]),
+        (["12e345", "13e345"], ["12E345", "13E345"]),
         ([2**60, 2**60 + 1], [str(2**60), str(2**60 + 1)]),
     ],
 )
@@ -101,6 +102,7 @@ def test_a_column_that_was_empty_is_ignored(nothing, later):
         ("anything", RNG.permutation(200)[:120]),
         ("anything", (1000 + COUNT).astype(str)),
         ("patient_id", SCATTERED),
+        ("tweet_id", 2**60 + COUNT),
         ("customerID", SCATTERED),
         ("record number", SCATTERED),
         ("ref", [f"P{at:04}" for at in COUNT]),
