@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from matplotlib import pyplot
 from numpy.testing import assert_allclose
+from sklearn.linear_model import Ridge
 
 import mtml
 from mtml import plot
@@ -48,6 +49,17 @@ def test_task_similarity_is_the_cosine_of_the_metrics():
     A, B = (MODEL.get_mahalanobis_matrix(t) for t in "bc")
     cosine = np.vdot(A, B) / np.linalg.norm(A) / np.linalg.norm(B)
     assert_allclose(drawn(plot.task_similarity(MODEL))[0].images[0].get_array()[1, 2], cosine)
+
+
+@pytest.mark.parametrize("form", ["{}" + "x" * 40, "x" * 40 + "{}", "x" * 40 + "{}" + "y" * 40])
+def test_long_names_are_told_apart_and_tasks_with_no_score_keep_their_line(form):
+    names = [form.format(t) for t in range(5)]
+    task = np.array(names)[np.append(TASK[3:], [3, 3, 4])]
+    result = mtml.compare(X, Y, task=task, cv=2, estimator=Ridge())
+    [ax] = drawn(plot.comparison(result))
+    shown = [tick.get_text() for tick in ax.get_yticklabels()]
+    assert all(str(t) in shown[t] and len(shown[t]) <= 30 for t in range(5))
+    assert sorted(y for bars in ax.containers for y in bars[0].get_ydata()) == [0, 1, 2, 5]
 
 
 def test_the_score_plots_draw_what_compare_found():

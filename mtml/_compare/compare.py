@@ -1,36 +1,49 @@
 """Did sharing help, and whom did it hurt?"""
 
-from collections.abc import Callable, Iterable
-from numbers import Integral
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
-from sklearn.metrics import get_scorer
+from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state
 
-from .._adapter.estimator import EmbeddingAdapter
-from .._base.steps import steps_of
 from .._data.dataset import Dataset
-from .._data.supervision import read_values
-from .._data.task_stack import TaskStack
+from .._data.targets import read_targets
 from .._splits.folds import assign_groups, assign_rows
-from .._splits.splitter import TaskStratifiedKFold
-from .._text import listed
 from .._threads import thread_count
 from .._types import AlignedRows, Array, Seed, TaskIds, TaskMatrices, TaskValues
-from .._validation.ids import encode, id_array
 from .._validation.parameters import check_n_jobs
+from .candidates import candidates, candidates_for_unseen
 from .comparison import Comparison
-from .contenders import POOLED_LINEAR, check_estimator, contenders, is_metric, predicts
-from .entrants import Answers, Part
+from .estimators import (
+    check_estimator,
+    default_estimator,
+    for_unseen_tasks,
+    holds_numbers,
+    is_metric,
+    is_predictor,
+    predicts,
+)
+from .holding import choose_hold_out, given_splits, held_out, testable
+from .inputs import (
+    Cells,
+    as_matrices,
+    joined,
+    linking_duplicates,
+    read_cells,
+    read_inputs,
+    stays_apart,
+    without_ids,
+)
 from .intervals import N_BLOCKS
-from .judging import Judge, Panel
-from .pool import default_estimator, holds_numbers, read_pool
-from .retrieval import class_splits, read_retrieval, searchers, tabulate_searches
-from .running import Folds
+from .retrieval import check_searches, read_retrieval, searchers
+from .running import Runner
+from .scorers import TaskScorer, mean_score, task_scorer
+from .scores import Scores, suits
+from .tabulating import tabulate
 
 
 def compare(
@@ -40,8 +53,11 @@ def compare(
     task: TaskIds | None = None,
     estimator: BaseEstimator | None = None,
     cv: int | BaseCrossValidator | Iterable[tuple[ArrayLike, ArrayLike]] = 5,
-    scoring: str | Callable[..., float] | None = "accuracy",
-    groups: TaskValues | None = None,
+    hold_out: str | None = None,
+    scoring: str | Callable[..., float] | None = None,
+    groups: TaskValues | str | None = None,
+    time: str | int | None = None,
+    columns: Mapping[Any, str] | None = None,
     unlabeled: AlignedRows | None = None,
     shared_labels: bool = False,
     n_jobs: int | None = None,
@@ -56,27 +72,33 @@ def compare(
     Parameters
     ----------
     X, y, task
-        As for the estimator's ``fit``.
+        As for the estimator's ``fit``. ``task`` may name a column of X. Rows with no label are
+        left out.
     estimator : default=None
         `MultiTaskClassifier` or `MultiTaskRegressor`; a multi-task metric, or a `MultiTaskKNN`
         around one; any plain classifier, regressor or transformer, which shares by getting all
         rows and a column for each task; or a Pipeline that ends in one of those. A bare metric or
         transformer is scored by its nearest neighbour, or the mean of five for numbers.
 
-        None is `MultiTaskRegressor` if y has fractions, `MultiTaskClassifier` if X has gaps or
-        words, `HMTML` if the tasks' columns differ or ``unlabeled`` is given, and otherwise
-        `MultiTaskLMCA`.
+        None is `HMTML` for different feature spaces or ``unlabeled``, `EmbeddingAdapter` for
+        retrieval, `MultiTaskRegressor` for fractions and counts, and else `MultiTaskClassifier`.
     cv : int, splitter, or iterable of (train, test), default=5
-        An integer means `TaskStratifiedKFold`. For a dict, rows run task by task, in sorted order.
-    scoring : str or scorer, default="accuracy"
-        Any of scikit-learn's that needs only ``predict`` or ``predict_proba``. For numbers, the
-        default stands for "r2".
+        An integer is the most folds to make. For a dict, rows run task by task, in sorted order.
+    hold_out : {"rows", "groups", "tasks", "future"}, default=None
+        What an integer ``cv`` holds out. None is the future if ``time`` is given, else whole
+        classes for retrieval, else groups if there are any. Copies of a row stay in one fold.
+    scoring : str or scorer, default=None
+        Any of scikit-learn's that needs only ``predict`` or ``predict_proba``. None is "accuracy"
+        for classes and "r2" for numbers.
 
         "map_at_r", "mrr", "recall_at_5", "precision_at_5" and "ndcg_at_5", with any number, score
-        retrieval under a metric, by default `EmbeddingAdapter`. An integer ``cv`` then holds out
-        whole classes, and each held-out row searches the others of its task and fold.
-    groups : array-like, or dict of them, default=None
-        A subject or source row for each row. Each stays in one fold, across all tasks.
+        retrieval under a metric. Each held-out row searches the others of its task and fold.
+    groups : array-like, dict of them, or the name of a column of X, default=None
+        A subject or source for each row.
+    time : str or int, default=None
+        The column of X, of dates or numbers, that orders the rows.
+    columns : dict, default=None
+        Kinds of columns, as for `MultiTaskClassifier`.
     unlabeled : as for `HMTML.fit`
     shared_labels : bool, default=False
         Whether a label means the same in every task. If so, one pooled model is scored too.
@@ -94,106 +116,101 @@ def compare(
     rng = check_random_state(random_state)
     n_workers = thread_count(check_n_jobs(n_jobs))
     ranked = read_retrieval(scoring)
-    if ranked is not None and estimator is None:
-        estimator = EmbeddingAdapter()
-    are_numbers = holds_numbers(None if estimator is None else check_estimator(estimator), y)
+    searches = ranked is not None
+    held = choose_hold_out(hold_out, cv, searches, groups, time)
+    passed, groups = read_inputs(X, task, groups)
     if estimator is None:
-        estimator = default_estimator(X, task, are_numbers, unlabeled is not None)
-    last = check_estimator(estimator)
+        estimator = default_estimator(passed, y, scoring, searches, unlabeled is not None)
+    steps = check_estimator(estimator)
+    last = steps[-1]
+    if searches:
+        check_searches(last)
+    are_numbers = holds_numbers(last, passed, y)
     if unlabeled is not None and (are_numbers or not is_metric(last)):
         raise ValueError(f"unlabeled is for HMTML, not {type(last).__name__}. Leave it out.")
-    data, X = read_pool(X, task, estimator)
+    data = read_targets(passed, y, are_numbers, groups=groups)
     if len(data.ids) < 2:
-        raise ValueError("compare needs two tasks or more. Pass task=, or X as a dict.")
-    if shared_labels and isinstance(X, TaskStack) and len(set(data.columns)) > 1:
-        raise ValueError("shared_labels=True pools the tasks' rows, so they need the same columns.")
-    codes = data.task
-    truth = read_values(data, y) if are_numbers else data.labels(y)
-    owners = None if groups is None else encode(data.labels(groups, "groups"))[1]
-    classes = None if are_numbers else encode(truth)[0]
-    params = {} if unlabeled is None else {"unlabeled": unlabeled}
-    whole = Part(X, truth, id_array(data.ids)[codes], owners, classes, params)
-    if ranked is not None:
-        entrants = searchers(last, ranked, shared_labels)
-        if isinstance(cv, Integral):
-            cv = class_splits(whole, int(cv), rng)
-        splits = _usable(cv.split(X, truth, owners) if hasattr(cv, "split") else cv, data)
-        folds = Folds(steps_of(estimator)[:-1], entrants, whole, data)
-        answers = folds.answers(splits, n_workers, verbose)
-        return tabulate_searches(answers, whole, data, splits, rng, str(scoring), last)
-    if are_numbers and scoring in ("accuracy", None):
-        scoring = "r2"
-    scorer = get_scorer(scoring or "accuracy")
-    if predicts(last) and not hasattr(last, "predict_proba"):
-        _check_needs_no_probabilities(scorer, whole, type(last).__name__)
+        raise ValueError("compare needs two tasks or more that have labels. Label another.")
 
-    strata = truth
-    if isinstance(cv, Integral):
-        cv = TaskStratifiedKFold(int(cv), task=codes, random_state=rng)
-        strata = codes if are_numbers else truth
-    splits = _usable(cv.split(X, strata, owners) if hasattr(cv, "split") else cv, data)
-    entrants = contenders(last, are_numbers, _could_pool(whole, data))
-    if not shared_labels:
-        del entrants["pooled"]
-    folds = Folds(steps_of(estimator)[:-1], entrants, whole, data)
-    answers = folds.answers(splits, n_workers, verbose)
-
-    tested = np.concatenate([test for _, test in splits])
-    if owners is None:
-        blocks = assign_rows(codes, N_BLOCKS, rng)
+    is_timed = held == "future" or time is not None
+    if not stays_apart(passed, X, steps):
+        passed, steps, cells = _read_table(passed, steps, columns, is_timed, unlabeled is not None)
+    elif shared_labels or is_timed or columns:
+        raise ValueError("shared_labels, time and columns need tasks that have the same columns.")
     else:
-        blocks = assign_groups(codes, owners, N_BLOCKS, rng)
-    panel = Panel(scorer, whole, data, tested, blocks, answers)
-    return _tabulate(panel, data.ids, scoring, type(last).__name__)
+        passed, cells = as_matrices(passed), None
+    labelled = data.row_numbers[:, 0]
+    data = replace(data, blocks=passed.only(np.isin(np.arange(passed.n_samples), labelled)).blocks)
+    if cells is not None and is_timed:
+        data = replace(data, time=cells.times(time)[labelled])
+
+    linked = replace(data, group=None) if held == "rows" else data
+    if held != "classes":
+        linked = linking_duplicates(linked, cells, n_workers)
+    splits = given_splits(cv, passed, data) if held is None else held_out(linked, held, cv, rng)
+    splits, are_unseen = testable(splits, data)
+    tested = np.concatenate([test for _, test in splits])
+    if are_unseen:
+        steps = list(map(for_unseen_tasks, steps))
+        if data.group is not None and all(np.ptp(data.group[at]) == 0 for at in data.positions):
+            data = replace(data, group=None)  # they only named the tasks, and would prevent tuning
+    *front, last = steps
+    if ranked is not None:
+        scorer: TaskScorer = mean_score
+        found = searchers(last, ranked, are_unseen)
+    else:
+        scoring, scorer = _checked_scoring(scoring, data, tested, last)
+        choose = candidates_for_unseen if are_unseen else candidates
+        found = choose(last, data, None if front else cells)
+    if not shared_labels:
+        found.pop("pooled", None)
+    params = {"unlabeled": unlabeled, "time": None if front else time}
+    params = {name: value for name, value in params.items() if value is not None}
+    predictions = Runner(front, found, data, params).predictions(splits, n_workers, verbose)
+
+    if searches:
+        has_match = np.flatnonzero(~np.isnan(predictions["shared"].values))
+        tested = tested[has_match]
+        predictions = {name: part.take(has_match) for name, part in predictions.items()}
+    # The queries of a class succeed or fail together, so the jackknife leaves out whole classes.
+    units = data.y if searches else linked.group
+    if units is None:
+        blocks = assign_rows(data.task, N_BLOCKS, rng)
+    else:
+        blocks = assign_groups(data.task, units, N_BLOCKS, rng)
+    scores = Scores(scorer, data, tested, predictions, blocks, are_unseen)
+    return tabulate(scores, scoring, last)
 
 
-def _tabulate(panel: Panel, ids: list[Any], scoring: object, estimator: str) -> Comparison:
-    scores = dict(panel.scores)
-    if undefined := [t for t, s in zip(ids, scores["shared"][:-1], strict=True) if np.isnan(s)]:
-        raise ValueError(
-            f"scoring={scoring!r} is undefined for task {listed(undefined)}. Choose another."
-        )
-    pooled = scores.pop(POOLED_LINEAR, scores["linear"])
-    linear = POOLED_LINEAR if pooled[-1] > scores["linear"][-1] else "linear"
-    scores["linear"] = panel.scores[linear]
-    simple = "trivial" if scores["trivial"][-1] >= scores["linear"][-1] else linear
-    gain, low, high = (float(values[-1]) for values in panel.interval(simple))
-    title = scoring if isinstance(scoring, str) else "score"
-    sharing = panel.interval("per task")
-    return Comparison(
-        ids, panel.n_rows, scores, *sharing, title, estimator, simple, (gain, low, high)
+def _read_table(
+    passed: Dataset, steps: list[Any], columns: Any, is_timed: bool, keeps_columns: bool
+) -> tuple[Dataset, list[Any], Cells | None]:
+    """One table, the steps, and its cells. Kinds are detected once, so that the folds agree."""
+    *front, last = steps
+    reads_table = not front and is_predictor(last)
+    if reads_table:
+        columns = {**(last.columns or {}), **(columns or {})}
+    cells = read_cells(passed, steps, columns, is_timed or bool(columns))
+    if cells is not None and reads_table:
+        steps = [clone(last).set_params(columns=cells.kinds() | columns)]
+    elif cells is not None and not (front or keeps_columns):
+        passed = without_ids(passed, cells.schema)
+    if not front and is_metric(last):
+        as_matrices(passed)  # only to check them: a frame keeps its names
+    return joined(passed), steps, cells
+
+
+def _checked_scoring(
+    scoring: Any, data: Dataset, tested: Array, last: Any
+) -> tuple[Any, TaskScorer]:
+    choices = [scoring or "accuracy"]
+    if data.classes is None and scoring in (None, "accuracy"):
+        choices = ["r2", "neg_mean_squared_error"]  # R² needs a few rows in some task
+    lacking = last if predicts(last) and not hasattr(last, "predict_proba") else None
+    for choice in choices:
+        if suits(scorer := task_scorer(choice, data), data, tested, lacking):
+            return choice, scorer
+    raise ValueError(
+        f"scoring={scoring!r} is undefined in every task: each has too few held-out rows, or one "
+        "value of y. Choose another, such as 'neg_log_loss' or 'neg_mean_squared_error'."
     )
-
-
-def _check_needs_no_probabilities(scorer: Any, whole: Part, name: str) -> None:
-    rows = np.flatnonzero(whole.ids == whole.ids[0])
-    answers = {"perfect": Answers(whole.y, None)}
-    try:
-        Judge(scorer, whole.y, rows, whole.y[rows], whole.classes, answers).score("perfect", rows)
-    except AttributeError as error:
-        raise ValueError(
-            f"This scoring needs probabilities, which {name} does not give. Choose another or, for "
-            "a classifier, wrap it in CalibratedClassifierCV."
-        ) from error
-
-
-def _could_pool(whole: Part, data: Dataset) -> bool:
-    """Whether the tasks have the same columns, and some classes in common."""
-    if isinstance(whole.X, TaskStack):
-        return False
-    n_in_tasks = sum(len(np.unique(whole.y[rows])) for rows in data.positions)
-    return whole.classes is None or n_in_tasks > len(whole.classes)
-
-
-def _usable(splits: Any, data: Dataset) -> list[tuple[Array, Array]]:
-    """The splits, without test rows whose task has no training row."""
-    codes = data.task
-    rows = np.arange(data.n_samples)
-    kept = [(rows[train], rows[test][np.isin(codes[test], codes[train])]) for train, test in splits]
-    seen = {t for _, test in kept for t in np.unique(codes[test])}
-    if missing := [task for t, task in enumerate(data.ids) if t not in seen]:
-        raise ValueError(
-            f"Task {listed(missing)} is never both trained and tested: it has one row, or one "
-            "group. Give it more, or leave it out."
-        )
-    return [(train, test) for train, test in kept if len(test)]

@@ -1,6 +1,6 @@
 """The result of `compare`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,8 @@ import numpy as np
 from .._text import aligned_lines, as_text
 from .._types import Array
 
-_SIMPLE = {
+_TITLES = {
+    "per task": "a model per task",
     "trivial": "the trivial guess",
     "Euclidean": "Euclidean distance",
     "cosine": "the raw cosine",
@@ -18,6 +19,8 @@ _SIMPLE = {
 @dataclass(frozen=True, repr=False)
 class Comparison:
     """Cross-validated scores. Each array has an entry for each task, and a last one for their mean.
+
+    A task whose score is undefined has NaN, and is left out of the mean.
 
     Attributes
     ----------
@@ -30,14 +33,24 @@ class Comparison:
         logistic or ridge regression, for each task or pooled, whichever scored more. Higher is
         better. For retrieval those two are absent, and under an adapter "Euclidean" is "cosine".
     difference, low, high : ndarray
-        "shared" less "per task", and its 95 % interval.
+        "shared" less ``reference``, and its 95 % interval, which is infinite if rows are too few.
     scoring : str
     estimator : str
         The name of its class.
     simple : {"trivial", "linear", "pooled linear", "Euclidean", "cosine"}
-        The best of the first three or, for retrieval, the plain distance.
+        The best of those.
     over_simple : tuple of float
         The mean of "shared" less that of ``simple``, and the ends of its 95 % interval.
+    reference : str
+        "per task" or, if whole tasks were held out and so there is none, ``simple``.
+    best : str
+        The model with the best mean score. Of equals it is the simplest.
+    log_loss : dict of ndarray
+        For classes, that of each model that gives probabilities. Lower is better.
+    log_loss_over_simple : tuple of float
+        How much lower that of "shared" is than the best simple model's, with its 95 % interval.
+    notes : tuple of str
+        What qualifies the table.
     """
 
     tasks: list[Any]
@@ -50,25 +63,54 @@ class Comparison:
     estimator: str = ""
     simple: str = ""
     over_simple: tuple[float, float, float] | None = None
+    reference: str = "per task"
+    best: str = "shared"
+    log_loss: dict[str, Array] = field(default_factory=dict)
+    log_loss_over_simple: tuple[float, float, float] | None = None
+    notes: tuple[str, ...] = ()
 
     @property
     def verdicts(self) -> Array:
-        """Whether sharing is "better", "worse" or "unclear" than learning each task alone."""
+        """Whether sharing is "better", "worse" or "unclear" than ``reference``."""
         return np.select([self.low > 0, self.high < 0], ["better", "worse"], "unclear")
 
     @property
     def advice(self) -> str:
-        """One sentence on whether the estimator is worth having, beside the simplest models."""
+        """Whether the estimator is worth having beside the simplest models, and which did best."""
         if self.over_simple is None:
             return ""
-        _, low, high = self.over_simple
-        other = _SIMPLE.get(self.simple, f"a {self.simple} model")
-        gain = _interval(*self.over_simple)
+        return " ".join(filter(None, [self._worth(*self.over_simple), self._winner, self._proper]))
+
+    def _worth(self, gain: float, low: float, high: float) -> str:
+        other = f"{self._title(self.simple)}: {_interval(gain, low, high)}."
         if low > 0:
-            return f"{self.estimator} beats {other}: {gain}."
-        if high < 0:
-            return f"{self.estimator} is not needed here. It loses to {other}: {gain}."
-        return f"{self.estimator} may not be needed here. It is level with {other}: {gain}."
+            return f"{self.estimator} beats {other}"
+        relation = "loses to" if high < 0 else "is level with"
+        # On a rare outcome, accuracy cannot tell good probabilities from the trivial guess.
+        if self.log_loss_over_simple and self.log_loss_over_simple[1] > 0:
+            return f"{self.estimator} gives better probabilities, but {relation} {other}"
+        verb = "is not" if high < 0 else "may not be"
+        return f"{self.estimator} {verb} needed here. It {relation} {other}"
+
+    @property
+    def _winner(self) -> str:
+        means = {name: scores[-1] for name, scores in self.scores.items()}
+        return self._leader(f"The best {self.scoring}", self.best, max(means.values()), means)
+
+    @property
+    def _proper(self) -> str:
+        means = {name: losses[-1] for name, losses in self.log_loss.items()}
+        if "shared" not in means or self.scoring == "neg_log_loss":
+            return ""
+        best = min(means, key=lambda name: (means[name], name == "shared"))
+        return self._leader("The best log loss", best, means[best], means)
+
+    def _leader(self, subject: str, best: str, figure: float, means: dict[str, float]) -> str:
+        against = "" if best == "shared" else f" against {means['shared']:.3f}"
+        return f"{subject} is that of {self._title(best)}: {figure:.3f}{against}."
+
+    def _title(self, name: str) -> str:
+        return self.estimator if name == "shared" else _TITLES.get(name, f"a {name} model")
 
     def to_frame(self) -> Any:
         """A pandas DataFrame with a row for each task, and a last one labelled "(mean)"."""
@@ -78,20 +120,35 @@ class Comparison:
         scores = dict(self.scores)
         simple = {name: scores.pop(name) for name in ("trivial", "linear") if name in scores}
         columns = {"rows": self.n_rows, **scores, **interval, "verdict": self.verdicts}
-        return pd.DataFrame(columns | simple, pd.Index([*self.tasks, "(mean)"], name="task"))
+        losses = {f"{name} log loss": values for name, values in self.log_loss.items()}
+        return pd.DataFrame(
+            columns | simple | losses, pd.Index([*self.tasks, "(mean)"], name="task")
+        )
 
     def __repr__(self) -> str:
         intervals = zip(self.difference, self.low, self.high, strict=True)
         columns = [
             ["task", *map(as_text, self.tasks), "(mean)"],
             ["rows", *map(str, self.n_rows)],
-            *([name, *(f"{s:.3f}" for s in scores)] for name, scores in self.scores.items()),
-            ["shared - per task", *(_interval(*row) for row in intervals)],
-            ["sharing is", *self.verdicts],
+            *([name, *map(_figure, scores)] for name, scores in self.scores.items()),
+            [f"shared - {self.reference}", *(_interval(*row) for row in intervals)],
+            ["sharing is", *np.where(np.isnan(self.difference), "", self.verdicts)],
         ]
+        if self.log_loss:
+            losses = [self.log_loss.get(name, [np.nan])[-1] for name in self.scores]
+            row = ["(log loss)", "", *map(_figure, losses), "", ""]
+            for column, cell in zip(columns, row, strict=True):
+                column.insert(-1, cell)
         title = f"Cross-validated {self.scoring}, with 95 % intervals"
-        return "\n".join([*filter(None, [title, self.advice]), *aligned_lines(columns, str.rjust)])
+        head = filter(None, [title, self.advice, *self.notes])
+        return "\n".join([*head, *aligned_lines(columns, str.rjust)])
+
+
+def _figure(value: float) -> str:
+    return "" if np.isnan(value) else f"{value:.3f}"
 
 
 def _interval(middle: float, low: float, high: float) -> str:
-    return f"{middle:+.3f} [{low:+.3f}, {high:+.3f}]"
+    if np.isnan(middle):
+        return ""
+    return f"{middle:+.3f} " + (f"[{low:+.3f}, {high:+.3f}]" if np.isfinite(low) else "[too few]")

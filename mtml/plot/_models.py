@@ -16,7 +16,7 @@ from .._types import TaskIds, TaskMatrices, TaskValues
 from .._validation.ids import encode
 from .._validation.memory import check_memory
 from .._validation.parameters import check_integer
-from ._canvas import canvas, label
+from ._canvas import canvas, labels
 
 MOST_PANELS = 36
 MOST_NAMES = 40
@@ -48,6 +48,7 @@ def embeddings(
         raise ValueError("Pass the fitted metric itself, and rows that are already preprocessed.")
     n_tasks = check_integer("The number of tasks to draw", len(data.ids), 1, MOST_PANELS)
     classes, codes = encode(data.labels(y))
+    titles = labels(data.ids)
     n_columns = min(n_tasks, 4 if n_tasks <= 16 else 6)
     n_lines = -(-n_tasks // n_columns)
     size = (2.8 * n_columns + 1.2, 2.7 * n_lines)
@@ -60,7 +61,7 @@ def embeddings(
         U, lengths, _ = np.linalg.svd(Z - Z.mean(axis=0), full_matrices=False)
         points = np.pad(U * lengths, ((0, 0), (0, 1)))[:, :2]
         ax.scatter(*points.T, c=colours(codes[data.positions[i]]), s=12, linewidths=0)
-        ax.set(title="" if id_ is None else label(id_), xticks=[], yticks=[])
+        ax.set(title="" if id_ is None else titles[i], xticks=[], yticks=[])
         ax.set_aspect("equal", "datalim")
     for ax in grid.flat[n_tasks:]:
         ax.remove()
@@ -68,7 +69,7 @@ def embeddings(
         marks = [
             pyplot.Line2D([], [], ls="", marker="o", color=colours(c)) for c in range(len(classes))
         ]
-        figure.legend(marks, list(map(label, classes)), title="class", loc="outside right upper")
+        figure.legend(marks, labels(classes), title="class", loc="outside right upper")
     return figure
 
 
@@ -105,7 +106,7 @@ def feature_usage(
         raise ValueError(f"feature_names has {len(names)} names for {len(stretch)} features.")
     order = np.argsort(-stretch, kind="stable")[: check_integer("top", top, 1)][::-1]
     figure, ax = canvas(ax, height=1.2 + 0.25 * len(order))
-    ax.barh(range(len(order)), stretch[order], tick_label=[label(list(names)[i]) for i in order])
+    ax.barh(range(len(order)), stretch[order], tick_label=labels(list(names)[i] for i in order))
     ax.set(xlabel="distance per unit of the feature, under the shared map")
     return figure
 
@@ -122,7 +123,7 @@ def task_similarity(model: BaseEstimator, *, ax: Axes | None = None) -> Figure:
     figure, ax = canvas(ax, 6, 5)
     figure.colorbar(ax.imshow(flat @ flat.T, vmax=1), ax=ax, label="similarity of metrics")
     if len(maps) <= MOST_NAMES:
-        names = list(map(label, metric.tasks_))
+        names = labels(metric.tasks_)
         ax.set_xticks(range(len(names)), names, rotation=90)
         ax.set_yticks(range(len(names)), names)
     return figure

@@ -13,23 +13,26 @@ from .._compare.comparison import Comparison
 from .._subspace.lmca import MultiTaskLMCA
 from .._types import TaskMatrices, TaskValues
 from .._validation.parameters import check_integer
-from ._canvas import canvas, label
+from ._canvas import canvas, label, labels
 
 COLOURS = {"better": "tab:blue", "worse": "tab:red", "unclear": "tab:gray"}
 
 
 def comparison(result: Comparison, *, ax: Axes | None = None) -> Figure:
     """What sharing changes in each task, with its interval, from the result of `~mtml.compare`."""
-    names = [*map(label, result.tasks), "(mean)"]
+    names = [*labels(result.tasks), "(mean)"]
     figure, ax = canvas(ax, height=min(1.4 + 0.28 * len(names), 40))
+    # A task with no score keeps an empty line, and one with too few rows a point with no bar.
+    errors = np.where(np.isfinite(result.high), result.high - result.difference, np.nan)
     for verdict, colour in COLOURS.items():
-        if len(at := np.flatnonzero(result.verdicts == verdict)):
-            error = (result.high - result.difference)[at]
+        if len(at := np.flatnonzero((result.verdicts == verdict) & ~np.isnan(result.difference))):
+            error = errors[at]
             ax.errorbar(result.difference[at], at, xerr=error, fmt="o", color=colour, label=verdict)
     ax.axvline(0, color="black", linewidth=0.8)
     ax.set_yticks(range(len(names)), names)
     ax.set(
-        xlabel=f"shared less per task, in {label(result.scoring)}", ylim=(len(names) - 0.5, -0.5)
+        xlabel=f"shared less {result.reference}, in {label(result.scoring)}",
+        ylim=(len(names) - 0.5, -0.5),
     )
     ax.legend(title="sharing is", loc="upper left", bbox_to_anchor=(1, 1))
     return figure

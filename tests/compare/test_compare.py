@@ -19,7 +19,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*(single row|one class):UserWar
 
 def test_it_finds_that_sharing_helps_and_its_scores_are_those_of_cross_validation():
     folds = mtml.TaskStratifiedKFold(3, task=TASK, random_state=0)
-    result = mtml.compare(X, Y, task=TASK, cv=folds, shared_labels=True)
+    result = mtml.compare(
+        X, Y, task=TASK, estimator=mtml.MultiTaskLMCA(), cv=folds, shared_labels=True
+    )
     model = mtml.TaskColumn(mtml.MultiTaskKNN(mtml.MultiTaskLMCA(), 1), 0)
     right = cross_val_predict(model, np.column_stack([TASK, X]), Y, cv=folds) == Y
     frame = result.to_frame()
@@ -95,8 +97,9 @@ def test_a_task_is_never_dropped_silently():
         mtml.TaskColumn(make_pipeline(StandardScaler(), mtml.LMNN()), 0).fit(
             np.column_stack([TASK, X]), Y
         )
-    with pytest.raises(ValueError, match="Task 9 is never both trained and tested"):
-        mtml.compare(X, Y, task=np.append(TASK[1:], 9))
+    result = mtml.compare(X, Y, task=np.append(TASK[1:], 9), estimator=mtml.MultiTaskLMCA(), cv=2)
+    assert (result.tasks[-1], result.n_rows[-2]) == (9, 0)
+    assert "leaves out 1 of 9 tasks" in str(result)
     with pytest.raises(ValueError, match="needs the tasks"):
         next(mtml.TaskStratifiedKFold().split(X, Y))
 

@@ -65,12 +65,16 @@ def test_tables_in_a_dict_may_lack_columns():
 
 def test_it_says_whether_the_estimator_is_needed(rng):
     table, task = rng.standard_normal((600, 6)), np.arange(600) % 3
-    flat = mtml.compare(table, table.sum(axis=1) > 0, task=task, cv=3)
+    metric = mtml.MultiTaskLMCA()
+    flat = mtml.compare(table, table.sum(axis=1) > 0, task=task, estimator=metric, cv=3)
     assert "MultiTaskLMCA is not needed here. It loses to a pooled linear model" in str(flat)
-    curved = mtml.compare(table, np.abs(table[:, 0]) > 0.7, task=task, cv=3)
+    curved = mtml.compare(table, np.abs(table[:, 0]) > 0.7, task=task, estimator=metric, cv=3)
     assert curved.advice.startswith("MultiTaskLMCA beats")
     frame = curved.to_frame()
-    gain = frame.loc["(mean)", "shared"] - frame.loc["(mean)", ["trivial", "linear"]].max()
+    gain = (
+        frame.loc["(mean)", "shared"]
+        - frame.loc["(mean)", ["trivial", "linear", "Euclidean"]].max()
+    )
     assert curved.over_simple[0] == pytest.approx(gain)
 
 

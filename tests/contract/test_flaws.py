@@ -53,7 +53,14 @@ def test_outliers_are_numbered_as_the_user_counts_them(estimator):
 
 def test_compare_and_a_task_column_number_outliers_as_the_user_does():
     with pytest.warns(UserWarning, match="Outliers") as caught:
-        mtml.compare(with_outliers(30), Y, task=TASK, cv=3, shared_labels=True)
+        mtml.compare(
+            with_outliers(30),
+            Y,
+            task=TASK,
+            estimator=mtml.MultiTaskLMCA(),
+            cv=3,
+            shared_labels=True,
+        )
         model = mtml.TaskColumn(mtml.MultiTaskLMCA(), 0).fit(np.column_stack([TASK, X]), Y)
         model.add_task(np.column_stack([TASK + 2, with_outliers(30)]), Y)
     assert [re.findall(r"rows? (\d+) of X", str(w.message)) for w in caught] == [["30"], ["30"]]
