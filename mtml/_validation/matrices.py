@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from operator import ne
 from typing import Any
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array

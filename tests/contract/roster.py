@@ -29,7 +29,14 @@ ROSTER = {
     "HMTMLCV": mtml.HMTMLCV(mtml.HMTML(), gammas=[0.5], gamma_ms=[0], cv=2, random_state=0),
     "PerTask": baselines.PerTask(mtml.MultiTaskLMCA(random_state=0)),
     "Pooled": baselines.Pooled(mtml.MultiTaskLMCA(random_state=0)),
+    "EmbeddingAdapter": mtml.EmbeddingAdapter(),
+    "MultiTaskClassifier": mtml.MultiTaskClassifier(),
+    "MultiTaskRegressor": mtml.MultiTaskRegressor(),
 }
+# A test that is marked `each_metric` leaves these out. The predictors take missing values and any
+# units, and the adapter sees only the directions of dense rows.
+PREDICTORS = ("MultiTaskClassifier", "MultiTaskRegressor")
+NOT_METRICS = (*PREDICTORS, "EmbeddingAdapter")
 
 
 def takes_tasks(estimator):
@@ -41,6 +48,11 @@ def each(condition=lambda estimator: True, but=()):
     names = [name for name, e in ROSTER.items() if condition(e) and name not in but]
     assert names and set(but) <= set(ROSTER)
     return pytest.mark.parametrize("estimator", [ROSTER[name] for name in names], ids=names)
+
+
+def each_metric(condition=lambda estimator: True, but=()):
+    """As `each`, for a test that holds only of a learned distance between the rows as they are."""
+    return each(condition, (*but, *NOT_METRICS))
 
 
 def configured(estimator, **settings):
@@ -61,8 +73,15 @@ def fit(estimator, X=X, y=Y, task=TASK):
     return clone(estimator).fit(X, y, **routed(estimator, task))
 
 
+def answer(model, X=X, task=TASK):
+    """What a model is for, as a matrix: its probabilities, its predictions or its embedding."""
+    methods = (getattr(model, name, None) for name in ("predict_proba", "predict", "transform"))
+    result = next(filter(None, methods))(X, **routed(model, task))
+    return result.reshape(len(result), -1)
+
+
 def embed(estimator, X=X, y=Y, task=TASK):
-    Z = fit(estimator, X, y, task).transform(X, **routed(estimator, task))
+    Z = answer(fit(estimator, X, y, task), X, task)
     assert np.isfinite(Z).all()
     return Z
 

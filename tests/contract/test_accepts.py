@@ -11,7 +11,17 @@ from scipy.spatial.distance import pdist
 
 import mtml
 
-from .roster import TASK, X, Y, assert_same_geometry, each, embed, fit, takes_tasks
+from .roster import (
+    TASK,
+    X,
+    Y,
+    assert_same_geometry,
+    each,
+    each_metric,
+    embed,
+    fit,
+    takes_tasks,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 # These ignore the task of a row while they learn.
@@ -31,7 +41,7 @@ def test_classes_of_three_rows_need_no_fewer_neighbours(estimator):
     assert pdist(embed(estimator, X[rows], Y[rows], TASK[rows])).max() > 0
 
 
-@each()
+@each_metric()
 def test_classes_with_one_row_give_one_warning_that_counts_them(estimator):
     y = Y.copy()
     y[[0, 1, 2]] = 7, 8, 9
@@ -41,7 +51,7 @@ def test_classes_with_one_row_give_one_warning_that_counts_them(estimator):
     assert all("3 classes have a single row" in message for message in messages)
 
 
-@each(takes_tasks, but=TASK_AGNOSTIC)
+@each_metric(takes_tasks, but=TASK_AGNOSTIC)
 def test_a_task_with_one_class_or_one_row_is_fitted_with_one_warning(estimator):
     task = TASK.copy()
     task[[0, 3, 6]], task[1] = 5, 6
@@ -53,13 +63,13 @@ def test_a_task_with_one_class_or_one_row_is_fitted_with_one_warning(estimator):
         assert_array_equal(model.components_[2], model.shared_components_)
 
 
-@each()
+@each_metric()
 def test_distant_blobs_do_not_collapse_the_metric(estimator):
     Z = embed(estimator, X + 1e3 * (Y == 0)[:, None], Y == 0)
     assert np.linalg.norm(Z[0] - Z[1]) > 0.1
 
 
-@each()
+@each(but=("EmbeddingAdapter",))
 @pytest.mark.parametrize(
     "awkward",
     [
@@ -76,21 +86,21 @@ def test_degenerate_features_give_a_finite_metric(estimator, awkward):
     assert len(embed(estimator, awkward)) == len(X)
 
 
-@each()
+@each_metric()
 @pytest.mark.parametrize("moved", [X * 1e-6, X * 1e6, X + 1e6], ids=["tiny", "huge", "shifted"])
 def test_the_unit_and_origin_do_not_change_the_neighbours(estimator, moved):
     Z, expected = embed(estimator, moved), embed(estimator)
     assert_same_geometry(Z * pdist(expected[:24]).mean() / pdist(Z[:24]).mean(), expected)
 
 
-@each()
+@each_metric()
 def test_a_column_in_other_units_is_handled_or_warned_about(estimator):
     Z, messages = user_warnings(lambda: embed(estimator, X * [1, 1, 1, 1e6, 1]))
     if not any("Column 3" in m and "StandardScaler" in m for m in messages):
         assert_same_geometry(Z, embed(estimator))
 
 
-@each()
+@each(but=("MultiTaskRegressor",))
 @pytest.mark.parametrize(
     "rename",
     [
@@ -132,7 +142,7 @@ def test_storage_does_not_matter(estimator, stored, tmp_path):
     assert_array_equal(embed(estimator, stored(values, tmp_path)), embed(estimator, values))
 
 
-@each()
+@each(but=("EmbeddingAdapter",))
 @pytest.mark.parametrize("form", [sparse.csr_matrix, sparse.csc_array, sparse.dok_array])
 def test_sparse_rows_act_as_dense_ones(estimator, form):
     values = np.where(np.abs(X) > 0.4, X, 0)
@@ -140,7 +150,7 @@ def test_sparse_rows_act_as_dense_ones(estimator, form):
     assert_same_geometry(embed(estimator, form(values)), embed(estimator, values))
 
 
-@each()
+@each_metric()
 def test_float32_stays_float32_and_inputs_are_not_modified(estimator):
     values, y, task = X.astype(np.float32), Y.copy(), TASK.copy()
     assert embed(estimator, values, y, task).dtype == np.float32

@@ -11,7 +11,16 @@ from sklearn.base import clone
 import mtml
 from tests.samples import by_task, related_tasks
 
-from .roster import TASK, X, Y, assert_same_geometry, each, fit, routed, takes_tasks
+from .roster import (
+    TASK,
+    X,
+    Y,
+    assert_same_geometry,
+    each_metric,
+    fit,
+    routed,
+    takes_tasks,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 PUBLISHED = ("MTFL", "RDML", "DAMA", "MTDA")
@@ -27,7 +36,7 @@ def outputs(estimator, *data):
     return fit(estimator, *data).transform(X, **routed(estimator, TASK))
 
 
-@each(but=PUBLISHED)
+@each_metric(but=PUBLISHED)
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("columns", [slice(None), 3])
 def test_an_outlier_is_named_and_the_fit_is_the_one_without_it(estimator, columns, form):
@@ -37,13 +46,13 @@ def test_an_outlier_is_named_and_the_fit_is_the_one_without_it(estimator, column
     assert_same_geometry(found, outputs(estimator, X[rest], Y[rest], TASK[rest]), tolerance=0.01)
 
 
-@each(lambda estimator: type(estimator).__name__ in PUBLISHED)
+@each_metric(lambda estimator: type(estimator).__name__ in PUBLISHED)
 def test_a_published_baseline_names_an_outlier_and_keeps_it(estimator):
     with pytest.warns(UserWarning, match="row 30 of X.*may ruin"):
         fit(estimator, with_outliers(30))
 
 
-@each(takes_tasks)
+@each_metric(takes_tasks)
 def test_outliers_are_numbered_as_the_user_counts_them(estimator):
     with pytest.warns(UserWarning, match="rows 30, 31 of X"):
         fit(estimator, with_outliers(30, 31) * np.linspace(1, 1.1, 48)[:, None])
@@ -72,7 +81,7 @@ def test_duplicates_of_an_outlier_do_not_vouch_for_it():
         mtml.LMNN().fit(with_outliers(7)[rows], Y[rows])
 
 
-@each()
+@each_metric()
 def test_a_small_class_that_lies_far_off_is_no_outlier(estimator):
     X, y, task = related_tasks(1, 60, 5)
     X[:4] += 100
@@ -80,7 +89,7 @@ def test_a_small_class_that_lies_far_off_is_no_outlier(estimator):
     fit(estimator, X, y, task)  # any warning is an error
 
 
-@each(but=PUBLISHED)
+@each_metric(but=PUBLISHED)
 @pytest.mark.parametrize("jitter", [0, 1e-9, 0.01])
 @pytest.mark.parametrize("n_copies", [2, 12])
 def test_duplicates_change_nothing(estimator, jitter, n_copies, rng):

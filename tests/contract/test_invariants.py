@@ -12,7 +12,16 @@ import mtml
 from mtml._kernels import simd
 from tests.samples import related_tasks
 
-from .roster import assert_same_geometry, configured, each, embed, fit, routed
+from .roster import (
+    NOT_METRICS,
+    answer,
+    assert_same_geometry,
+    configured,
+    each,
+    each_metric,
+    embed,
+    fit,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 few = settings(max_examples=3)
@@ -36,7 +45,7 @@ def assert_close(Z, other, task):
     assert_same_geometry(Z, other, task, tolerance=1e-3)
 
 
-@each(but=SHUFFLING)
+@each_metric(but=SHUFFLING)
 @few
 @seeds
 def test_row_order_task_order_and_label_names_do_not_matter(estimator, seed):
@@ -46,7 +55,15 @@ def test_row_order_task_order_and_label_names_do_not_matter(estimator, seed):
     assert_close(moved, embed(steady(estimator), X, y, task)[order], task[order])
 
 
-@each()
+@each(lambda estimator: type(estimator).__name__ in NOT_METRICS)
+def test_row_order_does_not_matter(estimator):
+    X, y, task, rng = problem(0)
+    order = rng.permutation(len(y))
+    moved = embed(steady(estimator), X[order], y[order], task[order])
+    assert_close(moved, embed(steady(estimator), X, y, task)[order], task[order])
+
+
+@each_metric()
 @few
 @seeds
 def test_rotating_and_translating_the_features_does_not_matter(estimator, seed):
@@ -60,7 +77,7 @@ def test_rotating_and_translating_the_features_does_not_matter(estimator, seed):
     )
 
 
-@each()
+@each_metric()
 @few
 @seeds
 def test_sparse_rows_and_every_simd_level_agree(estimator, seed):
@@ -75,7 +92,7 @@ def test_sparse_rows_and_every_simd_level_agree(estimator, seed):
         simd.set_level(widest)
 
 
-@each(lambda estimator: hasattr(estimator, "get_mahalanobis_matrix"), but=("rbf",))
+@each_metric(lambda estimator: hasattr(estimator, "get_mahalanobis_matrix"), but=("rbf",))
 @few
 @seeds
 def test_each_metric_is_symmetric_and_positive_semi_definite(estimator, seed):
@@ -98,4 +115,4 @@ def test_saving_and_loading_changes_nothing(estimator, seed, tmp_path):
     mtml.save(model, tmp_path / "model.npz")
     loaded = mtml.load(tmp_path / "model.npz")
     assert (repr(loaded), vars(loaded).keys()) == (repr(model), vars(model).keys())
-    assert_array_equal(*(m.transform(X, **routed(m, task)) for m in (model, loaded)))
+    assert_array_equal(*(answer(m, X, task) for m in (model, loaded)))

@@ -12,7 +12,19 @@ from mtml import _threads
 from mtml._kernels import simd
 from tests.samples import related_tasks
 
-from .roster import TASK, X, Y, configured, each, embed, fit, has, routed
+from .roster import (
+    PREDICTORS,
+    TASK,
+    X,
+    Y,
+    configured,
+    each,
+    each_metric,
+    embed,
+    fit,
+    has,
+    routed,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 LARGE = related_tasks(n_tasks=2, n_rows=900, n_features=40)
@@ -22,7 +34,7 @@ def embed_large(estimator, n_jobs):
     return embed(configured(estimator, n_jobs=n_jobs, max_iter=4), *LARGE)
 
 
-@each()
+@each(but=PREDICTORS)
 def test_the_thread_count_does_not_change_a_bit(estimator):
     assert_array_equal(embed_large(estimator, 1), embed_large(estimator, 3))
 
@@ -51,7 +63,7 @@ def test_a_variable_that_openmp_never_read_does_not_lift_the_quota(monkeypatch):
         assert _threads.thread_count(None) == 2
 
 
-@each()
+@each_metric()
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_forked_child_can_fit_after_its_parent_has(estimator):
     expected = embed_large(estimator, 2)

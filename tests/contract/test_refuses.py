@@ -10,7 +10,19 @@ from sklearn.exceptions import NotFittedError
 from mtml.baselines import PerTask, Pooled
 from tests.samples import by_task
 
-from .roster import TASK, X, Y, configured, each, fit, has, routed, takes_tasks
+from .roster import (
+    PREDICTORS,
+    TASK,
+    X,
+    Y,
+    configured,
+    each,
+    each_metric,
+    fit,
+    has,
+    routed,
+    takes_tasks,
+)
 
 
 def planted(values, value, at=(7, 2)):
@@ -19,7 +31,7 @@ def planted(values, value, at=(7, 2)):
     return values
 
 
-@each()
+@each(but=PREDICTORS)
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -48,7 +60,7 @@ def test_bad_training_data(estimator, arguments, message):
         fit(estimator, **arguments)
 
 
-@each(but=("NCA",))  # it warns and keeps its start, as the tools that it replaces do
+@each_metric(but=("NCA",))  # it warns and keeps its start, as the tools that it replaces do
 def test_one_class(estimator):
     with pytest.raises(ValueError, match="one class"):
         fit(estimator, y=Y * 0)
@@ -80,7 +92,7 @@ def test_a_missing_or_unknown_task_after_a_fit_with_several(estimator):
         model.transform(X, task="7")
 
 
-@each()
+@each(but=PREDICTORS)
 def test_columns_that_differ_from_those_at_fit(estimator):
     table = pd.DataFrame(X, columns=list("abcde"))
     model = fit(estimator, table)
@@ -131,7 +143,7 @@ def test_parameters_out_of_range(estimator):
                 fit(configured(estimator, **{name: value}))
 
 
-@each(but=("MultiTaskDiagonal", "rbf"))  # they need more rows to run out
+@each_metric(but=("MultiTaskDiagonal", "rbf"))  # they need more rows to run out
 def test_a_job_that_cannot_fit_in_memory_says_how_much_it_needs(estimator):
     wide = sparse.csr_array((X[:, 0], (np.arange(48), np.arange(48))), shape=(48, 2_000_000))
     with pytest.raises(MemoryError, match=r"needs about [\d,.]+ GB"):

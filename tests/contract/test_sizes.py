@@ -13,7 +13,7 @@ from mtml._validation import memory
 from tests.samples import by_task, related_tasks
 from tests.twins import lmca as twin
 
-from .roster import configured, each, embed, takes_tasks
+from .roster import configured, each_metric, embed, takes_tasks
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 # These keep a features x features matrix by definition.
@@ -28,7 +28,7 @@ def traced():
 
 
 # The diagonal's output is as wide as X (see test_diagonal), and so are the kernel's landmarks.
-@each(but=(*FULL_RANK, "MultiTaskDiagonal", "rbf"))
+@each_metric(but=(*FULL_RANK, "MultiTaskDiagonal", "rbf"))
 def test_more_features_than_rows_need_no_square_matrix(estimator, traced):
     X, y, task = related_tasks(2, 300, 4000)
     X = X.astype(np.float32)
@@ -38,7 +38,7 @@ def test_more_features_than_rows_need_no_square_matrix(estimator, traced):
     assert traced() < 4 * 4000**2
 
 
-@each(takes_tasks, but=("DAMA",))  # its one eigenproblem spans the features of every task
+@each_metric(takes_tasks, but=("DAMA",))  # its one eigenproblem spans the features of every task
 @pytest.mark.parametrize("sizes", [[5, 3000], [20] * 100], ids=["lopsided", "many"])
 def test_tasks_of_any_number_size_and_label_set(estimator, sizes):
     X, y, _ = related_tasks(1, sum(sizes), 3, n_classes=2)

@@ -19,11 +19,21 @@ from sklearn.utils import estimator_checks
 import mtml
 from tests.samples import by_task
 
-from .roster import ROSTER, TASK, X, Y, configured, each, fit, routed, takes_tasks
+from .roster import (
+    ROSTER,
+    TASK,
+    X,
+    Y,
+    configured,
+    each,
+    each_metric,
+    fit,
+    routed,
+    takes_tasks,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 KNN = mtml.MultiTaskKNN(mtml.MultiTaskLMCA())
-OTHERS = (mtml.MultiTaskClassifier(), mtml.MultiTaskRegressor(), mtml.EmbeddingAdapter())
 TABLE = pd.DataFrame(X, np.arange(48)[::-1], list("abcde")).assign(site=np.array(["p", "q"])[TASK])
 
 
@@ -39,7 +49,7 @@ def expected_failures(estimator):
 
 
 @estimator_checks.parametrize_with_checks(
-    [configured(e, max_iter=10) for e in (*ROSTER.values(), KNN, mtml.MultiTaskKNN(), *OTHERS)],
+    [configured(e, max_iter=10) for e in (*ROSTER.values(), KNN, mtml.MultiTaskKNN())],
     expected_failed_checks=expected_failures,
 )
 def test_estimator_checks(estimator, check):
@@ -77,7 +87,7 @@ def test_table_output_for_a_dict_is_refused_before_the_fit(estimator):
         fit(model).set_output(transform="pandas").transform(views)
 
 
-@each(takes_tasks)
+@each_metric(takes_tasks)
 def test_a_task_column_gives_what_fitting_each_fold_by_hand_does(estimator):
     knn, folds = (
         mtml.MultiTaskKNN(estimator),

@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.ensemble import BaggingClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 import mtml
@@ -16,7 +17,7 @@ from mtml.metrics import recall_at_k
 from tests.samples import by_task, related_tasks
 from tests.twins import lmca as twin
 
-from .roster import TASK, X, Y, each, routed, takes_tasks
+from .roster import PREDICTORS, TASK, X, Y, answer, each, each_metric, routed, takes_tasks
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 COUNTS = np.random.default_rng(0).integers(4, size=len(X))
@@ -38,18 +39,22 @@ def fitted(estimator, rows=slice(None), X=X, **weights):
 
 def outputs(*arguments, **options):
     model = fitted(*arguments, **options)
-    return model.transform(X, **routed(model, TASK))
+    return answer(model)
 
 
 def assert_same_bits(estimator, found, expected):
     # Kernel features come from BLAS, whose last bits depend on where a row stands in its block.
     has_kernel = getattr(estimator, "kernel", None) is not None
-    assert_allclose(found, expected, rtol=0, atol=1e-9 * has_kernel)
+    # A predictor's weights round as they are rescaled: 0.3 for 1 moves its answers by 2e-13.
+    is_predictor = type(estimator).__name__ in PREDICTORS
+    assert_allclose(found, expected, rtol=0, atol=1e-9 * has_kernel + 1e-11 * is_predictor)
 
 
 @each(weighs_as_copies)
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_a_weight_of_k_gives_the_bits_of_k_copies_in_any_order(estimator, form):
+    if form is not np.asarray and not get_tags(estimator).input_tags.sparse:
+        pytest.skip("It takes dense rows only.")
     weighted = outputs(estimator, X=form(X), sample_weight=COUNTS)
     assert_same_bits(estimator, weighted, outputs(estimator, COPIES, X=form(X)))
     assert not np.allclose(weighted, outputs(estimator, COUNTS > 0), atol=1e-3)
@@ -63,7 +68,7 @@ def test_zero_drops_a_row_and_equal_weights_change_nothing(estimator):
         assert_same_bits(estimator, dropped, outputs(estimator, COUNTS > 0))
 
 
-@each(takes_weights, but=("rbf",))  # it has no matrix to read
+@each_metric(takes_weights, but=("rbf",))  # it has no matrix to read
 def test_light_rows_teach_little(estimator):
     # The last 60 rows have labels that the third feature decides.
     rows, y, _ = related_tasks(1, 420, 5)
@@ -99,12 +104,12 @@ def test_weights_come_in_a_dict_too(estimator):
     weights = {0: COUNTS[:24], 1: None}
     model = clone(estimator).fit(by_task(X, TASK), by_task(Y, TASK), sample_weight=weights)
     expected = outputs(estimator, sample_weight=np.where(TASK == 0, COUNTS, 1))
-    assert_array_equal(model.transform(X, task=TASK), expected)
+    assert_array_equal(answer(model), expected)
     with pytest.raises(ValueError, match="both be dicts"):
         fitted(estimator, sample_weight=weights)
 
 
-@each(lambda estimator: weighs_as_copies(estimator) and hasattr(estimator, "add_task"))
+@each_metric(lambda estimator: weighs_as_copies(estimator) and hasattr(estimator, "add_task"))
 def test_add_task_takes_weights(estimator):
     weighted = fitted(estimator).add_task(X, Y, task=5, sample_weight=COUNTS)
     copied = fitted(estimator).add_task(X[COPIES], Y[COPIES], task=5)
