@@ -18,6 +18,8 @@ import pandas as pd
 
 from mtml._cli.arguments import make_parser
 from mtml._cli.training import read_training
+from mtml._columns.schema import Schema
+from mtml._columns.table import read_table
 
 from .measure import measure, table
 
@@ -39,9 +41,15 @@ def write_csv(path: Path, n_bytes: float) -> None:
         file.writelines([header, "\n", *[body] * round(n_bytes / len(body))])
 
 
+def read_and_check(path: Path) -> int:
+    """All that ``mtml fit`` does until each column has its kind."""
+    rows = read_training(make_parser().parse_args(["fit", str(path), *FLAGS]))
+    Schema.of([read_table(rows.X, "X")])
+    return len(rows.X)
+
+
 def read(path: Path, is_ours: bool) -> tuple[int, float, float]:
-    args = make_parser().parse_args(["fit", str(path), *FLAGS])
-    return measure(lambda: len(read_training(args).X if is_ours else pd.read_csv(path)))
+    return measure(lambda: read_and_check(path) if is_ours else len(pd.read_csv(path)))
 
 
 def refusal(path: Path) -> list[str]:

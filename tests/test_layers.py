@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-SOURCES = sorted(p for p in (ROOT / "mtml").rglob("*.py") if p != ROOT / "mtml" / "__init__.py")
+SOURCES = sorted(
+    p for p in (ROOT / "mtml").rglob("*.py") if p.parent.name != "mtml" or "__" not in p.name
+)
 
 
 def layers():
@@ -39,9 +41,18 @@ def test_a_module_imports_only_from_its_own_part_and_from_lower_layers(path):
     for name in imports(path):
         part = name.split(".")[1]
         if own == "_cli" and part not in depth:
-            continue  # the command is a user of the public names
+            continue  # a public name
         assert part == own or depth[part] > depth[own], name
         assert not re.fullmatch(r"_[^_].*", name.split(".")[-1]), name
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "mtml" / "_cli").glob("*.py")), ids=module_of)
+def test_the_command_imports_only_public_names_and_the_files(path):
+    nodes = list(ast.walk(ast.parse(path.read_text())))
+    modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    dotted = [ast.unparse(node) for node in nodes if isinstance(node, ast.Attribute)]
+    for name in [*imports(path), *modules, *dotted]:
+        assert not re.match(r"mtml\.(?!_cli\b|_files\b)(\w+\.)*_(?!_)", name), name
 
 
 def test_no_modules_import_each_other():

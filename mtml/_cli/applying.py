@@ -4,28 +4,31 @@ from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from inspect import signature
 from pathlib import Path
 from typing import Any, Self
+from warnings import warn
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline
 
 import mtml
 
-from .._base.steps import call_steps, steps_of, takes_task
-from .._predict.base import Predictor
-from .._text import listed
-from .._warnings import warn
-from . import columns
-from .delimited import Wanted
-from .formats import read_table
+from .._files.formats import read_table
+from .._files.spelling import column_key, matched
+from .._files.stack import Stack
+from .._files.table import Table, empty_rows
+from .._files.writing import check_output, write_table
+from .inputs import locating_faults, readings, request
 from .learning import FILE_TASK
-from .row_index import index_columns
-from .spelling import INTEGER, column_key, matched
-from .table import Table
-from .writing import check_output, write_table
+
+
+def _steps(estimator: Any) -> list[Any]:
+    if isinstance(estimator, Pipeline):
+        return [inner for _, step in estimator.steps for inner in _steps(step)]
+    return [estimator] if hasattr(estimator, "fit") else []
 
 
 @dataclass(frozen=True)
@@ -36,74 +39,73 @@ class Model:
     task_column: str | None
     tasks: list[Any]
     features: list[str]
+    kinds: dict[str, str]  # of a predictor's columns, with the ids that it left out
 
     @classmethod
     def load(cls, path: Path, method: str) -> Self:
         model = mtml.load(path)
-        steps = steps_of(model.estimator_ if isinstance(model, mtml.TaskColumn) else model)
+        steps = _steps(model.estimator_ if isinstance(model, mtml.TaskColumn) else model)
         if method == "transform" and isinstance(steps[-1], mtml.MultiTaskKNN):
             steps[-1] = steps[-1].metric_
         if not hasattr(steps[-1], method) or not hasattr(steps[0], "feature_names_in_"):
             raise ValueError(f"{path} cannot {method} tables. Make one with `mtml fit`.")
         column = getattr(model, "column", "task")
+        kinds = readings(steps[0])
         return cls(
             steps,
             column if isinstance(column, str) and column != FILE_TASK else None,
-            next((step.tasks_.tolist() for step in steps if takes_task(step)), [0]),
-            list(steps[0].feature_names_in_),
+            next((step.tasks_.tolist() for step in steps if hasattr(step, "tasks_")), [0]),
+            [name for name in steps[0].feature_names_in_ if kinds.get(name) != "id"],
+            kinds,
         )
 
-    @property
-    def categories(self) -> dict[str, list[str]]:
-        first = self.steps[0]
-        known = first._schema.kinds if isinstance(first, Predictor) else {}
-        return {self.features[at]: k.words for at, k in known.items() if hasattr(k, "words")}
-
     def read_features(self, table: Table) -> Any:
-        if not isinstance(self.steps[0], Predictor):
+        if not self.kinds:
             table.find(self.features)
-            no_gaps = "this model takes no gaps. Fill it in."
-            X = pd.DataFrame({n: columns.numbers([table], n, no_gaps) for n in self.features})
+            no_missing = "this model takes no missing values. Fill it in."
+            X = pd.DataFrame({n: Stack([table]).numbers(n, no_missing) for n in self.features})
             return X if isinstance(self.steps[0], mtml.EmbeddingAdapter) else X.astype(float)
         # The predictor refuses a lacking column itself, unless the task never had it.
         present = [name for name in self.features if name in table] or table.find(self.features)
-        known = self.categories
-        return pd.DataFrame(
-            {
-                name: columns.known_categories(table, name, known[name])
-                if name in known
-                else columns.numbers([table], name)
-                for name in present
-            }
-        )
+        return pd.DataFrame({n: table.values(n, self.kinds[n] != "number") for n in present})
 
-    def read_tasks(self, table: Table, given: str | None) -> tuple[Any, Any]:
-        """Each row's task as the output shows it, and as the model takes it. Both are (n_rows,)."""
-        if given is None and self.task_column and self.task_column in table:
-            words = columns.Words.of([table], self.task_column)
-            words.refuse("".__eq__, "so the row has no task. Fill it in, or pass --task-id.")
-            names, codes = words.distinct, words.codes
+    def has_task_in(self, table: Table, given: str | None) -> bool:
+        return given is None and self.task_column is not None and self.task_column in table
+
+    def read_tasks(self, table: Table, given: str | None) -> Any:
+        """Each row's task, spelled as the model has it: (n_rows,)."""
+        if self.task_column and self.has_task_in(table, given):
+            words = table.words(self.task_column)
+            problem = "so the row has no task. Fill it in, or pass --task-id."
+            Stack([table]).refuse(self.task_column, words, words == "", problem)
+            codes, names = pd.factorize(words)
         else:
             only = given or (str(self.tasks[0]) if len(self.tasks) == 1 else table.name)
             names, codes = [only], np.zeros(len(table), dtype=int)
         found = matched(names, self.tasks)
         if unknown := [name for name, task in zip(names, found, strict=True) if task is None]:
-            lacks = f"{table.path}: the model has no task {listed(unknown)}"
+            lacks = f"{table.path}: the model has no task {_few(unknown)}"
             if not any(getattr(step, "unseen_tasks", None) == "shared" for step in self.steps):
                 raise ValueError(
-                    f"{lacks}; it has {listed(self.tasks)}. Name one in the task column or with "
+                    f"{lacks}; it has {_few(self.tasks)}. Name one in the task column or with "
                     "--task-id, or fit with --unseen-tasks shared."
                 )
-            warn(f"{lacks}, and answers from what its tasks share.")
+            warn(f"{lacks}, and answers from what its tasks share.", stacklevel=1)
         shown = [name if task is None else task for name, task in zip(names, found, strict=True)]
-        # Ids must be of one type, so among numbers an unseen task is an unused number.
-        if unknown and not isinstance(self.tasks[0], str):
-            taken = [max(self.tasks) + 1 if task is None else task for task in found]
-            return np.array(shown, dtype=str)[codes], np.array(taken)[codes]
-        return np.array(shown)[codes], np.array(shown)[codes]
+        return np.array(shown, dtype=str if unknown else None)[codes]
 
     def call(self, X: Any, task: Any, method: str, **options: Any) -> Any:
-        return call_steps(make_pipeline(*self.steps), method, X, task, **options)
+        def routed(function: Any) -> Any:
+            takes_task = "task" in signature(function).parameters
+            return partial(function, task=task) if takes_task else function
+
+        for step in self.steps[:-1]:
+            X = routed(step.transform)(X)
+        return routed(getattr(self.steps[-1], method))(X, **options)
+
+
+def _few(names: list[Any]) -> str:
+    return ", ".join(map(repr, names[:8])) + ", ..." * (len(names) > 8)
 
 
 def transform(args: Namespace) -> None:
@@ -137,35 +139,41 @@ def predict(args: Namespace) -> None:
 
 def _apply(args: Namespace, model: Model, answer: Callable[[Callable[..., Any]], Any]) -> None:
     task_column = [model.task_column] if model.task_column else []
-    wanted = Wanted([*task_column, *model.categories, *args.keep], model.features)
+    worded = [name for name, kind in model.kinds.items() if kind != "number"]
+    wanted = request(args, [*task_column, *worded, *args.keep], model.features)
     parts = []
     for path in args.files:
-        table = read_table(path, args, wanted)
-        copied = _copied(table, args.keep, [*model.features, *task_column])
+        whole = read_table(path, wanted)
+        copied = _copied(whole, model, args.keep)
+        # An empty row has no task to answer for, but keeps its place in the output.
+        is_filled = ~empty_rows(whole.cells)
+        is_gappy = (
+            is_filled.any() and not is_filled.all() and model.has_task_in(whole, args.task_id)
+        )
+        table = whole.only(is_filled) if is_gappy else whole
         X = model.read_features(table)
-        shown, task = model.read_tasks(table, args.task_id)
-        try:
+        task = model.read_tasks(table, args.task_id)
+        with locating_faults(Stack([table])):
             found = answer(partial(model.call, X, task))
-        except ValueError as error:
-            raise ValueError(f"{path}: {error}") from error
         if lacking := [name for name in model.features if name not in table]:
-            warn(f"{path} lacks the columns {listed(lacking)}, which count as gaps.")
-        copied = copied.rename(columns={name: f"{name} (input)" for name in ("task", *found)})
-        parts.append(pd.concat([pd.DataFrame({"task": shown}), found, copied], axis=1))
+            warn(f"{path} lacks the columns {_few(lacking)}, which count as missing.", stacklevel=1)
+        found.insert(0, "task", task)
+        if is_gappy:
+            found = found.astype(dict.fromkeys(found.select_dtypes("integer"), "Int64"))
+            found = found.set_axis(np.flatnonzero(is_filled)).reindex(copied.index)
+        parts.append(found.join(copied.rename(columns={name: f"{name} (input)" for name in found})))
     write_table(pd.concat(parts, ignore_index=True), args.output)
 
 
-def _copied(table: Table, asked: list[str], used: list[str]) -> Any:
-    """The row index and the columns asked for, as they were typed."""
-    keys = set(map(column_key, used))
-    indices = [name for name in index_columns(table) if column_key(name) not in keys]
-    copied = {}
-    for name in dict.fromkeys([*indices, *table.find(asked)]):
-        column = table[name].reset_index(drop=True)
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            column = column.astype(object)
-        if all(isinstance(cell, str) and INTEGER.fullmatch(cell) for cell in column):
-            column = column.astype(np.int64)
-        is_unnamed = name == "__index_level_0__" and "index" not in table
-        copied["index" if is_unnamed else name] = column
+def _copied(table: Table, model: Model, asked: list[str]) -> Any:
+    """Row indexes, the ids that the model left out, and the columns asked for."""
+    used = set(map(column_key, [*model.features, model.task_column]))
+    ids = {column_key(name) for name, kind in model.kinds.items() if kind == "id"}
+    names = [
+        name
+        for name in table.cells.column_names
+        if (key := column_key(name)) in ids or (key not in used and table.is_row_index(name))
+    ]
+    shown = {} if "index" in table else {"__index_level_0__": "index"}
+    copied = {shown.get(name, name): table.copy(name) for name in [*names, *table.find(asked)]}
     return pd.DataFrame(copied, pd.RangeIndex(len(table)))

@@ -2,8 +2,9 @@
 
 from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
+from typing import Any
 
-from .._version import __version__
+import mtml
 
 TABLES = "CSV or TSV (compressed or not), Parquet, .xlsx or .npz; - is standard input"
 
@@ -11,8 +12,8 @@ TABLES = "CSV or TSV (compressed or not), Parquet, .xlsx or .npz; - is standard 
 def _separator(text: str) -> str:
     if text in ("\\t", "tab"):
         return "\t"
-    if text == "\\s+" or (text.isalnum() and len(text) > 1):
-        raise ArgumentTypeError(f"give the character itself, or \\t for a tab, and not {text!r}")
+    if text == "\\s+" or (text.isalnum() and len(text) > 1) or not text.isascii():
+        raise ArgumentTypeError(f"give an ASCII character, or \\t for a tab, and not {text!r}")
     return text
 
 
@@ -22,10 +23,16 @@ def _level(text: str) -> float:
     return float(text)
 
 
-def _columns(parser: ArgumentParser, flag: str, meaning: str) -> None:
-    parser.add_argument(
-        flag, nargs="+", action="extend", default=[], metavar="COLUMN", help=meaning
-    )
+def _kind(text: str) -> tuple[str, str]:
+    name, _, kind = text.rpartition("=")
+    if not (name and kind):
+        raise ArgumentTypeError(f"give a column and its kind, such as zip=category, and not {text}")
+    return name, kind
+
+
+def _columns(parser: ArgumentParser, flag: str, meaning: str, **options: Any) -> None:
+    options.setdefault("metavar", "COLUMN")
+    parser.add_argument(flag, nargs="+", action="extend", default=[], help=meaning, **options)
 
 
 def _reading() -> ArgumentParser:
@@ -34,7 +41,7 @@ def _reading() -> ArgumentParser:
     add("--sep", type=_separator, help="column separator (default: found in the file)")
     add("--decimal", choices=list(".,"), metavar="MARK", help="decimal mark (default: a point)")
     add("--thousands", choices=list(".,' "), metavar="MARK", help="mark between thousands")
-    add("--encoding", default="utf-8-sig", help="such as cp1252 or utf-16 (default: UTF-8)")
+    add("--encoding", default="utf-8", help="such as cp1252 or utf-16 (default: UTF-8)")
     add("--sheet", help="of a workbook (default: the one with the columns asked for)")
     return parser
 
@@ -44,7 +51,7 @@ def _training() -> ArgumentParser:
     parser.add_argument("files", nargs="*", type=Path, help=TABLES)
     parser.add_argument("--task", help="column of task ids (default: each file is a task)")
     _columns(parser, "--drop", "not features")
-    _columns(parser, "--feature", "features, though they look like a row index")
+    _columns(parser, "--feature", "features, though they look like ids or a row index")
     parser.add_argument("--seed", type=int, default=0)
     return parser
 
@@ -55,6 +62,10 @@ def _predicting() -> ArgumentParser:
     add("--label", help="column of classes to predict")
     add("--target", help="column of numbers to predict")
     _columns(parser, "--categorical", "codes, and not amounts")
+    _columns(
+        parser, "--column", "number, category, date, text or id", type=_kind, metavar="NAME=KIND"
+    )
+    parser.add_argument("--time", help="column that orders rows in time (default: a lone date)")
     parser.add_argument("--groups", help="column whose rows are held out together")
     vote = "Any of these replaces the default model by a nearest-neighbour vote under one metric."
     add = parser.add_argument_group("a plain vote", vote).add_argument
@@ -89,13 +100,16 @@ def _applying() -> ArgumentParser:
 
 def make_parser() -> ArgumentParser:
     parser = ArgumentParser(prog="mtml", description="Multi-task metric learning.")
-    parser.add_argument("--version", action="version", version=__version__)
+    parser.add_argument("--version", action="version", version=mtml.__version__)
     command = parser.add_subparsers(dest="command", required=True).add_parser
 
     compare = command("compare", parents=[_predicting()], help="does sharing help? Alone, a demo")
     compare.add_argument("--cv", type=int, default=5, help="folds (default: 5)")
+    compare.add_argument("--scoring", help="a scikit-learn scorer (default: as mtml.compare)")
     compare.add_argument(
-        "--scoring", default="accuracy", help="a scikit-learn scorer (default: accuracy, or r2)"
+        "--hold-out",
+        choices=["rows", "groups", "tasks", "future"],
+        help="what each fold leaves out",
     )
     compare.add_argument("--shared-labels", action="store_true", help="also score a pooled model")
     compare.add_argument("-o", "--output", type=Path, help="also write the table")
@@ -107,7 +121,7 @@ def make_parser() -> ArgumentParser:
     adapt.add_argument("--label", required=True, help="column that is equal for rows that match")
     adapt.add_argument("--components", type=int, help="length of the outputs (default: as given)")
     adapt.add_argument("--alpha", type=float, help="higher spares unlabelled classes (default: 15)")
-    adapt.set_defaults(target=None, groups=None, categorical=[])
+    adapt.set_defaults(target=None, groups=None, time=None, categorical=[], column=[])
 
     command("transform", parents=[_applying()], help="embed rows with a saved model")
 

@@ -3,8 +3,8 @@
 import numpy as np
 from sklearn.datasets import load_digits
 
-from .. import MultiTaskKNN, MultiTaskLMCA
-from ..baselines import PerTask
+from mtml import MultiTaskKNN, MultiTaskLMCA
+from mtml.baselines import PerTask
 
 LABELS_PER_TASK = 100
 

@@ -1,9 +1,11 @@
 """The commands that learn from tables: ``compare``, ``fit`` and ``adapt``."""
 
+import re
 import sys
 import warnings
 from argparse import Namespace
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,11 +17,10 @@ from sklearn.preprocessing import StandardScaler
 
 import mtml
 
-from .._compare.retrieval import read_retrieval
-from .._types import Array
-from .spelling import INTEGER, TRUTHS
+from .._files.spelling import INTEGER, TRUTHS
+from .._files.writing import check_output, write_table
+from .inputs import locating_faults, readings
 from .training import Training, read_training
-from .writing import check_output, write_table
 
 # Where each file is a task, the saved model keeps the file's name in a column called this.
 FILE_TASK = "(file)"
@@ -33,7 +34,7 @@ def _wants_vote(args: Namespace) -> bool:
 def _vote(args: Namespace, verbose: bool) -> Any:
     for flag, is_given in [
         ("--target", args.target is not None),
-        ("--categorical", args.categorical),
+        ("--time", args.time is not None and args.command == "fit"),
         ("--unseen-tasks shared", args.unseen_tasks == "shared"),
     ]:
         if is_given:
@@ -52,12 +53,13 @@ def _model_and_rows(args: Namespace, verbose: bool) -> tuple[Any, Training]:
         return model, replace(rows, X=rows.X.astype(float))
     make = mtml.MultiTaskClassifier if args.target is None else mtml.MultiTaskRegressor
     model = make(unseen_tasks=args.unseen_tasks, verbose=verbose, random_state=args.seed)
-    return model, read_training(args)
+    rows = read_training(args)
+    return model.set_params(columns=rows.kinds or None), rows
 
 
 def compare(args: Namespace) -> None:
     check_output(args.output, args.files)
-    is_retrieval = read_retrieval(args.scoring) is not None
+    is_retrieval = bool(re.fullmatch(r"mrr|\w+_at_(r|\d+)", args.scoring or ""))
     if is_retrieval and not _wants_vote(args):
         model, rows = None, read_training(args, "the adapter")
     else:
@@ -65,26 +67,30 @@ def compare(args: Namespace) -> None:
     if len(set(rows.task)) < 2:
         raise ValueError("compare needs two tasks or more. Name several files, or pass --task.")
     y = rows.y if args.target else _typed(rows.y)
-    if not is_retrieval and args.scoring != "accuracy":
+    if not is_retrieval and args.scoring not in (None, "accuracy"):
         _check_scoring(args.scoring, y[rows.task == rows.task[0]], args.target is not None)
-    result = mtml.compare(
-        rows.X,
-        y,
-        task=rows.task,
-        estimator=model,
-        cv=args.cv,
-        scoring=args.scoring,
-        groups=rows.groups,
-        shared_labels=args.shared_labels,
-        verbose=sys.stderr.isatty(),
-        random_state=args.seed,
-    )
+    with locating_faults(rows.stack):
+        result = mtml.compare(
+            rows.X,
+            y,
+            task=rows.task,
+            estimator=model,
+            cv=args.cv,
+            scoring=args.scoring,
+            groups=rows.groups,
+            time=rows.time,
+            columns=rows.kinds or None,
+            hold_out=args.hold_out,
+            shared_labels=args.shared_labels,
+            verbose=sys.stderr.isatty(),
+            random_state=args.seed,
+        )
     print(result)
     if args.output:
         write_table(result.to_frame().reset_index(), args.output)
 
 
-def _typed(labels: Array) -> Array:
+def _typed(labels: np.ndarray) -> np.ndarray:
     """Whole numbers and truth values as such, since scorers look for the class 1."""
     distinct = set(labels)
     if all(map(INTEGER.fullmatch, distinct)):
@@ -94,7 +100,7 @@ def _typed(labels: Array) -> Array:
     return labels
 
 
-def _check_scoring(scoring: str, y: Array, are_numbers: bool) -> None:
+def _check_scoring(scoring: str, y: np.ndarray, are_numbers: bool) -> None:
     scorer = get_scorer(scoring)
     X = np.zeros((len(y), 1))
     guess = (DummyRegressor() if are_numbers else DummyClassifier()).fit(X, y)
@@ -109,14 +115,18 @@ def _check_scoring(scoring: str, y: Array, are_numbers: bool) -> None:
 
 
 def fit(args: Namespace) -> None:
-    check_output(args.output, args.files, is_table=False)
+    _check_model_output(args.output, args.files)
     model, rows = _model_and_rows(args, sys.stderr.isatty())
-    is_grouped = rows.groups is not None and not _wants_vote(args)
-    _save(args, model, rows, **({"groups": rows.groups} if is_grouped else {}))
+    _save(
+        args,
+        model,
+        rows,
+        **({} if _wants_vote(args) else {"groups": rows.groups, "time": rows.time}),
+    )
 
 
 def adapt(args: Namespace) -> None:
-    check_output(args.output, args.files, is_table=False)
+    _check_model_output(args.output, args.files)
     adapter = mtml.EmbeddingAdapter(
         args.components,
         unseen_tasks=args.unseen_tasks,
@@ -128,12 +138,27 @@ def adapt(args: Namespace) -> None:
     _save(args, adapter, read_training(args, "the adapter"))
 
 
+def _check_model_output(output: Path, inputs: list[Path]) -> None:
+    """With the name after -o forgotten, the first table would take its place."""
+    check_output(output, inputs, is_table=False)
+    if output.exists() and output.stat().st_size > 0:
+        try:
+            mtml.load(output)
+        except ValueError as error:
+            raise ValueError(
+                f"{output} exists and is not a model, so it is left as it is. Put the model's name "
+                "after -o, or remove that file."
+            ) from error
+
+
 def _save(args: Namespace, estimator: Any, rows: Training, **params: Any) -> None:
     column = args.task or FILE_TASK
     with warnings.catch_warnings(action="ignore", category=pd.errors.PerformanceWarning):
         X = rows.X.assign(**{column: rows.task})
-    mtml.save(mtml.TaskColumn(estimator, column).fit(X, rows.y, **params), args.output)
-    n_rows, n_features = rows.X.shape
+    with locating_faults(rows.stack):
+        model = mtml.TaskColumn(estimator, column).fit(X, rows.y, **params)
+    mtml.save(model, args.output)
+    n_features = rows.X.shape[1] - list(readings(model.estimator_).values()).count("id")
     print(
-        f"Saved {args.output}: {n_rows} rows, {n_features} features, {len(set(rows.task))} tasks."
+        f"Saved {args.output}: {len(X)} rows, {n_features} features, {len(set(rows.task))} tasks."
     )

@@ -1,5 +1,7 @@
 """Entry point of the ``mtml`` command, and how it reports trouble."""
 
+import re
+import shlex
 import sys
 import warnings
 from argparse import Namespace
@@ -8,6 +10,9 @@ from typing import Any
 
 from .arguments import make_parser
 from .demo import compare_on_digits
+
+_SETTING = re.compile(r"""columns=\{(['"])(.*?)\1: '([\w:]+)'\}""")
+_ARGUMENT = re.compile(r"\b(time|groups|hold_out|scoring)=(?=(')|[, ])")
 
 
 def _run(args: Namespace) -> None:
@@ -20,8 +25,18 @@ def _run(args: Namespace) -> None:
     getattr(applying if hasattr(args, "model") else learning, args.command)(args)
 
 
+def _as_option(setting: re.Match[str]) -> str:
+    _, name, kind = setting.groups()
+    flag = {"category": "--categorical", "feature": "--feature"}.get(kind)
+    return shlex.join([flag, name] if flag else ["--column", f"{name}={kind}"])
+
+
 def _report(kind: str, message: Any) -> None:
-    line = " ".join(str(message).split())
+    """On one line, with the command's options in place of Python's arguments."""
+    line = _SETTING.sub(_as_option, " ".join(str(message).split()))
+    line = _ARGUMENT.sub(
+        lambda found: f"--{found[1].replace('_', '-')}{' ' if found[2] else ''}", line
+    )
     print(f"mtml: {kind}: {line if line.isprintable() else ascii(line)}", file=sys.stderr)
 
 

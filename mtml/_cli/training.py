@@ -3,105 +3,125 @@
 from argparse import Namespace
 from dataclasses import dataclass
 from typing import Any
+from warnings import warn
 
 import numpy as np
 import pandas as pd
 
-from .._text import listed
-from .._types import Array
-from .._warnings import warn
-from . import columns
-from .delimited import Wanted
-from .formats import read_table
-from .row_index import index_columns
-from .spelling import column_key
-from .table import Table
+from .._files.formats import read_table
+from .._files.spelling import NUMBER, column_key, whole
+from .._files.stack import Stack
+from .._files.table import empty_rows
+from .inputs import request
+
+FEW_CLASSES = 20
 
 
 @dataclass(frozen=True)
 class Training:
-    X: Any  # a DataFrame of shape (n_samples, n_features)
-    y: Array  # (n_samples,) like the next two
-    task: Array
-    groups: Array | None
+    stack: Stack  # where the rows came from
+    X: Any  # a DataFrame of shape (n_samples, n_columns)
+    y: np.ndarray  # (n_samples,) like the next two
+    task: np.ndarray
+    groups: np.ndarray | None
+    time: str | None  # a column of X
+    kinds: dict[str, str]  # for columns=
 
 
 def read_training(args: Namespace, only_numbers: str = "") -> Training:
-    """``only_numbers`` names the model, if it takes neither gaps nor categories."""
-    if not args.files or (args.label is None and args.target is None):
+    """``only_numbers`` names the model, if it takes no missing values and no other kinds."""
+    outcome = args.target if args.label is None else args.label
+    if not args.files or outcome is None:
         raise ValueError(
             "Name one or more files, and their column of classes with --label, or of numbers to "
             "predict with --target."
         )
-    named = [name for name in (args.label, args.task, args.groups) if name is not None]
-    targets = [args.target] * (args.target is not None)
-    if args.task and column_key(args.task) == column_key(args.label or args.target):
+    if args.task and column_key(args.task) == column_key(outcome):
         raise ValueError(f"Column {args.task!r} cannot be both the task and what is predicted.")
-    wanted = Wanted([*named, *args.categorical], [*targets, *args.drop])
-    tables = [read_table(path, args, wanted) for path in args.files]
-    for table in tables:
-        table.find([*named, *targets])
-    for name in [*args.drop, *args.categorical, *args.feature]:
-        next((table for table in tables if name in table), tables[0]).find([name])
-    if args.target is None:
-        y = columns.labels(tables, args.label)
-    else:
-        y = columns.numbers(
-            tables, args.target, "a target needs a value. Fill it in, or remove the row."
+    if only_numbers and (args.categorical or args.column):
+        raise ValueError(
+            f"Leave out --categorical and --column: {only_numbers} takes only numbers."
         )
-    task = _file_tasks(tables) if args.task is None else columns.ids(tables, args.task)
-    groups = None if args.groups is None else columns.ids(tables, args.groups)
-    names = _feature_names(
-        tables, [*named, *targets, *args.drop], [*args.feature, *args.categorical]
-    )
+    kinds = dict.fromkeys(args.feature, "feature") | dict.fromkeys(args.categorical, "category")
+    kinds |= dict(args.column)
+    as_text = [name for name, kind in kinds.items() if kind not in ("feature", "number")]
+    named = [name for name in (args.label, args.task, args.groups) if name is not None]
+    timed = [args.time] * (args.time is not None)
+    wanted = request(args, [*named, *as_text], [outcome, *args.drop])
+    tables = [read_table(path, wanted) for path in args.files]
+    for table in tables:
+        table.find([*named, outcome, *timed])
+    for name in [*args.drop, *kinds]:
+        next((table for table in tables if name in table), tables[0]).find([name])
+
+    stack, y = _labelled(Stack(tables), outcome, args.label is None)
+    task = _file_tasks(stack) if args.task is None else _ids(stack, args.task)
+    groups = None if args.groups is None else _ids(stack, args.groups)
+    names = stack.feature_names([*named, outcome, *args.drop])
+    names = _without_row_indexes(stack, names, [*kinds, *timed], bool(only_numbers))
+    spelled = {column_key(name): name for name in names}
     if only_numbers:
-        no_gaps = f"{only_numbers} takes no gaps. Fill it in, or --drop the column."
-        remedy = f"Or --drop the column: {only_numbers} takes no categories."
-        X = {name: columns.numbers(tables, name, no_gaps, remedy) for name in names}
+        no_missing = f"{only_numbers} takes no missing values. Fill it in, or --drop the column."
+        X = {name: stack.numbers(name, no_missing) for name in names}
     else:
-        _note_lacking(tables, names)
-        # A predictor finds its columns by name, but their order would seed its folds.
-        names.sort(key=column_key)
-        declared = [*args.categorical, *(name for table in tables for name in table.categorical)]
-        keys = set(map(column_key, declared))
-        X = {name: columns.feature(tables, name, column_key(name) in keys) for name in names}
-    return Training(pd.DataFrame(X, copy=False), y, task, groups)
+        stack.note_lacking(names)
+        keys = set(map(column_key, as_text))
+        X = {name: stack.values(name, key in keys) for key, name in spelled.items()}
+    kinds = {spelled[key]: kinds[name] for name in kinds if (key := column_key(name)) in spelled}
+    time = args.time and spelled.get(column_key(args.time), args.time)
+    return Training(stack, pd.DataFrame(X, copy=False), y, task, groups, time, kinds)
 
 
-def _file_tasks(tables: list[Table]) -> Array:
-    names = [table.name for table in tables]
+def _labelled(stack: Stack, name: str, are_numbers: bool) -> tuple[Stack, np.ndarray]:
+    """The rows that have a label, and their labels. Other rows need not even have a task."""
+    y = stack.numbers(name) if are_numbers else stack.ids(name)
+    is_labelled = pd.notna(y)
+    if not is_labelled.any():
+        raise ValueError(f"Column {name!r} is empty in every row. Label some rows.")
+    n_rows = sum(np.count_nonzero(~empty_rows(table.cells)) for table in stack.tables)
+    if n_unlabelled := n_rows - np.count_nonzero(is_labelled):
+        warn(f"{n_unlabelled:,} of {n_rows:,} rows have no label, and are left out.", stacklevel=1)
+    stack, y = stack.only(is_labelled), y[is_labelled]
+    if not are_numbers:
+        distinct = set(y)
+        is_varied = len(distinct) > max(len(y) / 5, min(len(y) / 2, FEW_CLASSES))
+        if is_varied and all(NUMBER.fullmatch(word.replace(",", ".")) for word in distinct):
+            problem = "a measurement and not a class. To predict a number, use --target."
+            stack.refuse(name, y, np.array([whole(word) is None for word in y]), problem)
+    return stack, y
+
+
+def _ids(stack: Stack, name: str) -> np.ndarray:
+    ids = stack.ids(name)
+    stack.refuse(name, ids, pd.isna(ids), "but every row needs one. Fill it in, or remove the row.")
+    return ids
+
+
+def _file_tasks(stack: Stack) -> np.ndarray:
+    names = [table.name for table in stack.tables]
     if len(set(names)) < len(names):
         raise ValueError("Each file is a task, named after it, but two have one name. Rename one.")
-    return np.repeat(np.array(names, dtype=object), [len(table) for table in tables])
+    return np.repeat(np.array(names, dtype=object), [len(table) for table in stack.tables])
 
 
-def _feature_names(tables: list[Table], left_out: list[str], insisted: list[str]) -> list[str]:
-    """Those of all the tables, each as it is first spelled."""
-    names: dict[str, str] = {}
-    for table in tables:
-        for name in table.features or table.frame.columns:
-            names.setdefault(column_key(name), name)
-    for name in left_out:
-        names.pop(column_key(name), None)
-    indices = {column_key(name) for table in tables for name in index_columns(table)}
-    for key in sorted(indices.intersection(names) - set(map(column_key, insisted))):
-        if (name := names.pop(key)).startswith("__"):
-            warn("The saved row index is left out of the features.")
+def _without_row_indexes(
+    stack: Stack, names: list[str], insisted: list[str], is_blind: bool
+) -> list[str]:
+    """A predictor finds ids itself, but sees neither a format's marks nor where each file ends."""
+    kept = []
+    for name in names:
+        having = [table for table in stack.tables if name in table]
+        is_marked = any(table.find([name])[0] in table.index for table in having)
+        is_index = (is_blind or len(having) > 1) and all(t.is_row_index(name) for t in having)
+        if column_key(name) in map(column_key, insisted) or not (is_marked or is_index):
+            kept.append(name)
+        elif name.startswith("__"):
+            warn("The saved row index is left out of the features.", stacklevel=1)
         else:
-            warn(f"Column {name!r} is left out, as a row index. To use it, name it in --feature.")
-    if not names:
-        raise ValueError(f"{tables[0].path} has no column left to be a feature.")
-    return list(names.values())
-
-
-def _note_lacking(tables: list[Table], names: list[str]) -> None:
-    shared = [name for name in names if all(name in table for table in tables)]
-    for table in tables:
-        if lacking := [name for name in names if name not in table]:
-            lacks = f"{table.path} lacks the columns {listed(lacking)}"
-            if 2 * len(shared) < len(names):
-                raise ValueError(
-                    f"{lacks}, and the files share under half of theirs. Name them alike or, for "
-                    "tasks with different features, use mtml.HMTML from Python."
-                )
-            warn(f"{lacks}, which count as gaps there.")
+            message = (
+                f"Column {name!r} is left out, as a row index. To use it, name it in --feature."
+            )
+            warn(message, stacklevel=1)
+    if not kept:
+        raise ValueError(f"{stack.tables[0].path} has no column left to be a feature.")
+    return kept

@@ -1,5 +1,6 @@
 import io
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -62,6 +63,86 @@ def test_the_classifier_answers_as_it_does_in_python(run):
     )
     Z = printed(run("transform", "model.npz", "t.csv")).filter(like="z")
     assert_allclose(Z, expected.transform(features, MIXED.site), atol=1e-6)
+
+
+def test_one_csv_gives_equal_predictions_by_command_and_by_pandas(run):
+    MIXED.assign(
+        grade=np.where(MIXED.index % 11 > 0, np.array(["low", "mid", "high"])[Y], None),
+        colour=np.array(["red", "NA", "dark blue"])[MIXED.index // 2 % 3],
+        dose=MIXED.a.astype(object).fillna("?"),
+        day=pd.date_range("2021-03-01", periods=30, freq="5D"),
+        ward=Y % 2 + 7,
+        patient_id=[f"P{at:03}" for at in range(30)],
+    ).to_csv("t.csv")
+    fitted = run("fit", "t.csv", *COLUMNS, "--column", "Ward=category", "--time", "DAY", "-o", "m")
+    assert "3 of 30 rows have no label" in fitted[2] and "--feature patient_id" in fitted[2]
+    found = printed(run("predict", "m", "t.csv", "--probabilities"))
+
+    table = pd.read_csv("t.csv")
+    y, task = table.pop("grade"), table.pop("site")
+    model = mtml.MultiTaskClassifier(columns={"ward": "category"})
+    with pytest.warns(UserWarning):
+        model.fit(table, y, task=task, time="day")
+    assert list(found.prediction) == list(model.predict(table, task=task))
+    assert_allclose(found.filter(regex="^p_"), model.predict_proba(table, task=task), atol=1e-12)
+    assert list(found)[-2:] == ["index", "patient_id"]
+    assert list(found.patient_id) == list(table.patient_id)
+
+
+@pytest.mark.parametrize("pattern", ["{}", "{:04}", "10000000000{:02}"])
+def test_the_vote_leaves_out_a_row_index_and_copies_it(pattern, run):
+    ids = [pattern.format(3 * at) for at in range(30)]
+    TABLE.assign(id=ids).to_csv("t.csv", index=False)
+    assert "'id' is left out" in run("fit", "t.csv", *COLUMNS, *VOTE, "-o", "m")[2]
+    assert [line.split(",")[-1] for line in run("predict", "m", "t.csv")[1].split()] == ["id", *ids]
+
+
+def test_compare_holds_out_tasks(run):
+    TABLE.assign(site=TABLE.index // 10).to_csv("t.csv", index=False)
+    options = ["compare", "t.csv", "--target", "a", "--task", "site", "--cv", "3"]
+    run(*options, "--hold-out", "tasks", "-o", "s.csv")
+    rows = TABLE[["b", "c c", "grade"]]
+    model = mtml.MultiTaskRegressor()
+    expected = mtml.compare(
+        rows, TABLE.a, task=TABLE.index // 10, estimator=model, cv=3, hold_out="tasks"
+    )
+    assert_allclose(pd.read_csv("s.csv").shared, expected.to_frame().shared)
+
+
+def test_predict_keeps_the_place_of_a_row_of_missing_values(run):
+    run("fit", "clean.csv", *COLUMNS, "-o", "m")
+    Path("t.csv").write_text("a,b,c c\n1,2,3\nNA,NA,NA\n\n,,\n4,5,6\n,,\n")
+    found = printed(run("predict", "m", "t.csv", "--task-id", "oslo", "--keep", "a"))
+    assert list(found.a.fillna(0)) == [1, 0, 0, 4, 0] and found.prediction.notna().all()
+    Path("t.csv").write_text("a,b,c c,site\n1,2,3,oslo\n,,,\n4,5,6,bø\n")
+    assert list(printed(run("predict", "m", "t.csv")).task.fillna("")) == ["oslo", "", "bø"]
+    Path("t.csv").write_text("a,b,c c,site\n1,2,3,oslo\n,,,\n4,x,6,bø\n")
+    assert "t.csv, line 4: column 'b' holds 'x'" in run("predict", "m", "t.csv")[2]
+
+
+@pytest.mark.parametrize("name", ["p.csv", "p.xlsx", "p.parquet"])
+def test_long_ids_are_copied_exactly(name, run):
+    run("fit", "clean.csv", *COLUMNS, *VOTE, "-o", "m")
+    keys = [*range(2**60, 2**60 + 29)]
+    TABLE.assign(key=pd.array([*keys, None], "Int64")).to_parquet("t.parquet")
+    run("predict", "m", "t.parquet", "--keep", "key", "-o", name)
+    options = {"dtype_backend": "pyarrow"} if name == "p.parquet" else {"dtype": str}
+    assert list(map(int, READERS[name](name, **options).key.dropna())) == keys
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.npz"])
+def test_a_model_replaces_a_model_but_never_a_table(name, run):
+    np.savez("a.npz", X=X)
+    Path("a.csv").write_text(CSV)
+    before = Path(name).read_bytes()
+    assert "not a model" in run("fit", *COLUMNS, *VOTE, "-o", name, "clean.csv")[2]
+    assert Path(name).read_bytes() == before
+    assert [run("fit", "clean.csv", *COLUMNS, *VOTE, "-o", "m")[0] for _ in "12"] == [0, 0]
+
+
+def test_the_package_runs_as_the_command():
+    done = subprocess.run([sys.executable, "-m", "mtml", "--version"], capture_output=True)
+    assert done.stdout.decode().strip() == mtml.__version__
 
 
 def test_the_regressor_gives_intervals_for_an_unseen_task(run):
@@ -167,6 +248,7 @@ def test_labels_stay_text_in_a_spreadsheet(run):
         (["compare", "clean.csv", *COLUMNS, "--scoring", "f1"], "f1_macro"),
         (["compare", "clean.csv", "--label", "grade"], "pass --task"),
         (["fit", "clean.csv", "--target", "a", *VOTE, "-o", "m"], "--target does not work"),
+        (["compare", "clean.csv", *COLUMNS, "--hold-out", "future"], "'future' needs --time,"),
         (["fit", "clean.csv", "-o", "m"], "--label"),
     ],
 )

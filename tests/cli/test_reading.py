@@ -8,7 +8,6 @@ import re
 import threading
 import zipfile
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -17,10 +16,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
-from mtml._cli import delimited, row_widths, sources
 from mtml._cli.arguments import make_parser
-from mtml._cli.spelling import Notation
 from mtml._cli.training import read_training
+from mtml._columns.schema import Schema
+from mtml._columns.table import read_table
+from mtml._files import delimited, formats, sources
+from mtml._files.header import Request
+from mtml._files.spelling import Notation
 
 from .tables import COLUMNS, CSV, MIXED, TABLE, VOTE, X, Y
 
@@ -29,8 +31,12 @@ COMMAS = MIXED.to_csv(index=False, sep=";", decimal=",")
 
 
 def read(*arguments):
+    """The cells that a predictor would make of the files, with the labels and tasks."""
     rows = read_training(make_parser().parse_args(["fit", *arguments, *COLUMNS, "-o", "m"]))
-    return rows.X.assign(grade=rows.y, site=rows.task)
+    table = read_table(rows.X, "X")
+    schema = Schema.of([table], rows.kinds)
+    cells = pd.DataFrame(schema.cells(table, "X", "a test"), columns=schema.cell_names)
+    return cells.assign(grade=rows.y, site=rows.task)
 
 
 def save(name, content):
@@ -51,7 +57,7 @@ def test_the_clean_table_has_numbers_gaps_and_categories():
     save("t.csv", TEXT)
     found = read("t.csv")
     assert_frame_equal(found[["a", "b", "smoker"]], MIXED[["a", "b", "smoker"]].astype(float))
-    assert list(found.colour.cat.categories) == ["None", "dark blue", "red"]
+    assert list(found.colour) == list(np.array([2, 1, 0])[Y])  # red, None, dark blue
     assert list(found.grade) == [str(label + 4) for label in Y]
 
 
@@ -64,8 +70,17 @@ VARIANTS = {
     "wide.txt": (TEXT.encode("utf-16"), ["--encoding", "utf-16"]),
     "title.csv": ("Sites, 2024\nsite,all\n\n" + TEXT.replace("True\n", "True\n,,,,\n \n"), []),
     "spaces.csv": (TEXT.replace(",", ", ").replace("grade", "GRADE "), []),
+    "cases.csv": (TEXT.replace("red", "Red", 1), []),
     "fullwidth.csv": (TEXT.replace("oslo", "ｏｓｌｏ", 1).replace("-", "−"), []),
     "trailing.csv": (TEXT.replace("\n", ",\n"), []),
+    "uneven.csv": (TEXT.replace("True\n", "True,,\n").rstrip(), []),
+    "quoted.csv": (MIXED.to_csv(index=False, quoting=csv.QUOTE_ALL).replace('","', '", "'), []),
+    "aligned.txt": (
+        MIXED.to_csv(index=False, sep="|", na_rep="NA", quoting=csv.QUOTE_NONNUMERIC).replace(
+            "|", "   "
+        ),
+        ["--sep", " "],
+    ),
     "marks.csv": (TEXT.replace("\n,", "\n?,", 2).replace("\n,", "\nNA,"), []),
     "truths.csv": (TEXT.replace("True", "TRUE", 3).replace("False", "false ", 2), []),
     "commas.csv": (COMMAS, ["--decimal", ","]),
@@ -78,6 +93,14 @@ VARIANTS = {
         for suffix in ("gz", "bz2", "xz", "zip")
     },
     "t.parquet": (MIXED.to_parquet, []),
+    "delta.parquet": (
+        lambda name: MIXED.to_parquet(
+            name,
+            use_dictionary=False,
+            column_encoding={"site": "DELTA_BYTE_ARRAY", "colour": "DELTA_LENGTH_BYTE_ARRAY"},
+        ),
+        [],
+    ),
     "nullable.parquet": (MIXED.convert_dtypes().to_parquet, []),
     "t.xlsx": (workbook, []),
     "two.xlsx": (lambda name: workbook(name, "ab"), ["--sheet", "b"]),
@@ -85,9 +108,9 @@ VARIANTS = {
 
 
 @pytest.mark.parametrize("name", VARIANTS)
-@pytest.mark.parametrize("parallel_cells", [0, 10**6])
-def test_tables_as_people_save_them_give_the_clean_result(name, parallel_cells, monkeypatch):
-    monkeypatch.setattr(delimited, "PARALLEL_CELLS", parallel_cells)
+@pytest.mark.parametrize("block_bytes", [200, 10**6])
+def test_tables_as_people_save_them_give_the_clean_result(name, block_bytes, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", block_bytes)
     content, options = VARIANTS[name]
     save(name, content)
     save("plain.csv", TEXT)
@@ -109,6 +132,26 @@ def test_a_parquet_folder_keeps_its_keys_as_typed():
     )
     Path("parts/_SUCCESS").touch()
     assert read("parts").site.value_counts().to_dict() == {"01": 15, "b/ø": 15}
+
+
+def test_parquet_parts_are_read_in_counting_order_and_may_be_empty():
+    Path("parts").mkdir()
+    TABLE[:0].astype(object).to_parquet("parts/part.0.parquet", index=False)
+    for at in range(15):
+        TABLE[2 * at : 2 * at + 2].to_parquet(f"parts/part.{at + 1}.parquet", index=False)
+    assert_frame_equal(read("parts"), read("clean.csv"))
+
+
+def test_a_parquet_category_may_be_called_na():
+    TABLE.assign(region=pd.Categorical.from_codes(Y - 1, ["EU", "NA"])).to_parquet("t.parquet")
+    assert list(read("t.parquet").region.fillna(-1)) == list(Y - 1)
+
+
+def test_text_is_left_as_typed_and_long_ids_are_not_rounded():
+    for word in ["2020-01-02", "10:30", "true", "0x1F", str(2**60 + 1)]:
+        save("t.csv", "a,b\n" + "1,\n" * 300 + f"2,{word}\n")
+        table = formats.read_table(Path("t.csv"), Request())
+        assert (table.values("a").iloc[-1], table.values("b").iloc[-1]) == (2.0, word)
 
 
 def test_a_pipe_is_read_whole():
@@ -141,6 +184,20 @@ def test_a_row_index_is_left_out_with_a_note(name):
     assert_frame_equal(found, read("clean.csv"))
 
 
+def test_files_that_each_count_their_rows():
+    for name in "ab":
+        TABLE.assign(nr=TABLE.index + 1).to_csv(f"{name}.csv", index=False)
+    with pytest.warns(UserWarning, match="'nr' is left out"):
+        assert "nr" not in read("a.csv", "b.csv")
+
+
+@pytest.mark.parametrize("row", ["1,2,3,,oslo", "1,2,3,NA,oslo", "1,ca. 2,3,N/A,"])
+def test_rows_with_no_label_are_left_out_and_counted(row):
+    save("t.csv", CSV.replace("\n", f"\n{row}\n,,,,\n", 2))
+    with pytest.warns(UserWarning, match="2 of 32 rows have no label"):
+        assert_frame_equal(read("t.csv"), read("clean.csv"))
+
+
 def test_a_feature_may_be_called_index_or_count_the_rows():
     TABLE.assign(index=Y * 3, dose=TABLE.index).to_csv("t.csv", index=False)
     assert {"index", "dose"} < set(read("t.csv", "--feature", "dose"))
@@ -157,10 +214,10 @@ def test_ids_stay_as_typed(pair, suffix):
 
 
 def test_codes_are_categories_on_request_and_alike_in_every_file():
-    TABLE.assign(ward=Y).to_csv("a.csv", index=False)
-    TABLE.assign(ward=np.where(Y > 0, Y, np.nan)).to_csv("b.csv", index=False)
+    TABLE.assign(ward=Y + 7).to_csv("a.csv", index=False)
+    TABLE.assign(ward=np.where(Y > 0, Y + 7, np.nan)).to_csv("b.csv", index=False)
     found = read("a.csv", "b.csv", "--categorical", "Ward").ward
-    assert (list(found.cat.categories), found.isna().sum()) == (["0", "1", "2"], np.sum(Y == 0))
+    assert list(found.fillna(-1)) == [*Y, *np.where(Y > 0, Y, -1)]
 
 
 def test_a_column_that_one_file_lacks_is_gaps_there():
@@ -172,16 +229,19 @@ def test_a_column_that_one_file_lacks_is_gaps_there():
 @given(st.floats(-1e12, 1e12), st.sampled_from([(".", ","), (",", "."), (",", " "), (".", "'")]))
 def test_a_number_is_read_in_the_notation_it_was_written_in(value, marks):
     text = f"{value:,.3f}".translate(dict(zip(b".,", marks, strict=True)))
-    assert Notation(*marks).number(text) == float(f"{value:.3f}")
+    assert Notation(*marks).rewritten(text) == f"{value:.3f}"
 
 
-@given(st.lists(st.lists(st.text('a,"\n', max_size=4), min_size=1, max_size=4), max_size=5))
-def test_separators_are_counted_outside_quotes_across_chunks(rows):
-    text = io.StringIO()
-    csv.writer(text).writerows(rows)
-    with mock.patch.object(row_widths, "CACHED_BYTES", 5):
-        found = row_widths.count_separators(io.BytesIO(text.getvalue().encode()), ",")
-    assert found == sum(len(row) - 1 for row in rows)
+@given(st.lists(st.tuples(*[st.text('a,"\n', max_size=4)] * 2), min_size=1, max_size=5))
+def test_each_row_knows_its_line_though_cells_span_lines(rows):
+    text, lines = io.StringIO("title\nx,y\n"), []
+    text.seek(0, io.SEEK_END)
+    for row in rows:
+        lines.append(text.getvalue().count("\n") + 1)
+        csv.writer(text, lineterminator="\n").writerow(row)
+    table = delimited.read_delimited(Path("t"), text.getvalue().encode(), Request(["x", "y"]))
+    assert list(zip(*table.cells.to_pydict().values(), strict=True)) == rows
+    assert list(table.lines) == lines
 
 
 def bomb(name):
@@ -193,23 +253,31 @@ REFUSED = [
     ("t.csv", CSV.replace(",", ";").replace(".", ","), [], "line 2: column 'a' holds .* --decimal"),
     ("t.csv", "a;b;grade;site\n1.200;3,5;4;oslo\n", ["--drop", "b"], "unclear. Pass --decimal"),
     ("t.csv", "a;b;grade;site\n1.200;3,5;4;oslo\n", ["--decimal", ","], "'1.200'.*--thousands"),
-    ("t.csv", CSV + "1,,3,4,oslo\n", VOTE, "line 32: column 'b' holds nothing.*no gaps"),
+    ("t.csv", CSV + "1,,3,4,oslo\n", VOTE, "line 32: column 'b' holds nothing.*no missing"),
     ("t.csv", CSV + "1,ca. 2,3,4,oslo\n", [], "line 32: .*'ca. 2'.*--categorical"),
-    ("t.csv", CSV + "1,inf,3,4,oslo\n", [], "line 32: .*infinite"),
+    ("t.csv", CSV + "1,inf,3,4,oslo\n", [], "line 32: .*infinit"),
     ("t.csv", CSV + "1,2,3,4,oslo,9\n", [], "line 32 has a value in column 6"),
     ("t.csv", TEXT + '1,3,4,oslo,"red",True\n', [], "line 32 has 6 of the header's 7"),
-    ("t.csv", CSV + "1,2,3,,oslo\n", [], "column 'grade' holds nothing"),
-    ("t.csv", CSV + "1,2,3,NA,oslo\n", [], "'NA', which means missing"),
+    ("t.csv", CSV + "1,2,3,4,\n", [], "line 32: column 'site' holds nothing"),
+    ("t.csv", CSV + '1,2,3,4,"oslo\n1,2,3,4,oslo\n', [], "line 32 opens a quote"),
+    ("t.csv", CSV + '1,2,3,4,"oslo\n1,2,3,4,"oslo"\n', [], "line 32 opens a quote"),
+    ("t.csv", CSV + '1,2,3,4,"oslo', [], "line 32 opens a quote"),
+    (
+        "t.csv",
+        CSV + "\nx,2,3,4,bø\n1,y,3,4,bø\n",
+        ["clean.csv"],
+        "t.csv, line 33: column 'a'.*t.csv, line 34: column 'b'",
+    ),
+    ("t.csv", CSV, ["--column", "a=colour"], "t.csv: column 'a' .*no kind"),
     ("t.csv", CSV + "1,2,3,4,Oslo\n", [], "another way"),
     ("t.csv", CSV.replace("oslo", "Oslo"), ["clean.csv"], "clean.csv, line 2: .*another way"),
-    ("t.csv", TEXT.replace("red", "Red", 1), [], "another way.*--categorical"),
     ("t.csv", CSV + "1,2,3,4,Total\n", [], "line 32 looks like a row of totals"),
     ("t.csv", TEXT + f"1,{MIXED.b.sum():.2f},3,4,oslo,red,\n", [], "row of totals"),
     ("t.csv", CSV + "1,2\x005,3,4,oslo\n", [], "line 32 has a NUL"),
     ("t.csv", CSV.replace("grade", "mark"), [], "no column 'grade'"),
     ("t.csv", CSV.replace("a,b", "a,A"), [], "two columns named 'a'"),
     ("t.csv", TABLE.assign(grade=X[:, 0]).to_csv(index=False), [], "use --target"),
-    ("t.csv", TABLE.assign(b=[f"p{i}" for i in range(30)]).to_csv(index=False), [], "ids.*--drop"),
+    ("t.csv", TABLE.assign(b="p").to_csv(index=False), VOTE, "'p', which is not a number"),
     ("t.csv", CSV.replace("a,b,c c", "d,e,f"), ["clean.csv"], "HMTML"),
     ("t.csv", CSV.encode("cp1252"), [], "--encoding: usually cp1252.*utf-16"),
     ("t.csv", "", [], "no header"),
@@ -221,6 +289,7 @@ REFUSED = [
     ("t.csv.gz", gzip.compress(b"0" * 2_000_000), [], "over the limit"),
     *[(f"t.{suffix}", bomb, [], "over the limit") for suffix in ("zip", "npz", "xlsx")],
     ("t.parquet", pd.DataFrame({"a": np.zeros(10**6)}).to_parquet, [], "over the limit"),
+    ("t.parquet", TABLE.assign(note="x" * 50_000).to_parquet, [], "over the limit"),
 ]
 
 

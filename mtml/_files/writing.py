@@ -15,6 +15,7 @@ from .spelling import NUMBER
 
 SHEET_SHAPE = (1_048_575, 16_384)  # below the header
 CELL_LENGTH = 32_767
+CELL_INTEGERS = 10**15  # a sheet keeps 15 digits
 
 
 def _inert(value: Any) -> Any:
@@ -63,7 +64,8 @@ def _write_workbook(frame: Any, file: IO[bytes]) -> None:
     sheet = book.create_sheet()
 
     def cell(value: Any) -> Any:
-        if value is None or isinstance(value, int | float):
+        is_short = isinstance(value, int) and abs(value) < CELL_INTEGERS
+        if value is None or is_short or isinstance(value, float):
             return value
         made = WriteOnlyCell(sheet, str(value))
         made.data_type = "s"  # or "=1+1" would be a formula
@@ -105,8 +107,8 @@ def _writer(path: Path) -> Callable[[Any, IO[bytes]], Any]:
 def check_output(output: Path | None, inputs: list[Path], is_table: bool = True) -> None:
     if output is None:
         return
-    if check_target(output) in [path.resolve() for path in inputs]:
-        raise ValueError(f"{output} is also an input. Write to another file.")
+    if any(map(check_target(output).is_relative_to, map(Path.resolve, inputs))):
+        raise ValueError(f"{output} is also an input, or inside one. Write to another file.")
     if is_table:
         _writer(output)
 

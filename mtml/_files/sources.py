@@ -1,4 +1,4 @@
-"""The bytes of an input: opened once, unpacked, and within the limit of size."""
+"""The bytes of an input: read once, unpacked, and within the limit of size."""
 
 import bz2
 import gzip
@@ -6,8 +6,7 @@ import io
 import lzma
 import sys
 import zipfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,11 +20,8 @@ CHUNK = 1 << 24
 
 def _only_member(file: IO[bytes]) -> IO[bytes]:
     archive = zipfile.ZipFile(file)
-    members = [
-        own
-        for own in archive.infolist()
-        if not own.is_dir() and not own.filename.startswith("__MACOSX/")
-    ]
+    files = [member for member in archive.infolist() if not member.is_dir()]
+    members = [member for member in files if not member.filename.startswith("__MACOSX/")]
     if len(members) != 1:
         raise ValueError(f"it holds {len(members)} files. Unpack it, and name the ones to read.")
     return archive.open(members[0])
@@ -53,32 +49,27 @@ def check_size(n_bytes: float) -> None:
         )
 
 
-def check_archive(file: IO[bytes]) -> None:
+def checked_archive(data: bytes) -> IO[bytes]:
     """`zipfile` never reads past the sizes that an archive declares."""
-    if not zipfile.is_zipfile(file):
+    if not zipfile.is_zipfile(io.BytesIO(data)):
         raise ValueError("it is empty, cut short, or not what its suffix says. Save it again.")
-    with zipfile.ZipFile(file) as archive:
-        check_size(sum(own.file_size for own in archive.infolist()))
-    file.seek(0)
+    check_size(sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist()))
+    return io.BytesIO(data)
 
 
-@contextmanager
-def opened(path: Path) -> Iterator[IO[bytes]]:
-    """A file that can be read again from its start, even if ``path`` is a pipe."""
-    with nullcontext(sys.stdin.buffer) if path == STDIN else path.open("rb") as given:
-        if path != STDIN and path.is_file():
-            check_size(path.stat().st_size)
-            file = given
-        else:
-            file = _in_memory(given)
-        unpack = UNPACKERS.get(path.suffix.lower())
-        yield _in_memory(unpack(file)) if unpack else file
+def read_bytes(path: Path) -> bytes:
+    if path == STDIN:
+        return _drained(sys.stdin.buffer)
+    with path.open("rb") as file:
+        check_size(path.stat().st_size)
+        data = file.read() if path.is_file() else _drained(file)
+    unpack = UNPACKERS.get(path.suffix.lower())
+    return _drained(unpack(io.BytesIO(data))) if unpack else data
 
 
-def _in_memory(stream: IO[bytes]) -> IO[bytes]:
+def _drained(stream: IO[bytes]) -> bytes:
     held = io.BytesIO()
     while chunk := stream.read(CHUNK):
         check_size(held.tell() + len(chunk))
         held.write(chunk)
-    held.seek(0)
-    return held
+    return held.getvalue()

@@ -1,0 +1,1 @@
+"""Reading and writing tables, with the line that each row came from."""

@@ -1,0 +1,118 @@
+"""Several tables, one below another. A column is read over all of them at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._columns.spelling import as_number
+from .._text import listed
+from .._types import Array
+from .._warnings import warn
+from .spelling import GAPS, NUMBER, column_key, label_key, usual_spelling
+from .table import Table
+
+MISSING_IDS = {"", "N/A", "#N/A", "NaN", "nan", "NULL"}
+NUMBER_REMEDY = "Fix the cell, or say how numbers are written with --decimal and --thousands."
+
+
+@dataclass(frozen=True)
+class Stack:
+    tables: Sequence[Table]
+
+    def place(self, row: int | None, name: str) -> str:
+        """The file and line of a row. Without one, the files that have the column."""
+        if row is None:
+            return ", ".join(str(table.path) for table in self.tables if name in table)
+        starts = np.cumsum([0, *map(len, self.tables)])
+        at = int(np.searchsorted(starts, row, side="right")) - 1
+        return self.tables[at].place(row - starts[at])
+
+    def only(self, is_kept: Array) -> "Stack":
+        if is_kept.all():
+            return self
+        masks = np.split(is_kept, np.cumsum([len(table) for table in self.tables])[:-1])
+        return Stack(
+            [t.only(mask) for t, mask in zip(self.tables, masks, strict=True) if mask.any()]
+        )
+
+    def refuse(self, name: str, values: Any, is_bad: Array, problem: str) -> None:
+        """Raise at the first cell in the mask, if there is one. Both arrays are (n_rows,)."""
+        if is_bad.any():
+            row = int(is_bad.argmax())
+            value = "nothing" if pd.isna(values[row]) else repr(str(values[row])[:60])
+            raise ValueError(f"{self.place(row, name)}: column {name!r} holds {value}, {problem}")
+
+    def values(self, name: str, as_text: bool = False) -> Any:
+        """A Series of shape (n_rows,). A table that lacks the column has missing values."""
+        parts = [t.values(name, as_text) if name in t else None for t in self.tables]
+        if len(parts) == 1 and parts[0] is not None:
+            return parts[0]
+        is_declared = any(part is not None and part.dtype == "category" for part in parts)
+        arrays = [
+            np.full(len(table), np.nan) if part is None else part.to_numpy()
+            for table, part in zip(self.tables, parts, strict=True)
+        ]
+        if len({array.dtype.kind for array in arrays}) > 1:
+            arrays = [pd.Series(array).to_numpy(object) for array in arrays]
+        return pd.Series(np.concatenate(arrays), dtype="category" if is_declared else None)
+
+    def numbers(self, name: str, no_missing: str = "") -> Array:
+        """Floats of shape (n_rows,), with NaN where missing, unless ``no_missing`` says why not."""
+        values = self.values(name)
+        if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
+            numbers = values.to_numpy(np.float32 if values.dtype == "f" else float)
+        else:
+            codes, distinct = pd.factorize(values)
+            found = [*map(as_number, distinct), np.nan]
+            is_bad = np.array([number is None for number in found])[codes]
+            self.refuse(name, values, is_bad, f"which is not a number. {NUMBER_REMEDY}")
+            numbers = np.array(found)[codes]
+        self.refuse(name, values, np.isinf(numbers), "which is infinite. Fix the cell.")
+        if no_missing:
+            self.refuse(name, values, np.isnan(numbers), f"but {no_missing}")
+        return numbers
+
+    def ids(self, name: str) -> Array:
+        """Labels, tasks or groups as text, the same in every format; None if missing: (n_rows,)."""
+        codes, distinct = pd.factorize(np.concatenate([t.words(name) for t in self.tables]))
+        words = distinct[np.argsort(-np.bincount(codes), kind="stable")].tolist()
+        real = [word for word in words if word not in GAPS]
+        missing = MISSING_IDS | {"NA"} if real and all(map(NUMBER.fullmatch, real)) else MISSING_IDS
+        words = [word for word in words if word not in missing]
+        if doubtful := [word for word in words if word in GAPS]:
+            warn(
+                f"Column {name!r} holds {listed(doubtful)}, which is taken as a name. If it means "
+                "missing, empty those cells."
+            )
+        spelling = usual_spelling(words)
+        first: dict[str, str] = {}
+        for word in spelling.values():
+            if (other := first.setdefault(label_key(word), word)) != word:
+                problem = f"which is also spelled another way, {other!r}. Use one spelling."
+                self.refuse(name, distinct[codes], (distinct == word)[codes], problem)
+        return np.array([spelling.get(word) for word in distinct], dtype=object)[codes]
+
+    def feature_names(self, left_out: list[str]) -> list[str]:
+        """Those of all the tables, each as it is first spelled."""
+        names: dict[str, str] = {}
+        for table in self.tables:
+            for name in table.features or table.cells.column_names:
+                names.setdefault(column_key(name), name)
+        for name in left_out:
+            names.pop(column_key(name), None)
+        return list(names.values())
+
+    def note_lacking(self, names: list[str]) -> None:
+        shared = [name for name in names if all(name in table for table in self.tables)]
+        for table in self.tables:
+            if lacking := [name for name in names if name not in table]:
+                lacks = f"{table.path} lacks the columns {listed(lacking)}"
+                if 2 * len(shared) < len(names):
+                    raise ValueError(
+                        f"{lacks}, and the files share under half of theirs. Name them alike or, "
+                        "for tasks with different features, use mtml.HMTML from Python."
+                    )
+                warn(f"{lacks}, which count as missing there.")
