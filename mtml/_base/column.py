@@ -22,7 +22,7 @@ from .._io import checks
 from .._io.foreign import check_input_width
 from .._io.state import Field, saved
 from .._types import Array, MatrixLike
-from .._validation.ids import group_positions
+from .._validation.ids import exact_array, group_positions
 from .._validation.matrices import Columns, saved_columns
 from .._validation.numbers import read_numbers
 from .steps import (
@@ -128,7 +128,7 @@ class TaskColumn(MetaEstimatorMixin, BaseEstimator):
     def _add(self, add: Callable[..., None], X: Any, y: Any, params: dict[str, Any]) -> Self:
         rest, task = self._split(X)
         y, params = in_order_of(X, y, params)
-        labels = None if y is None else np.asarray(y)
+        labels = None if y is None else exact_array(y)
         if labels is not None and len(labels) != len(task):
             raise ValueError(f"y has {len(labels)} labels, but there are {len(task)} rows.")
         weights = params.get("sample_weight", 1)

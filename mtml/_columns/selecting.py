@@ -10,7 +10,9 @@ from scipy import sparse
 
 from .._text import listed
 from .._types import Array
-from .spelling import find_names
+from .._validation.ids import exact_array
+from .._validation.matrices import Columns
+from .spelling import as_word, find_names
 
 
 def as_frame(X: Any) -> nw.DataFrame[Any] | None:
@@ -31,12 +33,20 @@ def column_names(X: Any) -> list[Any]:
     return [] if (frame := as_frame(X)) is None else list(frame.columns)
 
 
+def columns_of(X: Any, count: int) -> Columns:
+    """A header of 0, 1, 2... only gives positions, and no names."""
+    header = column_names(X)
+    return Columns(
+        count, None if header == list(range(len(header))) else tuple(map(as_word, header))
+    )
+
+
 def has_column(X: Any, name: Any) -> bool:
     return isinstance(name, str) and _position(name, column_names(X)) >= 0
 
 
 def _position(name: str, names: list[Any]) -> int:
-    return find_names([name], [own if isinstance(own, str) else "" for own in names])[0]
+    return find_names([name], list(map(as_word, names)))[0]
 
 
 def split_column(X: Any, column: Any) -> tuple[Any, Array]:
@@ -49,8 +59,7 @@ def split_column(X: Any, column: Any) -> tuple[Any, Array]:
     if sparse.issparse(X):
         X = sparse.csr_array(X)
     elif frame is None:
-        # A list that mixes ids with numbers must not be turned into text.
-        X = np.asarray(X, object if isinstance(X, list) else None)
+        X = exact_array(X)
     width = X.shape[1] if len(X.shape) == 2 else 0
     if isinstance(column, Integral) and -width <= int(column) < width:
         at = int(column) % width

@@ -13,8 +13,8 @@ from .._validation.ids import is_missing
 from .._validation.matrices import Columns, check_container
 from .._validation.memory import check_memory
 from .column import Column
-from .selecting import as_frame
-from .spelling import NUMBER_TYPES, as_word
+from .selecting import as_frame, columns_of
+from .spelling import NUMBER_TYPES
 
 EXACT_INTEGERS = 2**53  # a float would merge larger ones, which may be ids
 
@@ -24,7 +24,7 @@ class Table:
     """Values that are not yet interpreted: that is the work of a `Schema`."""
 
     name: str
-    columns: Columns  # a header of 0, 1, 2... only gives positions, and no names
+    columns: Columns
     rows: Array  # (n_samples,) where each stood in the table that was passed
     numbers: Array  # (n_samples, n_columns) NaN all through a column of objects
     objects: dict[int, Array] = field(default_factory=dict)  # (n_samples,) for each other column
@@ -72,8 +72,7 @@ def _read_frame(frame: nw.DataFrame[Any], name: str) -> Table:
     if 0 in frame.shape:
         raise ValueError(f"{name} has shape {frame.shape}. Pass at least one row and one column.")
     header = list(frame.columns)
-    names = None if header == list(range(len(header))) else tuple(map(as_word, header))
-    columns = Columns(len(header), names)
+    columns = columns_of(frame, len(header))
     numbers = np.full(frame.shape, np.nan)
     is_read = np.zeros(len(header), dtype=bool)
     if frame.implementation.is_pandas():

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._data.dataset import Dataset
-from .._splits.splits import HoldOut, Split, make_splits, strata
+from .._splits.splits import HOLD_OUTS, HoldOut, Split, make_splits, strata
 from .._text import listed
 from .._validation.parameters import check_choice, check_integer
 from .._warnings import warn
@@ -28,7 +28,7 @@ def choose_hold_out(hold_out: Any, cv: Any, searches: bool, groups: Any, time: A
     if hold_out is None:
         return "classes" if searches else "rows" if groups is None else "groups"
     check_choice(
-        "hold_out", hold_out, ("rows", "groups", "tasks", "future", *["classes"] * searches)
+        "hold_out", hold_out, [name for name in HOLD_OUTS if searches or name != "classes"]
     )
     if hold_out == "groups" and groups is None:
         raise ValueError(

@@ -12,7 +12,7 @@ from sklearn.utils.validation import indexable
 from .._adapter.estimator import EmbeddingAdapter
 from .._base.steps import takes_task
 from .._columns.schema import Schema
-from .._columns.selecting import as_frame, column_names, has_column, split_column
+from .._columns.selecting import as_frame, column_names, columns_of, has_column, split_column
 from .._columns.table import read_table
 from .._data.dataset import Dataset
 from .._data.duplicates import with_duplicates_grouped
@@ -97,7 +97,7 @@ def without_ids(data: Dataset, schema: Schema) -> Dataset:
         X = block.X
         for at in unused:
             X = _without(X, names[at]) if names else split_column(X, at)[0]
-        blocks.append(replace(block, X=X, columns=_as_it_came(X, "X")[1]))
+        blocks.append(replace(block, X=X, columns=columns_of(X, X.shape[1])))
     return replace(data, blocks=blocks)
 
 
@@ -159,10 +159,7 @@ def _as_it_came(X: Any, name: str) -> tuple[Any, Columns]:
         array = np.asarray(X)
         X = array if array.dtype.kind in "biuf" else np.asarray(X, dtype=object)
     X = X if as_frame(X) is not None else indexable(X)[0]
-    names = tuple(column_names(X))
-    is_named = names and names != tuple(range(len(names)))
-    width = X.shape[1] if len(X.shape) > 1 else 1
-    return X, Columns(width, tuple(map(str, names)) if is_named else None)
+    return X, columns_of(X, X.shape[1] if len(X.shape) > 1 else 1)
 
 
 def _column(X: Any, name: str, argument: str) -> Any:

@@ -99,20 +99,11 @@ def read_supervision(
     return result
 
 
-def read_values(data: Dataset, y: Any) -> Array:
-    """The checked number of each row, of shape (n_samples,)."""
-    supervision = read_supervision(data, SideInformation(y), "numbers")
-    if any(part.values is None for part in supervision):
-        raise missing_target("number")
-    return data.in_row_order([part.values for part in supervision])
-
-
 def _split_by_task(data: Dataset, whole: Supervision) -> list[Supervision]:
-    codes = data.task
     local = data.in_row_order([np.arange(len(rows)) for rows in data.positions])
     parts = []
     for tuples in (whole.similar, whole.dissimilar, whole.triplets):
-        owners = codes[tuples]
+        owners = data.task[tuples]
         for at in np.flatnonzero((owners != owners[:, :1]).any(axis=1))[:1]:
             raise ValueError(
                 f"Rows {tuples[at].tolist()} are paired, but belong to different tasks. "

@@ -10,8 +10,8 @@ from .._data.dataset import Dataset
 from .._data.distinct import OUTLIER, Selection
 from .._data.labelled import warn_if_labels_are_thin
 from .._data.outliers import warn_of_outliers
-from .._data.supervision import SideInformation, Supervision, read_supervision
-from .._data.unlabelled import read_training_weights
+from .._data.supervision import SideInformation, Supervision
+from .._data.unlabelled import read_supervision_and_weights
 from .._data.weights import TaskWeights, read_task_weights
 from .._types import Array
 from ..losses._protocol import LossInputs, describe_task
@@ -59,15 +59,14 @@ def read_training_tasks(
 
     Given an ``inspector``, duplicates are merged and outliers left out.
     """
-    supervision = read_supervision(data, given, loss.target)
+    supervision, weights = read_supervision_and_weights(data, given, loss.target)
     if not loss.takes_tuples and any(part.has_tuples for part in supervision):
         raise ValueError(
             "This loss learns from labels only. For pairs or triplets, use "
             "loss='contrastive' or loss='triplet'."
         )
-    weights = _row_weights(data, read_training_weights(data, given, supervision), loss)
     selections = []
-    for part in data.by_task([weights]):
+    for part in data.by_task([_row_weights(weights, loss)]):
         rows = np.flatnonzero(part)
         selections.append(Selection(rows, part[rows]))
     if inspector is None:
@@ -148,9 +147,7 @@ def _with_mean_values(
     return replace(supervision, values=values)
 
 
-def _row_weights(data: Dataset, weights: Array | None, loss: LossInputs) -> Array:
-    if weights is None:
-        return np.ones(data.n_samples)
+def _row_weights(weights: Array, loss: LossInputs) -> Array:
     if not loss.takes_weights and np.ptp(weights[weights > 0]) > 0:
         raise ValueError(
             "This loss cannot weight rows, so sample_weight may only drop them, with zeros. To "

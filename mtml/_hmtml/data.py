@@ -8,8 +8,8 @@ import numpy as np
 
 from .._data.aligned import read_aligned
 from .._data.reading import read_training_rows
-from .._data.supervision import SideInformation, Supervision, read_supervision
-from .._data.unlabelled import read_training_weights
+from .._data.supervision import SideInformation, Supervision
+from .._data.unlabelled import read_supervision_and_weights
 from .._linalg.matrices import row_hashes
 from .._text import listed
 from .._types import Array, Matrix
@@ -62,11 +62,9 @@ def read_views(
     origins = {}
     if X is not None:
         data = read_training_rows(X, task)
-        supervision = read_supervision(data, side)
+        supervision, weights = read_supervision_and_weights(data, side)
         if data.ids == [None] and unlabeled is not None:
             raise ValueError("With unlabeled=, name the tasks: pass X as a dict, or pass task=.")
-        weights = read_training_weights(data, side, supervision)
-        weights = np.ones(data.n_samples) if weights is None else weights
         for i, (t, rows) in enumerate(zip(data.ids, data.positions, strict=True)):
             if len(kept := np.flatnonzero(weights[rows])):
                 columns[t] = data.columns[i]

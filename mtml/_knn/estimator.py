@@ -12,7 +12,8 @@ from .._base.steps import add_task_to_steps, routes_task, steps_of
 from .._data.dataset import Dataset, joined_ids
 from .._data.labelled import accuracy
 from .._data.reading import one_id, read_training_rows, split_task
-from .._data.unlabelled import read_row_weights
+from .._data.unlabelled import fill_gaps, unlabelled_rows
+from .._data.weights import read_sample_weight
 from .._io import checks
 from .._io.foreign import output_width
 from .._io.state import Field, migrates, saved
@@ -42,21 +43,29 @@ class Voters(NamedTuple):
     """Checked rows, to keep for the vote."""
 
     given: Dataset  # all that were passed
-    labels: Array  # (n_given,)
-    weights: Array | None  # (n_given,) with zeros for the rows that do not vote
+    labels: Array  # (n_given,) with another row's in each gap
+    is_gap: Array  # (n_given,)
+    is_kept: Array  # (n_given,) whether the row votes
+    weights: Array | None  # (n_given,) with zeros for the others
 
     @classmethod
     def read(cls, data: Dataset, y: Any, weights: Any, classes: Array | None = None) -> "Voters":
-        return cls(data, data.labels(y), read_row_weights(data, y, weights, classes))
-
-    @property
-    def is_kept(self) -> Array:
-        return np.ones(len(self.labels), dtype=bool) if self.weights is None else self.weights > 0
+        y, is_gap = fill_gaps(data, y)
+        labels = data.labels(y)
+        given = read_sample_weight(data, weights)
+        weights = np.ones(data.n_samples) if given is None else given
+        is_left_out = unlabelled_rows(data, y, is_gap, weights > 0, classes)
+        weights = np.where(is_left_out, 0, weights)
+        is_weighted = given is not None or is_left_out.any()
+        return cls(data, labels, is_gap, weights > 0, weights if is_weighted else None)
 
     def arguments(self, metric: Any, X: Any, task: Any, params: dict[str, Any]) -> dict[str, Any]:
         """For the metric's ``fit`` or ``add_task``. Its first steps may drop the index of X."""
         task = by_index(task, index_of(X), "task")
-        given = {"X": X, "y": self.given.shaped(self.labels), "task": task, **params}
+        y = self.labels
+        if self.is_gap.any():  # a step that ignores weights must not learn the borrowed labels
+            y = np.where(self.is_gap, np.nan, y if y.dtype.kind in "biuf" else y.astype(object))
+        given = {"X": X, "y": self.given.shaped(y), "task": task, **params}
         return metric_arguments(metric, self.given, self.weights, given)
 
 
@@ -158,11 +167,8 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
         metric = unfitted_metric(self.metric, data, metric_params)
         if metric is not None:
             metric = fit_metric(metric, **rows.arguments(metric, X, task, metric_params))
-        galleries = (
-            []
-            if pool is not None
-            else [Z.copy() for Z in _embedded(metric, voters, voters.columns)]
-        )
+        embedded = _embedded(metric, voters, voters.columns) if pool is None else ()
+        galleries = [Z.copy() for Z in embedded]
         self.metric_ = metric
         self.classes_, self._labels = encode(rows.labels[is_kept])
         self._pool = pool
@@ -338,9 +344,8 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
         task's own matrix or, with pooled neighbours, of all matrices in the order of ``tasks_``.
         X is (n_queries, n_features), and both results are (n_queries, n_neighbors).
         """
-        k = check_integer(
-            "n_neighbors", self.n_neighbors if n_neighbors is None else n_neighbors, 1
-        )
+        k = self.n_neighbors if n_neighbors is None else n_neighbors
+        k = check_integer("n_neighbors", k, 1)
         rows, found = self._search(X, task, k)
         for id_, nearest in zip(rows.ids, found, strict=True):
             if (n_found := nearest.voters.shape[1]) < k:
@@ -396,8 +401,8 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
     ) -> float:
         """Accuracy over all rows."""
         rows, tally = self._vote(X, task)
-        _, labels, weights = Voters.read(rows, y, sample_weight, self.classes_)
-        return accuracy(self.classes_[tally.winners()], labels, weights)
+        truth = Voters.read(rows, y, sample_weight, self.classes_)
+        return accuracy(self.classes_[tally.winners()], truth.labels, truth.weights)
 
 
 @migrates("mtml.MultiTaskKNN")

@@ -42,13 +42,11 @@ def metric_arguments(
 
     ``weights`` is (n_samples,). A metric that takes none gets each row that many times.
     """
-    arguments = dict(arguments)
     if weights is None:
         return arguments
     learner = next(filter(takes_task, steps_of(metric)), metric)
     if has_fit_parameter(learner, "sample_weight"):
-        by_task = dict(zip(data.ids, data.by_task([weights]), strict=True))
-        return arguments | {"sample_weight": by_task if data.keyed else weights}
+        return arguments | {"sample_weight": data.shaped(weights)}
     counts = _counts(metric, data, weights, arguments)
     if data.keyed:
         rows = {

@@ -24,10 +24,14 @@ def id_array(ids: Sequence[Any]) -> Array:
     return array if array.tolist() == plain else np.array(plain, dtype=object)
 
 
+def exact_array(values: Any) -> Array:
+    """NumPy alone would turn a mixed list into text, and hide a missing value as "nan"."""
+    return np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+
+
 def read_ids(values: Any, name: str, n_samples: int) -> Array:
-    """One id for each of ``n_rows`` rows, none missing. The result has shape (n_samples,)."""
-    # NumPy would turn a mixed list into text, and hide a missing value as "nan".
-    array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+    """One id for each of ``n_samples`` rows, none missing. The result has shape (n_samples,)."""
+    array = exact_array(values)
     if sparse.issparse(values) or (array.ndim == 2 and array.shape[1] > 1):
         raise ValueError(
             f"{name} should be a 1d array with one value for each row, but it has several "
@@ -161,7 +165,9 @@ def group_positions(codes: Array, n_groups: int) -> list[Array]:
 
 def is_missing(values: Array) -> Array:
     """A mask of None, NaN, NaT, pandas' NA and blank text. Both are (n_samples,)."""
-    if values.dtype.kind not in "OTU":
+    if values.dtype.kind == "U":
+        return np.strings.strip(values) == ""
+    if values.dtype.kind not in "OT":
         return values != values
 
     def is_one(value: object) -> bool:

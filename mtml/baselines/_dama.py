@@ -15,7 +15,6 @@ from .._search.neighbors import nearest_in_groups
 from .._text import listed
 from .._threads import serial_blas
 from .._types import AlignedRows, Array, TaskIds, TaskMatrices, TaskValues
-from .._validation.ids import encode
 from .._validation.memory import check_memory
 from .._validation.parameters import check_choice, check_integer, check_number, read_rank
 from ._dense import class_means, read_dense
@@ -105,7 +104,7 @@ class DAMA(StoredMaps):
         groups = read_aligned(unlabeled, columns)
         if len(columns) > len(tasks):
             raise ValueError(f"DAMA needs labels for task {listed(list(columns)[len(tasks) :])}.")
-        labels = encode(np.asarray(data.y))[1][np.concatenate(data.positions)]
+        labels = np.asarray(data.y)[np.concatenate(data.positions)]
         widths = [t.X.shape[1] for t in tasks]
         rank = read_rank(self.n_components, sum(widths), labels.max())
         check_memory(

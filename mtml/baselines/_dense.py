@@ -1,6 +1,6 @@
 """Reading labelled tasks as small dense matrices."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from .._data.labelled import warn_if_labels_are_thin
 from .._data.outliers import warn_of_outliers
 from .._data.reading import read_training_rows
 from .._data.supervision import SideInformation, read_supervision
-from .._data.unlabelled import labelled_rows
+from .._data.targets import read_targets
 from .._linalg.matrices import dense
 from .._types import Array
 from .._validation.memory import check_memory
@@ -28,8 +28,8 @@ class DenseTask:
 
 def read_dense(X: Any, y: Any, task: Any, fallback: str) -> tuple[Dataset, list[DenseTask]]:
     """``fallback`` names the metric of a task that has nothing to teach."""
-    data, labels = labelled_rows(read_training_rows(X, task), y)
-    supervision = read_supervision(data, SideInformation(data.shaped(labels)))
+    data = read_targets(read_training_rows(X, task), y, are_numbers=False)
+    supervision = read_supervision(data, SideInformation(data.shaped(np.asarray(data.y))))
     warn_if_labels_are_thin(
         data.ids, supervision, [i for i, t in enumerate(supervision) if t.has_targets], fallback
     )
@@ -50,7 +50,7 @@ def read_dense(X: Any, y: Any, task: Any, fallback: str) -> tuple[Dataset, list[
         rows = dense(data.matrix(i))
         mean = rows.mean(axis=0)
         tasks.append(DenseTask(rows - mean, mean, np.asarray(given.labels), given.has_targets))
-    return replace(data, y=labels), tasks
+    return data, tasks
 
 
 def class_means(X: Array, labels: Array) -> Array:

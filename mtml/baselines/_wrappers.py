@@ -13,8 +13,8 @@ from .._base.transformer import TaskTransformer
 from .._data.dataset import Dataset
 from .._data.outliers import counting_rows
 from .._data.reading import read_training_rows
-from .._data.supervision import has_targets, read_values
-from .._data.unlabelled import labelled_rows
+from .._data.supervision import has_targets
+from .._data.targets import read_targets
 from .._io import checks
 from .._io.checkpoint import KeptPath, discard
 from .._io.foreign import check_input_width, output_width
@@ -55,8 +55,8 @@ class _Wrapper(TaskTransformer):
 
     def _read_training(self, X: Any, y: Any, task: Any) -> tuple[Dataset, Array]:
         """The rows, and the label or, if the estimator's loss is for numbers, number of each."""
-        data = read_training_rows(X, task)
-        return (data, read_values(data, y)) if self._takes_numbers else labelled_rows(data, y)
+        data = read_targets(read_training_rows(X, task), y, self._takes_numbers)
+        return data, np.asarray(data.y if data.classes is None else data.classes[data.y])
 
     def _teaches(self, y: Array) -> bool:
         if self._takes_numbers:

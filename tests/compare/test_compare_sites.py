@@ -189,3 +189,10 @@ def test_many_small_sites_are_not_each_given_a_predictor():
 def test_what_cannot_be_held_out_or_scored_is_refused(options, message):
     with pytest.raises(ValueError, match=message):
         mtml.compare(TABLE, Y, task="site", **options)
+
+
+def test_an_id_is_left_out_under_a_header_that_is_a_number():
+    table = pd.DataFrame({450: X[:, 0], 500: X[:, 1], 550: Y})
+    found = mtml.compare(table, Y, task=SITE, estimator=Ridge(), columns={550: "id"}, cv=2)
+    expected = mtml.compare(X, Y, task=SITE, estimator=Ridge(), cv=2)
+    assert_allclose(found.scores["shared"], expected.scores["shared"])

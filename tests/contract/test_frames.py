@@ -11,6 +11,7 @@ import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.model_selection import GroupKFold, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -220,11 +221,21 @@ def test_pandas_output_for_every_transformer_changes_no_answer(model):
     "model",
     [*map(MODELS.get, ["metric", "adapter", "HMTML", "PerTask", "vote"]), mtml.baselines.DAMA()],
 )
-@pytest.mark.parametrize("kind", [int, str])
-def test_minus_one_among_classes_from_zero_is_no_label(model, kind):
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda y: y,
+        lambda y: y.astype(str),
+        lambda y: np.where(y < 0, np.nan, y),
+        lambda y: [np.nan if label < 0 else "abc"[label] for label in y],
+        lambda y: pd.Series(y, dtype="Int64").replace(-1, pd.NA)[::-1],
+    ],
+    ids=["-1", "-1 as text", "NaN", "NaN among words", "NA by index"],
+)
+def test_rows_with_no_label_are_left_out_and_counted(model, spell):
     has_label = np.arange(48) % 4 > 0
     with pytest.warns(UserWarning, match="no label") as caught:
-        found = fit(model, y=np.where(has_label, Y, -1).astype(kind))
+        found = fit(model, y=spell(np.where(has_label, Y, -1)))
     assert any("12 of 48 rows" in str(warning.message) for warning in caught)
     expected = fit(model, FRAME[has_label], Y[has_label], TASK[has_label])
     assert_allclose(answer(found), answer(expected), atol=1e-9)
@@ -237,6 +248,30 @@ def test_minus_one_is_no_label_in_later_rows_and_may_not_be_paired():
     assert vote.kneighbors(FRAME[1:2] + 9, 1, False, task=0) == 49
     with pytest.raises(ValueError, match="name rows whose y is -1"):
         fit(MODELS["adapter"], y=np.where(np.arange(48) % 4, Y, -1), pairs=PAIRS, pair_labels=SIGNS)
+
+
+@pytest.mark.parametrize("model", [mtml.SharedSubspace(loss="mlkr", max_iter=5), MODELS["vote"]])
+def test_a_task_of_a_dict_may_have_no_label_at_all(model):
+    tables = by_task(X, TASK)
+    labels = {0: Y[TASK == 0], 1: [None] * 24}
+    with pytest.warns(UserWarning, match="no label|shared metric") as caught:
+        found = clone(model).fit(tables, labels)
+    assert any("24 of 48 rows" in str(warning.message) for warning in caught)
+    expected = clone(model).fit({0: tables[0]}, {0: labels[0]})
+    assert_allclose(answer(found, X, 0), answer(expected, X, 0), atol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore:.*no label")
+def test_no_step_learns_a_label_that_was_not_given():
+    y = np.where(np.arange(48) % 4, Y, np.nan)
+    vote = mtml.MultiTaskKNN(LinearDiscriminantAnalysis()).fit(X, y)
+    expected = LinearDiscriminantAnalysis().fit(X[y == y], Y[y == y])
+    assert_allclose(vote.metric_.means_, expected.means_)
+    assert vote.score(X, y) == vote.score(X[y == y], Y[y == y])
+    with pytest.raises(ValueError, match="y contains NaN"):
+        fit(mtml.MultiTaskKNN(make_pipeline(LinearDiscriminantAnalysis(), METRIC)), y=y)
+    column = mtml.TaskColumn(mtml.MultiTaskKNN(), 0).fit([[0, 1], [0, 2]], ["a", "b"])
+    assert column.add_rows([[0, 3], [0, 4]], ["c", np.nan]).classes_.tolist() == ["a", "b", "c"]
 
 
 @pytest.mark.parametrize("form", [pd.Series, np.asarray, list])

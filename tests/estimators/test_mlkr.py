@@ -107,7 +107,7 @@ def test_memory_is_linear_in_the_rows():
 @pytest.mark.parametrize(
     ("y", "message"),
     [
-        (np.where(np.arange(300) == 7, np.nan, Y), "y is nan at row 7"),
+        (np.where(np.arange(300) == 7, np.inf, Y), "y is inf at row 7"),
         (["high"] * 300, "must hold a number"),
         (np.column_stack([Y, Y]), "one number for each row"),
         (np.ones(300), "a y that varies"),
