@@ -59,9 +59,8 @@ def in_one_column_order(X: MatrixByTask) -> dict[Any, Any]:
     ordered = {}
     for task, frame in X.items():
         columns = Columns.of(frame, len(headers_of(frame)))
-        ordered[task] = orders.setdefault(frozenset(map(spelled, columns.headers)), columns).select(
-            frame
-        )
+        first = orders.setdefault(frozenset(map(spelled, columns.headers)), columns)
+        ordered[task] = first.select(frame)
     return ordered
 
 

@@ -99,17 +99,23 @@ def read_supervision(
     return result
 
 
+def tuples_by_task(data: Dataset, tuples: Array) -> list[Array]:
+    """The positions of each task's ``tuples``, which are rows of all tasks: (n_tuples, size)."""
+    owners = data.task[tuples]
+    for at in np.flatnonzero((owners != owners[:, :1]).any(axis=1))[:1]:
+        raise ValueError(
+            f"Rows {tuples[at].tolist()} are paired, but belong to different tasks. "
+            "Pairs and triplets must stay inside one task."
+        )
+    return group_positions(owners[:, 0], len(data.ids))
+
+
 def _split_by_task(data: Dataset, whole: Supervision) -> list[Supervision]:
     local = data.in_row_order([np.arange(len(rows)) for rows in data.positions])
-    parts = []
-    for tuples in (whole.similar, whole.dissimilar, whole.triplets):
-        owners = data.task[tuples]
-        for at in np.flatnonzero((owners != owners[:, :1]).any(axis=1))[:1]:
-            raise ValueError(
-                f"Rows {tuples[at].tolist()} are paired, but belong to different tasks. "
-                "Pairs and triplets must stay inside one task."
-            )
-        parts.append([local[tuples[at]] for at in group_positions(owners[:, 0], len(data.ids))])
+    parts = [
+        [local[tuples[at]] for at in tuples_by_task(data, tuples)]
+        for tuples in (whole.similar, whole.dissimilar, whole.triplets)
+    ]
     return [
         Supervision(
             None if whole.labels is None else encode(whole.labels[rows])[1],

@@ -9,9 +9,8 @@ import numpy as np
 from .._base.transformer import read_point_pairs
 from .._data.dataset import Dataset, check_keys
 from .._data.reading import is_keyed, read_rows
-from .._data.supervision import read_pair_labels, read_tuples
+from .._data.supervision import read_pair_labels, read_tuples, tuples_by_task
 from .._types import Array
-from .._validation.ids import group_positions
 from .._validation.index import by_index, index_of
 
 
@@ -54,13 +53,7 @@ class Pairs:
     def _of(cls, data: Dataset, indices: Array) -> Self:
         if len(indices) == 0:
             raise ValueError("pairs is empty. Pass at least one.")
-        owners = data.task[indices]
-        for at in np.flatnonzero(owners[:, 0] != owners[:, 1])[:1]:
-            raise ValueError(
-                f"Rows {indices[at].tolist()} are paired, but belong to different tasks. "
-                "Pairs must stay inside one task."
-            )
-        return cls(data, indices, group_positions(owners[:, 0], len(data.ids)))
+        return cls(data, indices, tuples_by_task(data, indices))
 
     def labels(self, given: Any, name: str, pairs: Any) -> tuple[Array, Array]:
         """Whether each pair is the same, (n_pairs,); and the user's words for no and yes, (2,)."""
