@@ -21,6 +21,7 @@ from .faults import for_each_column
 from .ids import Id
 from .number import Number
 from .registry import fit_kind
+from .selecting import all_columns
 from .spelling import as_word, find_names
 from .table import Table
 
@@ -46,7 +47,7 @@ class Schema:
         """For one table, or one for each task. ``columns`` overrules the detection of kinds."""
         if not isinstance(columns, Mapping | None):
             raise ValueError(f"columns={columns!r} must be a dict, such as {{'zip': 'category'}}.")
-        blank = cls(_all_columns(tables), {})
+        blank = cls(all_columns([table.columns for table in tables]), {})
         declared = {blank._find(key, "columns"): kind for key, kind in (columns or {}).items()}
         places = [blank.places(table, table.name, "the first table") for table in tables]
 
@@ -186,17 +187,6 @@ class Schema:
         found = f"whose columns are {listed(names)}" if names else f"of {count} unnamed columns"
         shown = repr(key) if np.ndim(key) == 0 else "an array"
         raise ValueError(f"{argument}= must name a column of X, {found}, but it has {shown}.")
-
-
-def _all_columns(tables: list[Table]) -> Columns:
-    """Where all tables have names, each may have its own columns."""
-    if not all(table.columns.names for table in tables):
-        return tables[0].columns
-    names: list[str] = []
-    for header in dict.fromkeys(table.columns.names or () for table in tables):
-        taken = set(find_names(names, header))
-        names += [name for at, name in enumerate(header) if at not in taken]
-    return Columns(len(names), tuple(names))
 
 
 @migrates("mtml.predictor.Schema")

@@ -41,6 +41,24 @@ def columns_of(X: Any, count: int) -> Columns:
     )
 
 
+def all_columns(parts: list[Columns]) -> Columns:
+    """Where all tables have names, each may have its own. The first spelling of a name counts."""
+    if not all(columns.names for columns in parts):
+        return parts[0]
+    names: list[str] = []
+    for header in dict.fromkeys(columns.names or () for columns in parts):
+        taken = set(find_names(names, header))
+        names += [name for at, name in enumerate(header) if at not in taken]
+    return Columns(len(names), tuple(names))
+
+
+def spelled_as(frame: nw.DataFrame[Any], columns: Columns) -> nw.DataFrame[Any]:
+    """The frame, with its names spelled as ``columns`` spell them."""
+    header, names = frame.columns, columns.names or ()
+    places = zip(find_names(names, list(map(as_word, header))), names, strict=True)
+    return frame.rename({header[at]: name for at, name in places if at >= 0})
+
+
 def has_column(X: Any, name: Any) -> bool:
     return isinstance(name, str) and _position(name, column_names(X)) >= 0
 

@@ -90,6 +90,8 @@ def _read_frame(frame: nw.DataFrame[Any], name: str) -> Table:
         if dtype in (nw.Categorical, nw.Enum):
             categorical.add(at)
         is_plain = dtype.is_numeric() or dtype == nw.Boolean
+        # Beside a missing value, integers would come as floats.
+        is_plain &= not (dtype.is_integer() and (np.abs(series.to_numpy()) > EXACT_INTEGERS).any())
         values[at] = series.to_numpy() if is_plain else np.fromiter(series.to_list(), object)
     objects = _fill(numbers, values)
     return Table(

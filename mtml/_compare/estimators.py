@@ -9,6 +9,7 @@ from sklearn.base import clone, is_classifier, is_regressor
 from .._adapter.estimator import EmbeddingAdapter
 from .._base.column import TaskColumn
 from .._base.steps import check_reachable, steps_of, takes_task
+from .._columns.selecting import all_columns
 from .._data.dataset import Dataset
 from .._hmtml.estimator import HMTML
 from .._knn.estimator import MultiTaskKNN
@@ -88,8 +89,7 @@ def for_unseen_tasks(step: Any) -> Any:
 def _are_different_spaces(data: Dataset) -> bool:
     """Tables that share a column's name are one table, of which each task may lack a part."""
     if data.keyed and len(data.ids) > 1 and all(columns.names for columns in data.columns):
-        names = [name for columns in data.columns for name in columns.names or ()]
-        return len(set(names)) == len(names)
+        return all_columns(data.columns).count == sum(columns.count for columns in data.columns)
     return len({columns.count for columns in data.columns}) > 1
 
 

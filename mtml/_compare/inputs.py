@@ -12,7 +12,15 @@ from sklearn.utils.validation import indexable
 from .._adapter.estimator import EmbeddingAdapter
 from .._base.steps import takes_task
 from .._columns.schema import Schema
-from .._columns.selecting import as_frame, column_names, columns_of, has_column, split_column
+from .._columns.selecting import (
+    all_columns,
+    as_frame,
+    column_names,
+    columns_of,
+    has_column,
+    spelled_as,
+    split_column,
+)
 from .._columns.table import read_table
 from .._data.dataset import Dataset
 from .._data.duplicates import with_duplicates_grouped
@@ -118,8 +126,11 @@ def joined(data: Dataset) -> Dataset:
     """With one table for all tasks. A column that a task lacks is missing in its rows."""
     if len(data.blocks) == 1:
         return data
-    frames = [frame for X in data.sources if (frame := as_frame(X)) is not None]
-    if len(frames) < len(data.blocks) or not all(columns.names for columns in data.columns):
+    columns = all_columns(data.columns)
+    frames = [
+        spelled_as(frame, columns) for X in data.sources if (frame := as_frame(X)) is not None
+    ]
+    if not all(own.names for own in data.columns) or len(frames) < len(data.blocks):
         data.check_same_columns()
         X = data.in_row_order([X if sparse.issparse(X) else np.asarray(X) for X in data.sources])
     elif not any(frame.implementation.is_polars() for frame in frames) and find_spec("pandas"):
@@ -129,7 +140,8 @@ def joined(data: Dataset) -> Dataset:
         X = import_module("pandas").concat(tables, ignore_index=True)
         X = X.astype(dict.fromkeys(declared, "category"))
     elif all(frame.implementation.is_pyarrow() for frame in frames):
-        X = import_module("pyarrow").concat_tables(data.sources, promote_options="permissive")
+        tables = [frame.to_native() for frame in frames]
+        X = import_module("pyarrow").concat_tables(tables, promote_options="permissive")
     else:
         X = import_module("polars").concat([f.to_polars() for f in frames], how="diagonal_relaxed")
     return data.with_matrix(*_as_it_came(X, "X"))

@@ -143,3 +143,11 @@ def test_a_new_kind_passes_through_fit_save_load_and_compare(monkeypatch, tmp_pa
     assert_array_equal(mtml.load(tmp_path / "model.npz").predict(table), model.predict(table))
     result = mtml.compare(table, y > 0, task=np.arange(90) % 2, cv=2)
     assert result.scores["shared"].min() > 0.7
+
+
+@pytest.mark.parametrize("convert", LIBRARIES.values(), ids=LIBRARIES)
+def test_long_whole_codes_stay_apart_beside_a_missing_one(convert):
+    codes = pd.array([2**60, 2**60 + 1, None, 2**60], dtype="Int64")
+    table = read_table(convert(pd.DataFrame({"code": codes})), "X")
+    cells = Schema.of([table], {"code": "category"}).cells(table, "X", "the model")
+    assert_array_equal(cells.ravel(), [0, 1, np.nan, 0])

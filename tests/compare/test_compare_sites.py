@@ -196,3 +196,21 @@ def test_an_id_is_left_out_under_a_header_that_is_a_number():
     found = mtml.compare(table, Y, task=SITE, estimator=Ridge(), columns={550: "id"}, cv=2)
     expected = mtml.compare(X, Y, task=SITE, estimator=Ridge(), cv=2)
     assert_allclose(found.scores["shared"], expected.scores["shared"])
+
+
+@pytest.mark.parametrize(
+    ("library", "headers"),
+    [
+        (pd.DataFrame, [["a", "b"], ["A", " b"], ["A", "B"]]),
+        (pl.DataFrame, [["a", "b"], ["A", " b"], ["A", "B"]]),
+        (pd.DataFrame, [[450, 500], ["450", "500"], [450.0, 500.0]]),
+    ],
+)
+def test_tasks_may_spell_a_column_differently(library, headers):
+    tables = {t: library(dict(zip(headers[t], X[t == SITE].T, strict=True))) for t in range(3)}
+    y = {t: Y[t == SITE] for t in tables}
+    found = mtml.compare(tables, y, estimator=Ridge(), cv=2)
+    expected = mtml.compare({t: X[t == SITE] for t in tables}, y, estimator=Ridge(), cv=2)
+    assert_allclose(found.scores["shared"], expected.scores["shared"])
+    two = {t: tables[t] for t in (0, 2)}
+    assert default(two, {t: y[t] > 0 for t in two}) is mtml.MultiTaskClassifier
