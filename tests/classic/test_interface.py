@@ -165,7 +165,6 @@ def test_refusals_name_the_cause(call, message):
 @pytest.mark.parametrize(
     ("estimator", "older", "newer"),
     [
-        (mtml.LMNN, "k", "n_neighbors"),
         (classic.LMNN, "k", "n_neighbors"),
         (classic.RCA_Supervised, "num_chunks", "n_chunks"),
         (classic.MMC_Supervised, "num_constraints", "n_constraints"),
