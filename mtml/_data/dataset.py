@@ -215,7 +215,10 @@ class Dataset:
 
 def take_rows(X: Any, rows: Array) -> Any:
     """Of a matrix, a frame or a table."""
-    return X.take_rows(rows) if hasattr(X, "take_rows") else _safe_indexing(X, rows)
+    if hasattr(X, "take_rows"):
+        return X.take_rows(rows)
+    # scikit-learn 1.6 does not know Arrow's tables.
+    return X.take(rows) if hasattr(X, "num_rows") else _safe_indexing(X, rows)
 
 
 def joined_ids(parts: list[Array], name: str) -> Array:

@@ -111,39 +111,39 @@ def are_equal_by_chance(data: Dataset, keys: Array) -> bool:
 
 
 def find_near_copies(
-    X: Matrix, index: Array, starts: Array, groups: Array, n_threads: int
+    X: Matrix, index: Array, starts: Array, groups: Array, n_threads: int, gap: float = GAP
 ) -> Array:
     """For each of the rows ``X[index]``, the position of the first row that it nearly copies.
 
     That is its own unless most rows of its task have near copies. A few do no harm. The arguments
-    are as for `find_wild_rows`, and the result is (n_samples,).
+    are as for `find_outliers`, and the result is (n_samples,).
     """
     firsts = np.arange(len(index))
-    is_suspect = _share_with_copies(X, index, starts, groups, n_threads) > COPIED_SHARE
+    is_suspect = _share_with_copies(X, index, starts, groups, n_threads, gap) > COPIED_SHARE
     rows = np.flatnonzero(is_suspect[task_of_rows(starts)])
     if len(rows) == 0:
         return firsts
     rows = rows[np.argsort(groups[rows], kind="stable")]
     bounds = np.append(0, np.cumsum(np.unique(groups[rows], return_counts=True)[1]))
     squares, nearest = nearest_in_groups(X, index[rows], bounds, MOST_COPIES, n_threads)
-    row, slot = np.nonzero(np.arange(MOST_COPIES) < _count_before_gap(squares)[:, None])
+    row, slot = np.nonzero(np.arange(MOST_COPIES) < _count_before_gap(squares, gap)[:, None])
     links = sparse.coo_array((np.ones(len(row)), (row, nearest[row, slot])), (len(rows),) * 2)
     clusters = csgraph.connected_components(links, directed=False)[1]
     firsts[rows] = rows[np.unique(clusters, return_index=True)[1]][clusters]
     return firsts
 
 
-def _count_before_gap(squares: Array) -> Array:
+def _count_before_gap(squares: Array, gap: float) -> Array:
     """How many of each row's ascending squared distances come before the first gap; 0 if none does.
 
     ``squares`` is (n_samples, MOST_COPIES), padded with infinity.
     """
-    is_gap = (squares[:, :-1] < GAP**2 * squares[:, 1:]) & np.isfinite(squares[:, 1:])
+    is_gap = (squares[:, :-1] < gap**2 * squares[:, 1:]) & np.isfinite(squares[:, 1:])
     return np.where(is_gap.any(axis=1), 1 + is_gap.argmax(axis=1), 0)
 
 
 def _share_with_copies(
-    X: Matrix, index: Array, starts: Array, groups: Array, n_threads: int
+    X: Matrix, index: Array, starts: Array, groups: Array, n_threads: int, gap: float
 ) -> Array:
     """For each task, the share of a sample of its rows that have a gap after their nearest."""
     members = np.argsort(groups, kind="stable")
@@ -167,5 +167,5 @@ def _share_with_copies(
             squares = np.full((len(at), width), np.inf)
             squares[row, slot] = squared_distances(X, pairs, n_threads)
             # The nearest of all is the query itself.
-            has_gap[at] = _count_before_gap(np.sort(squares)[:, 1 : 1 + MOST_COPIES]) > 0
+            has_gap[at] = _count_before_gap(np.sort(squares)[:, 1 : 1 + MOST_COPIES], gap) > 0
     return np.bincount(tasks, has_gap) / counts

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from .._text import listed
 from .._types import Array
-from .._validation.ids import encode, is_missing, looks_continuous, read_ids
+from .._validation.ids import encode, exact_array, is_missing, looks_continuous, read_ids
 from .._validation.numbers import read_numbers
 from .._warnings import warn
 from .dataset import Dataset, joined_ids, missing_target
@@ -70,7 +70,7 @@ def _read_present(read: Any, values: Any, name: str, n_samples: int) -> tuple[Ar
     """A mask of the rows that have a value, and their checked values."""
     if values is None:
         return np.zeros(n_samples, dtype=bool), np.empty(0)
-    array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+    array = exact_array(values)
     if array.dtype.kind in "mM":
         raise ValueError(
             f"{name} holds dates or durations, whose predictions would have no unit. Pass numbers, "

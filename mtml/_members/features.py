@@ -64,10 +64,10 @@ class Features:
         roles = np.asarray(roles)
         sources = np.arange(len(roles)) if sources is None else np.asarray(sources)
         numeric = np.flatnonzero(roles != "code")
-        # The cells of one column are missing together, so one flag serves them all.
-        with_missing = np.flatnonzero(np.isnan(cells).any(axis=0))
-        firsts = with_missing[np.unique(sources[with_missing], return_index=True)[1]]
-        flags = [(int(column), -1) for column in np.sort(firsts)]
+        # One flag serves all the cells that are missing together.
+        patterns = np.packbits(np.isnan(cells), axis=0).T
+        firsts = {patterns[at].tobytes(): at for at in np.flatnonzero(patterns.any(axis=1))[::-1]}
+        flags = [(int(column), -1) for column in sorted(firsts.values())]
         for column in np.flatnonzero(roles == "code"):
             counts = np.bincount(cells[cells[:, column] >= 0, column].astype(int))
             flags += [
@@ -116,25 +116,33 @@ class Features:
         return self(cells, self.scalings[0])
 
     def _of_block(self, cells: Array, scaling: str) -> Array:
-        values = cells[:, self.numeric]
-        values = np.where(np.isnan(values), self.fills, values)
-        z = self._numbers(values, scaling)
+        z = self.numbers(cells, scaling)
         flags = _raised(cells, self.flagged, self.levels) - self.frequencies
         # A category that was never seen is no evidence either way.
         is_category = ~np.isin(self.flagged, self.numeric)
         flags[is_category & (cells[:, self.flagged] == UNSEEN_CATEGORY)] = 0
         return np.hstack([z, FLAG_SIZE * flags])
 
-    def _numbers(self, values: Array, scaling: str) -> Array:
-        if scaling == "unit":
+    @property
+    def with_missing(self) -> Array:
+        """The cells whose missing values are flagged."""
+        return self.flagged[self.levels < 0]
+
+    def numbers(self, cells: Array, scaling: str) -> Array:
+        """The numeric features alone. The scaling may also be "linear", which tames nothing."""
+        values = cells[:, self.numeric]
+        values = np.where(np.isnan(values), self.fills, values)
+        if self.are_directions:
             return unit_rows(values) * np.sqrt(values.shape[1])
         with np.errstate(over="ignore"):
             z = np.clip(values / self.deviations - self.centres / self.deviations, -1e100, 1e100)
+        if scaling == "linear":
+            return z
         if scaling == "squashed":
             return np.arcsinh((z - (self.fills - self.centres) / self.deviations) / self.bulks)
         if scaling == "raw":
-            return _tamed(z * self.raw_sizes, TAIL * np.maximum(self.raw_sizes, 1))
-        z = _tamed(z, TAIL)
+            return tamed(z * self.raw_sizes, TAIL * np.maximum(self.raw_sizes, 1))
+        z = tamed(z, TAIL)
         return self.ramps(z) if scaling == "stepped" and self.ramps is not None else z
 
 
@@ -151,7 +159,7 @@ def _raised(cells: Array, flagged: Array, levels: Array) -> Array:
     return np.where(levels < 0, np.isnan(looked_at), looked_at == levels)
 
 
-def _tamed(z: Array, limit: Array | float) -> Array:
+def tamed(z: Array, limit: Array | float) -> Array:
     inside = np.clip(z, -limit, limit)
     excess = z - inside
     return inside + np.copysign(np.log1p(np.abs(excess)), excess) if excess.any() else z

@@ -54,15 +54,16 @@ class Ramps:
     def fit_in(self, n_numbers: int) -> bool:
         return set(self.columns) <= set(range(n_numbers))
 
+    def within(self, z: Array) -> Array:
+        """From (n_samples, n_numbers) to (n_samples, n_ramps), which are level past their ends."""
+        inside = np.clip(z[:, self.columns], self.lows, self.highs)
+        return ((inside - self.lows) / (self.highs - self.lows) - 0.5) * self.heights
+
     def __call__(self, z: Array) -> Array:
-        """From (n_samples, n_numbers) to (n_samples, n_ramps)."""
-        values = z[:, self.columns]
-        inside = np.clip(values, self.lows, self.highs)
-        ramps = ((inside - self.lows) / (self.highs - self.lows) - 0.5) * self.heights
         # Past the training rows the end ramps go on, so that a strange row stays far from them.
         is_end = np.diff(self.columns, prepend=-1, append=-1) != 0
-        beyond = values - inside
-        return ramps + beyond * np.where(beyond < 0, is_end[:-1], is_end[1:])
+        beyond = z[:, self.columns] - np.clip(z[:, self.columns], self.lows, self.highs)
+        return self.within(z) + beyond * np.where(beyond < 0, is_end[:-1], is_end[1:])
 
 
 def _knots(values: Array, n_ramps: int) -> Array:

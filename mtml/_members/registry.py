@@ -1,6 +1,7 @@
-"""The families that a predictor tries."""
+"""The families that a predictor tries, in order."""
 
 from .kernel.member import KernelRidge
+from .process.member import GaussianProcess
 from .protocol import Member
 
-FAMILIES: list[type[Member]] = [KernelRidge]
+FAMILIES: list[type[Member]] = [GaussianProcess, KernelRidge]

@@ -8,6 +8,7 @@ from .._io.state import migrates
 from .kernel.member import KernelRidge, WeightedHead
 from .kernel.spread import Spread
 from .protocol import Member
+from .units import Units
 
 
 @migrates("mtml.predictor.Member")
@@ -22,6 +23,7 @@ def members_of(state: dict[str, Any]) -> list[Member]:
     """
     heads = state.pop("members")
     y_scale = state.pop("y_scale", None)
+    units = None if y_scale is None else Units(*np.outer(y_scale, np.ones(len(state["tasks"]) + 1)))
     slopes = state.pop("slopes", [None, None])
     terms = state.pop("variance_terms", None)
     factors = [state.pop("task_variances", None), np.ones(1)]
@@ -32,5 +34,5 @@ def members_of(state: dict[str, Any]) -> list[Member]:
             weighted = [WeightedHead(head["space"], head["head"], head[key]) for head in used]
             spread = None if terms is None else Spread(terms[at], factors[at])
             pools = bool(at) or state["shared_labels"]
-            members.append(KernelRidge(weighted, pools, y_scale, slopes[at], spread))
+            members.append(KernelRidge(weighted, pools, units, slopes[at], spread))
     return members

@@ -1,7 +1,8 @@
 """What the classifier and the regressor share: fitting, and taking in more rows."""
 
 import copy
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, Self
 
@@ -15,7 +16,7 @@ from .._columns.schema import Schema
 from .._columns.selecting import has_column, split_column
 from .._data.dataset import Dataset
 from .._data.duplicates import with_duplicates_merged
-from .._data.reading import read_tables
+from .._data.reading import read_tables, split_task
 from .._data.targets import read_targets
 from .._io import checks
 from .._io.state import Field, saved
@@ -26,10 +27,18 @@ from .._threads import serial_blas
 from .._types import Array, Id, MatrixLike, Seed, TaskIds, TaskMatrices, TaskValues
 from .._validation.memory import check_memory
 from .._validation.parameters import check_choice
+from .._warnings import warn
 from . import version2  # noqa: F401  Registers its migrations.
+from .calibration import Calibration
 from .holding import held_out_splits
 from .mixture import Mixture
-from .rows import appended, check_rows
+from .ranges import Ranges
+from .rows import appended, check_rows, counts_rows, outlying_targets, stepping_cell, unmerged
+
+# Each addition starts from what the last one left. A model with its own lock could not be copied.
+_ADDING = threading.Lock()
+# How much a prediction from values far out of range counts, beside one without them.
+FAR_WEIGHT = 0.25
 
 
 @saved(
@@ -39,6 +48,8 @@ from .rows import appended, check_rows
     n_given=Field("_n_given", checks.array("i", "n_tasks")),
     n_dropped=Field("_n_dropped", checks.instance(int)),
     weight_unit=Field("_weight_unit", checks.positive),
+    counts_rows=Field("_counts_rows", checks.instance(bool), False),
+    time_cell=Field("_time_cell", checks.optional(checks.instance(int)), None),
     mixture=Field("_mixture", checks.instance(Mixture)),
     shared_labels=Field("shared_labels_", checks.instance(bool)),
 )
@@ -54,7 +65,7 @@ class Predictor(TaskEstimator):
     _rows: Dataset  # of cells, with duplicates merged; its tasks and classes are only indices
     _n_given: Array  # (n_tasks,) rows passed for each task, duplicates and dropped ones included
     _n_dropped: int  # rows of tasks that were dropped whole, which still count in the numbering
-    _derived = (*TaskEstimator._derived, "_problem")
+    _derived = (*TaskEstimator._derived, "_problem", "_ranges")
 
     def _learn_y(self, data: Dataset) -> None:
         """Store what the y of the training rows needs."""
@@ -71,8 +82,8 @@ class Predictor(TaskEstimator):
         """Whether two tasks have any value of y in common, as far as that can show."""
         return len(self.tasks_) > 1
 
-    def _figure(self, rows: Array, mean: Array) -> float:
-        """The score that `summary` shows, of the forecasts for some held-out rows."""
+    def _point(self, calibration: Calibration, forecast: Forecast) -> Array:
+        """The calibrated probabilities or numbers, of shape (n_samples, n_outputs)."""
         raise NotImplementedError
 
     def __sklearn_tags__(self) -> Tags:
@@ -127,41 +138,55 @@ class Predictor(TaskEstimator):
 
     def _keep(self, given: Dataset, data: Dataset, time: str | int | None) -> None:
         """Make the training set of ``data``, which is the labelled part of ``given``."""
+        if self._are_numbers:
+            data = _without(data, outlying_targets(data))
         self._learn_y(data)
         self._schema = Schema.of(data.sources, self.columns)
-        time_cell = self._schema.time_cell(time)
+        self._time_cell = self._schema.time_cell(time)
         cells = self._cells(data)
         self._rows = with_duplicates_merged(
             replace(
                 data.with_matrix(cells),
                 ids=list(range(len(data.ids))),
                 classes=None if data.classes is None else np.arange(len(data.classes)),
-                time=None if time_cell is None else cells[:, time_cell],
             )
         )
         schema = self._schema
+        if self._time_cell is None:
+            self._time_cell = stepping_cell(self._rows, schema.roles)
         self._features = Features.of(self._rows.as_one_matrix(), schema.roles, schema.sources)
         sizes = dict(zip(given.ids, np.bincount(given.task), strict=True))
         self._n_given = np.array([sizes[id_] for id_ in data.ids])
         self._n_dropped = given.n_samples - int(self._n_given.sum())
-        self._weight_unit = float(np.mean(np.asarray(self._rows.weight)))
+        self._counts_rows = counts_rows(self._rows)
+        self._weight_unit = (
+            1.0 if self._counts_rows else float(np.asarray(self._rows.weight).mean())
+        )
         self._remember(data.ids, [schema.columns] * len(data.ids))
         self._check_memory()
 
     def _derive(self) -> None:
         super()._derive()
+        self._problem = self._training_set()
+        self._ranges = Ranges.of(self._problem)
+
+    def _training_set(self) -> Problem:
         # Weights that differ more than this would make a noise of zero or of infinity.
         weights = np.clip(self._weights() / self._weight_unit, 1e-9, 1e9)
-        self._problem = Problem(replace(self._rows, weight=weights), self._features, 0, 1)
+        rows = self._rows
+        data = unmerged(rows, weights) if self._counts_rows else replace(rows, weight=weights)
+        layout = self._schema.roles, self._schema.sources, self._time_cell
+        return Problem(data, self._features, *layout, n_threads=self._n_threads())
 
-    def _working_problem(self, seed: int = 0) -> Problem:
-        return replace(self._problem, seed=seed, n_threads=self._n_threads())
+    def _working_problem(self) -> Problem:
+        n_threads = self._n_threads()
+        is_current = n_threads == self._problem.n_threads
+        return self._problem if is_current else replace(self._problem, n_threads=n_threads)
 
     def _choose(self) -> None:
         rng = check_random_state(self.random_state)
-        problem = self._working_problem(rng.randint(2**31))
-        splits = held_out_splits(problem.data, self.unseen_tasks == "shared", rng)
-        pools = None if self._could_share() else False
+        problem = replace(self._problem, seed=rng.randint(2**31))
+        pools = None if len(self.tasks_) == 1 or self._could_share() else False
         if self.shared_labels != "auto":
             pools = bool(self.shared_labels)
         with (
@@ -173,7 +198,9 @@ class Predictor(TaskEstimator):
                 bar.set_postfix_str(title, refresh=False)
                 bar.update()
 
-            self._mixture = Mixture.of(problem, Trial(splits, pools, tick), self._figure)
+            splits = held_out_splits(problem, rng)
+            trial = Trial(splits, pools, self.unseen_tasks == "shared", tick)
+            self._mixture = Mixture.of(problem, trial)
         self.shared_labels_ = self._mixture.pools
 
     def _check_memory(self) -> None:
@@ -194,9 +221,11 @@ class Predictor(TaskEstimator):
         Each metric learns the task's own part, and the heads are fitted again with their settings
         of before. Other tasks' predictions change only if ``shared_labels_`` is True.
         """
-        given = read_tables(X, task)
-        self._new_id(_only_id(given))
-        return self._add(given, y, sample_weight, len(self.tasks_))
+        self._check_fitted()
+        given = read_tables(*split_task(X, task, self._schema.columns.headers))
+        with _ADDING:
+            self._new_id(_only_id(given))
+            return self._add(given, y, sample_weight, len(self.tasks_))
 
     def add_rows(
         self,
@@ -211,14 +240,22 @@ class Predictor(TaskEstimator):
         They may bring new classes. The metrics and the heads' settings stay, so fit again once the
         rows have grown severalfold. New rows count after all earlier ones in ``kneighbors``.
         """
-        data = read_tables(X, task)
+        self._check_fitted()
+        data = read_tables(*split_task(X, task, self._task_indices))
         index = self._fitted_index(_only_id(data))
         self._check_lacking(data, [index])
-        return self._add(data, y, sample_weight, index)
+        with _ADDING:
+            return self._add(data, y, sample_weight, index)
 
     def _add(self, given: Dataset, y: Any, sample_weight: Any, index: int) -> Self:
         model = copy.copy(self)
         more = read_targets(given, y, self._are_numbers, sample_weight)
+        if self._are_numbers:
+            task = np.append(self._rows.task, np.full(more.n_samples, index))
+            values = np.append(np.asarray(self._rows.y), np.asarray(more.y))
+            both = Dataset([], [], task, y=values, weight=np.ones(len(task)))
+            is_outlier = outlying_targets(both)[self._rows.n_samples :]
+            more = more if is_outlier.all() else _without(more, is_outlier)
         model._schema = self._schema.extended(more.sources[0])
         added_y, outputs = model._extend_y(more)
         ids = self.tasks_.tolist() + given.ids * (index == len(self.tasks_))
@@ -240,7 +277,7 @@ class Predictor(TaskEstimator):
         return self
 
     def _serves_unseen_tasks(self) -> bool:
-        return self.unseen_tasks == "shared" and self._mixture.serves(NEW_TASK)
+        return self.unseen_tasks == "shared" and NEW_TASK in self._mixture.blends
 
     def _cells(self, data: Dataset) -> Array:
         """All the rows' cells, of shape (n_samples, n_cells)."""
@@ -266,19 +303,52 @@ class Predictor(TaskEstimator):
     def _ask(self, X: TaskMatrices, task: TaskIds | None) -> tuple[Dataset, list[int], Array]:
         """The rows to answer for, the index of each of their tasks, and their cells."""
         self._check_fitted()
-        data = read_tables(X, task)
+        data = read_tables(*split_task(X, task, self._task_indices))
         indices = self._indices(data.ids)
         cells = self._cells(data)
         self._check_lacking(data, indices)
         return data, indices, cells
 
-    def _forecast(
-        self, X: TaskMatrices, task: TaskIds | None, with_std: bool = False
-    ) -> tuple[Dataset, Forecast]:
+    def _answers(
+        self,
+        X: TaskMatrices,
+        task: TaskIds | None,
+        answer: Callable[[Calibration, Forecast], Array],
+        with_std: bool = False,
+    ) -> tuple[Dataset, Array]:
+        """The rows, and for each what ``answer`` makes of its forecast: (n_samples, ...)."""
         data, indices, cells = self._ask(X, task)
-        tasks = np.array(indices)[data.task]
+        is_far = self._ranges.far(cells, lambda: self._schema.cell_names)
         with serial_blas():
-            return data, self._mixture.predict(self._working_problem(), cells, tasks, with_std)
+            tasks = np.array(indices)[data.task]
+            return data, self._answers_for(cells, tasks, answer, with_std, is_far)
+
+    def _answers_for(
+        self,
+        cells: Array,
+        tasks: Array,
+        answer: Callable[[Calibration, Forecast], Array],
+        with_std: bool = False,
+        is_far: Array | None = None,
+    ) -> Array:
+        problem = self._working_problem()
+        mixture = self._mixture
+        usual = cells if is_far is None else np.where(is_far, np.nan, cells)
+        situations = mixture.situations(problem, cells, tasks)
+        parts = []
+        for blend, rows in situations:
+            mean, std = forecast = mixture.forecast(
+                problem, blend, usual[rows], tasks[rows], with_std
+            )
+            if is_far is not None and len(at := np.flatnonzero(is_far[rows].any(axis=1))):
+                taken = mixture.forecast(problem, blend, cells[rows[at]], tasks[rows[at]], with_std)
+                change = taken.mean - mean[at]
+                if std is not None and taken.std is not None:
+                    std[at] = np.hypot(np.maximum(std[at], taken.std), change[:, 0])
+                if not self._are_numbers:
+                    mean[at] += FAR_WEIGHT * change
+            parts.append(answer(blend.calibration, forecast))
+        return np.concatenate(parts)[np.argsort(np.concatenate([rows for _, rows in situations]))]
 
     def _verify_saved(self) -> None:
         super()._verify_saved()
@@ -288,11 +358,27 @@ class Predictor(TaskEstimator):
         checks.require(set(used) <= set(range(n_cells)), "has odd features")
         check_rows(self._rows, n_cells, len(self.tasks_))
         checks.require((self._rows.classes is None) == self._are_numbers, "has another kind of y")
+        checks.require(self._time_cell in (None, *self._features.numeric), "has an odd time")
+        problem = self._training_set()
         for member in self._mixture.members:
-            member.check_shapes(Problem(self._rows, self._features, 0, 1))
+            member.check_shapes(problem)
 
 
 def _only_id(data: Dataset) -> Any:
     if len(data.ids) > 1:
         raise ValueError(f"Add the rows of one task at a time, and not of {listed(data.ids)}.")
     return data.ids[0]
+
+
+def _without(data: Dataset, is_outlier: Array) -> Dataset:
+    if not is_outlier.any():
+        return data
+    rows = np.flatnonzero(is_outlier)
+    name, number = data.locate(rows, 0)
+    values = np.unique(np.asarray(data.y)[rows]).tolist()
+    warn(
+        f"y is {listed(values)}, far from all other values, in "
+        f"{len(rows):,} {'row' if len(rows) == 1 else 'rows'}, such as row {number} of {name}. "
+        "They are left out, as missing-value codes. If they are right, predict the logarithm of y."
+    )
+    return data.only(~is_outlier)

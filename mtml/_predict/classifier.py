@@ -12,11 +12,14 @@ from .._data.labelled import accuracy, warn_if_labels_look_like_numbers
 from .._data.targets import read_targets
 from .._io import checks
 from .._io.state import Field, saved
+from .._members.protocol import Forecast
 from .._splits.splits import strata
 from .._text import listed
 from .._types import Array, Seed, TaskIds, TaskMatrices, TaskValues
 from .._validation.ids import encode, read_ids
 from .._validation.parameters import check_choice, check_number
+from .._warnings import warn
+from .calibration import Calibration
 from .explaining import ExplainedPredictor
 
 
@@ -72,7 +75,6 @@ class MultiTaskClassifier(ClassifierMixin, ExplainedPredictor):
 
     classes_: Array
     _are_numbers = False
-    _figure_name = "accuracy"
 
     def __init__(
         self,
@@ -95,13 +97,34 @@ class MultiTaskClassifier(ClassifierMixin, ExplainedPredictor):
 
     def predict_proba(self, X: TaskMatrices, task: TaskIds | None = None) -> Any:
         """Each class's probability, of shape (n_samples, n_classes); a dict of them for a dict."""
-        data, forecast = self._forecast(X, task)
-        return data.shaped(forecast.mean)
+        data, probabilities = self._answers(X, task, self._point)
+        return data.shaped(probabilities)
 
     def predict(self, X: TaskMatrices, task: TaskIds | None = None) -> Any:
         """The likeliest label of each row, of shape (n_samples,); a dict of them for a dict."""
-        data, forecast = self._forecast(X, task)
-        return data.shaped(self.classes_[forecast.mean.argmax(axis=1)])
+        data, probabilities = self._answers(X, task, self._point)
+        return data.shaped(self.classes_[probabilities.argmax(axis=1)])
+
+    def predict_set(
+        self, X: TaskMatrices, task: TaskIds | None = None, *, coverage: float = 0.9
+    ) -> Any:
+        """A few classes for each row, among which the true one is in ``coverage`` of all rows.
+
+        It gives booleans of shape (n_samples, n_classes), in the order of ``classes_``; a dict of
+        them for a dict. The likeliest class is always among them.
+        """
+        check_number("coverage", coverage, high=1, positive=True)
+
+        def chosen(calibration: Calibration, forecast: Forecast) -> Array:
+            p = self._point(calibration, forecast)
+            least = calibration.least_probability(coverage, len(self.classes_))
+            return p >= np.minimum(least, p.max(axis=1, keepdims=True))
+
+        data, sets = self._answers(X, task, chosen)
+        return data.shaped(sets)
+
+    def _point(self, calibration: Calibration, forecast: Forecast) -> Array:
+        return calibration.probabilities(self._problem, forecast.mean)
 
     def score(
         self,
@@ -112,14 +135,19 @@ class MultiTaskClassifier(ClassifierMixin, ExplainedPredictor):
         task: TaskIds | None = None,
     ) -> float:
         """Accuracy over all labelled rows."""
-        data, forecast = self._forecast(X, task)
+        data, probabilities = self._answers(X, task, self._point)
         known = read_targets(data, y, False, sample_weight)
-        predicted = self.classes_[forecast.mean.argmax(axis=1)][known.row_numbers[:, 0]]
+        predicted = self.classes_[probabilities.argmax(axis=1)][known.row_numbers[:, 0]]
         return accuracy(predicted, np.asarray(known.classes)[known.y], known.weight)
 
     def _learn_y(self, data: Dataset) -> None:
         self.classes_ = np.asarray(data.classes)
         warn_if_labels_look_like_numbers(self.classes_, np.asarray(data.y))
+        if len(self.classes_) == data.n_samples > 2:
+            warn(
+                "Each class has one row, so none can be held out, and the probabilities are not "
+                "calibrated. Label a second row of some classes."
+            )
 
     def _extend_y(self, more: Dataset) -> tuple[Array, Array]:
         n_known = len(self.classes_)
@@ -155,10 +183,6 @@ class MultiTaskClassifier(ClassifierMixin, ExplainedPredictor):
             for label in labels
         ]
         return weights * np.array(by_class)[self._rows.y]
-
-    def _figure(self, rows: Array, mean: Array) -> float:
-        is_right = mean.argmax(axis=1) == self._problem.y[rows]
-        return float(np.average(is_right, weights=self._problem.weights[rows]))
 
     def _verify_saved(self) -> None:
         super()._verify_saved()

@@ -32,8 +32,6 @@ SHOWN_NAMES = 30
 
 
 class ExplainedPredictor(TransformerMixin, Predictor):
-    _figure_name: str
-
     def _embed(self, cells: Array, index: int) -> Array:
         return self._mixture.members[0].embed(self._problem, cells, index)
 
@@ -78,7 +76,7 @@ class ExplainedPredictor(TransformerMixin, Predictor):
     @property
     def n_components_(self) -> int:
         """The width of `transform`'s result."""
-        return self._embed(self._problem.cells[:1], 0).shape[1]
+        return self._embed(self._rows.as_one_matrix()[:1], 0).shape[1]
 
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> Array:
         """Names for the columns of `transform`: the class name in lower case, then a number."""
@@ -109,7 +107,7 @@ class ExplainedPredictor(TransformerMixin, Predictor):
         indices = []
         for id_, (cells, index) in zip(data.ids, asked, strict=True):
             gallery = self._gallery(index)
-            Z = self._embed(self._problem.cells[gallery], index)
+            Z = self._embed(self._rows.as_one_matrix()[gallery], index)
             squares, at = self._nearest(self._embed(cells, index), Z, k)
             if at.shape[1] < k:
                 owner = "The model" if id_ is None else f"Task {id_!r}"
@@ -135,7 +133,7 @@ class ExplainedPredictor(TransformerMixin, Predictor):
             return data.assemble([self._familiarity(*part) for part in asked])
 
     def _familiarity(self, cells: Array, index: int) -> Array:
-        gallery = self._problem.cells[self._gallery(index)]
+        gallery = self._rows.as_one_matrix()[self._gallery(index)]
         F, training = map(self._features.plain, (cells, gallery))
         distances = np.sqrt(self._nearest(F, training, NOVELTY_NEIGHBORS)[0] / F.shape[1])
         if self._features.are_directions and not self._are_numbers:
@@ -170,12 +168,12 @@ class ExplainedPredictor(TransformerMixin, Predictor):
         tasks = np.full(len(cells), index)
 
         def means(rows: Array) -> Array:
-            return self._mixture.predict(self._problem, rows, tasks, False).mean
+            return self._answers_for(rows, tasks, self._point)
 
         before = means(cells)
         peak = np.abs(before).max() or 1
         # Values come from all tasks, or a column that describes the task would never change.
-        donors = self._problem.cells[
+        donors = self._rows.as_one_matrix()[
             np.random.default_rng(0).integers(self._rows.n_samples, size=n_rows)
         ]
         moves = np.zeros(self.n_features_in_)
@@ -193,11 +191,14 @@ class ExplainedPredictor(TransformerMixin, Predictor):
         check_is_fitted(self, "tasks_")
         n_tasks = len(self.tasks_)
         pooling = "Rows are pooled" if self.shared_labels_ else "Each task keeps to its own rows"
-        weights, figures = self._mixture.held_out.T
+        scores = self._mixture.scores
         members = [
-            ["member", *self._mixture.tried],
-            ["weight", *(f"{weight:.2f}" if weight else "" for weight in weights)],
-            [f"held-out {self._figure_name}", *(f"{x:.4g}" if x == x else "" for x in figures)],
+            ["member", *scores.titles],
+            ["weight", *(f"{weight:.2f}" if weight > 0 else "" for weight in scores.weights)],
+            *(
+                [f"held-out {name}", *(f"{x:.4g}" if x == x else "" for x in figures)]
+                for name, figures in scores.figures.items()
+            ),
         ]
         names = self._schema.columns.names or range(self.n_features_in_)
         leading = [

@@ -1,10 +1,12 @@
 """Which training rows are held out for each situation that a predictor will meet."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from .._data.dataset import Dataset
-from .._data.duplicates import cell_hashes, with_duplicates_grouped
-from .._members.protocol import NEW_TASK, SEEN_TASK
+from .._data.duplicates import cell_hashes, find_near_copies, with_duplicates_grouped
+from .._members.protocol import FUTURE, NEW_TASK, SEEN_TASK, Problem
 from .._splits.narrowing import narrowed
 from .._splits.splits import Split, make_splits
 from .._warnings import warn
@@ -15,12 +17,16 @@ FIVE_FOLD_ROWS = 1200
 THREE_FOLD_ROWS = 6000
 MOST_TRAINED = 16_000
 MOST_TESTED = 2500
+N_TASK_FOLDS = 4
+N_STRETCHES = 2
+# Rows are of one subject if the next nearest lies over 1 / this times as far off.
+SUBJECT_GAP = 0.65
+FEWEST_MEASURES = 3  # in fewer columns, such gaps come by chance
+SUBJECTS_IN_CLASS = 3  # with fewer, the clusters are the classes themselves
 
 
-def held_out_splits(
-    data: Dataset, for_new_tasks: bool, rng: np.random.RandomState
-) -> dict[str, list[Split]]:
-    data = with_duplicates_grouped(data, cell_hashes(data.as_one_matrix()))
+def held_out_splits(problem: Problem, rng: np.random.RandomState) -> dict[str, list[Split]]:
+    data = _with_subjects(problem)
     n_folds = 3 if FIVE_FOLD_ROWS < data.n_samples <= THREE_FOLD_ROWS else 5
     n_kept = 2 if data.n_samples > THREE_FOLD_ROWS else n_folds
 
@@ -34,7 +40,25 @@ def held_out_splits(
             "No row can be held out, as each task is a single group, so the model is not "
             "tuned. Pass finer groups; the task itself need not be one."
         )
-    if for_new_tasks:
-        by_task = bounded(make_splits(data, "tasks", n_folds, rng), 0 * data.task)
-        found[NEW_TASK] = by_task or found[SEEN_TASK]
+    by_task = bounded(make_splits(data, "tasks", min(n_folds, N_TASK_FOLDS), rng), 0 * data.task)
+    found[NEW_TASK] = by_task or found[SEEN_TASK]
+    if problem.time_cell is not None:
+        timed = replace(data, time=problem.times(problem.cells))
+        found[FUTURE] = bounded(make_splits(timed, "future", N_STRETCHES, rng), data.task)
     return found
+
+
+def _with_subjects(problem: Problem) -> Dataset:
+    """Duplicates are held out together and, with no groups given, so are near duplicates."""
+    data = problem.data
+    cells = problem.sampled_cells[:, problem.features.numeric]
+    n_measures = sum(len(np.unique(values)) > len(values) / 2 for values in cells[:2000, :50].T)
+    if data.group is None and n_measures >= FEWEST_MEASURES:
+        F = problem.features.plain(problem.cells)
+        rows = np.arange(len(F))
+        firsts = find_near_copies(
+            F, rows, np.array([0, len(F)]), 0 * rows, problem.n_threads, SUBJECT_GAP
+        )
+        if SUBJECTS_IN_CLASS * problem.n_outputs <= len(np.unique(firsts)) < len(F):
+            data = replace(data, group=firsts)
+    return with_duplicates_grouped(data, cell_hashes(problem.cells))

@@ -1,97 +1,208 @@
-"""The members that were chosen, and how much each one counts in each situation."""
+"""The members that were chosen, and how they are mixed and calibrated in each situation."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy import special
 
 from .._base.estimator import UNSEEN
 from .._io import checks
 from .._io.state import Field, saved
 from .._members import registry
-from .._members.protocol import NEW_TASK, SEEN_TASK, SITUATIONS, Forecast, Member, Problem, Trial
+from .._members.protocol import (
+    FUTURE,
+    NEW_TASK,
+    SEEN_TASK,
+    SITUATIONS,
+    Forecast,
+    Member,
+    Problem,
+    Trial,
+)
 from .._members.weighing import mixing_weights
 from .._types import Array
+from .calibration import Calibration
+from .scores import Scores
+
+NO_MEMBER = -1
+FUTURE_UNITS = 8  # what all tasks go through together has been seen only a few times
+
+
+@saved(
+    "mtml.predictor.Blend",
+    weights=Field("weights", checks.floats("n_members")),
+    spread=Field("spread", checks.instance(int)),
+    calibration=Field("calibration", checks.instance(Calibration)),
+)
+@dataclass(frozen=True)
+class Blend:
+    """The mixture in one situation."""
+
+    weights: Array  # (n_members,)
+    spread: int  # the member whose deviation is used; NO_MEMBER if none has one
+    calibration: Calibration
+
+    @classmethod
+    def of(
+        cls,
+        problem: Problem,
+        situation: str,
+        rows: Array,
+        found: list[Forecast | None],
+        pools: list[bool],
+    ) -> Self:
+        """``found`` holds each member's forecast for the held-out ``rows``, if it has one."""
+        serving = {at: forecast for at, forecast in enumerate(found) if forecast is not None}
+        weights = np.zeros(len(found))
+        errors = [problem.errors(rows, forecast.mean) for forecast in serving.values()]
+        weights[list(serving)] = mixing_weights(errors, problem.weights[rows])
+        blend = cls(weights, NO_MEMBER, Calibration())
+        if not problem.are_numbers:
+            mean = blend.mixed(problem, serving).mean
+            return replace(
+                blend,
+                calibration=Calibration.of_classes(problem, rows, mean, bool(weights @ pools)),
+            )
+        with_std = [at for at, forecast in serving.items() if forecast.std is not None]
+        if not with_std:
+            return blend
+        spread = min(with_std, key=lambda at: _deviance(problem, rows, serving[at]))
+        blend = cls(weights, spread, Calibration(shift=0 if problem.are_amounts else None))
+        n_units, least = _trust(problem, situation, rows)
+        forecast = blend.mixed(problem, serving)
+        return replace(
+            blend, calibration=Calibration.of_numbers(problem, rows, forecast, n_units, least)
+        )
+
+    def needs(self, with_std: bool) -> list[int]:
+        """The members that it must ask."""
+        return sorted(
+            {
+                *np.flatnonzero(self.weights).tolist(),
+                *[self.spread] * (with_std and self.spread != NO_MEMBER),
+            }
+        )
+
+    def mixed(self, problem: Problem, found: dict[int, Forecast]) -> Forecast:
+        """Before calibration."""
+        mean = np.sum([self.weights[at] * forecast.mean for at, forecast in found.items()], axis=0)
+        if self.calibration.shift is not None:
+            mean = np.maximum(mean, 0)
+        return Forecast(mean, found[self.spread].std if self.spread in found else None)
 
 
 @saved(
     "mtml.predictor.Mixture",
     members=Field("members", checks.listing(checks.instance(Member))),
-    weights=Field("weights", checks.floats("n_situations", "n_members")),
-    tried=Field("tried", checks.array("U", "n_tried")),
-    held_out=Field("held_out", checks.array("f", "n_tried", "n_figures")),
+    blends=Field("blends", checks.instance(dict)),
+    scores=Field("scores", checks.instance(Scores)),
 )
 @dataclass(frozen=True)
 class Mixture:
     members: list[Member]  # the first has the leading metric
-    weights: Array  # (n_situations, n_members) all zero in a situation that is not served
-    tried: Array  # (n_tried,) titles of the candidates for seen tasks, and then of their mixture
-    held_out: Array  # (n_tried, 2) their weights and held-out figures
+    blends: dict[str, Blend]  # for each situation that is served
+    scores: Scores
 
     @classmethod
-    def of(cls, problem: Problem, trial: Trial, figure: Callable[[Array, Array], float]) -> Self:
-        """``figure`` scores the forecast means of some held-out rows."""
-        found = [pair for family in registry.FAMILIES for pair in family.search(problem, trial)]
-        weights = np.zeros((len(SITUATIONS), len(found)))
-        means = {}
+    def of(cls, problem: Problem, trial: Trial) -> Self:
+        for family in registry.FAMILIES:
+            trial.found.extend(family.search(problem, trial))
+        members = [member for member, _ in trial.found]
+        blends = {}
         for situation in trial.splits:
-            means[situation] = {
-                i: f[situation].mean for i, (_, f) in enumerate(found) if situation in f
-            }
-            rows = trial.tested(situation)
-            errors = [_errors(problem, rows, mean) for mean in means[situation].values()]
-            at = SITUATIONS.index(situation), list(means[situation])
-            weights[at] = mixing_weights(errors, problem.weights[rows])
-        seen = means[SEEN_TASK]
-        shown = [*seen.values(), np.tensordot(weights[0, list(seen)], list(seen.values()), 1)]
-        rows = trial.tested(SEEN_TASK)
-        figures = [figure(rows, mean) if len(rows) else np.nan for mean in shown]
-        chosen = [i for i in np.argsort(-weights[0], kind="stable") if weights[:, i].any()]
+            forecasts = [served.get(situation) for _, served in trial.found]
+            if any(forecasts):
+                blends[situation] = Blend.of(
+                    problem,
+                    situation,
+                    trial.tested(situation),
+                    forecasts,
+                    [m.pools for m in members],
+                )
+        needed = {at for blend in blends.values() for at in blend.needs(problem.are_numbers)}
+        chosen = sorted(needed, key=lambda at: (-blends[SEEN_TASK].weights[at], at))
         trial.tick("all rows")
         return cls(
-            [found[i][0].fit(problem) for i in chosen],
-            weights[:, chosen],
-            np.array([*(found[i][0].title for i in seen), "their mixture"]),
-            np.column_stack([[*weights[0, list(seen)], 1], figures]),
+            [members[at].fit(problem) for at in chosen],
+            {
+                situation: replace(
+                    blend,
+                    weights=blend.weights[chosen],
+                    spread=chosen.index(blend.spread) if blend.spread in chosen else NO_MEMBER,
+                )
+                for situation, blend in blends.items()
+            },
+            _scores(problem, trial, blends),
         )
 
     @property
     def pools(self) -> bool:
-        return any(
-            m.pools for m, weight in zip(self.members, self.weights[0], strict=True) if weight
-        )
+        return any(self.members[at].pools for at in self.blends[SEEN_TASK].needs(False))
 
-    def serves(self, situation: str) -> bool:
-        return bool(self.weights[SITUATIONS.index(situation)].any())
+    def situations(self, problem: Problem, cells: Array, tasks: Array) -> list[tuple[Blend, Array]]:
+        """Each blend that some of the rows need, and those rows."""
+        names = np.full(len(cells), SITUATIONS.index(SEEN_TASK))
+        if FUTURE in self.blends:
+            names[problem.times(cells) > problem.last_time] = SITUATIONS.index(FUTURE)
+        names[tasks == UNSEEN] = SITUATIONS.index(NEW_TASK)
+        return [
+            (self.blends[SITUATIONS[at]], np.flatnonzero(names == at)) for at in np.unique(names)
+        ]
 
-    def predict(self, problem: Problem, cells: Array, tasks: Array, with_std: bool) -> Forecast:
-        """For rows of cells, (n_samples, n_cells), and the index of each one's task."""
-        situations = np.where(tasks == UNSEEN, SITUATIONS.index(NEW_TASK), 0)
-        mean = np.zeros((len(cells), problem.n_outputs))
-        std, std_weight = np.zeros((2, len(cells)))
-        for member, weights in zip(self.members, self.weights[situations].T, strict=True):
-            if len(rows := np.flatnonzero(weights)):
-                forecast = member.predict(problem, cells[rows], tasks[rows], with_std)
-                mean[rows] += weights[rows, None] * forecast.mean
-                if forecast.std is not None:
-                    std[rows] += weights[rows] * forecast.std
-                    std_weight[rows] += weights[rows]
-        return Forecast(mean, std / std_weight if with_std else None)
+    def forecast(
+        self, problem: Problem, blend: Blend, cells: Array, tasks: Array, with_std: bool
+    ) -> Forecast:
+        """Before calibration, for rows of cells, (n_samples, n_cells), and each one's task."""
+        found = {
+            at: self.members[at].predict(problem, cells, tasks, with_std and at == blend.spread)
+            for at in blend.needs(with_std)
+        }
+        return blend.mixed(problem, found)
 
     def updated(self, problem: Problem, task: int, outputs: Array) -> Self:
         return replace(self, members=[m.update(problem, task, outputs) for m in self.members])
 
     def _verify_saved(self) -> None:
-        checks.require(
-            self.weights.shape == (len(SITUATIONS), len(self.members)), "has odd weights"
-        )
-        checks.require(self.held_out.shape[1] == 2 and self.serves(SEEN_TASK), "has no members")
+        checks.require({SEEN_TASK} <= set(self.blends) <= set(SITUATIONS), "has odd situations")
+        for blend in self.blends.values():
+            is_sound = isinstance(blend, Blend) and len(blend.weights) == len(self.members)
+            is_sound = is_sound and bool(blend.weights.any()) and blend.spread < len(self.members)
+            checks.require(is_sound, "has odd weights")
 
 
-def _errors(problem: Problem, rows: Array, mean: Array) -> Array:
-    """Of forecasts for some training rows. Both are (n_rows, n_outputs)."""
-    y = problem.y[rows, None]
-    if problem.are_numbers:
-        return (mean - y) / (np.abs(problem.y).max() or 1)
-    return mean - (y == np.arange(problem.n_outputs))
+def _deviance(problem: Problem, rows: Array, forecast: Forecast) -> float:
+    """Under Laplace errors, with the deviations scaled as suits them best."""
+    assert forecast.std is not None
+    sizes = np.abs(forecast.mean[:, 0] - problem.y[rows]) / forecast.std
+    return np.log(sizes.mean() + 1e-12) + np.log(forecast.std).mean() if len(rows) else 0.0
+
+
+def _trust(problem: Problem, situation: str, rows: Array) -> tuple[float, float]:
+    """How many independent errors the held-out rows show, and the least scale of a deviation.
+
+    A task's rows err together, and so do those of a stretch of time. Their variances were learned
+    from those few, so the deviation is never lowered, and is raised as Student's t would have it.
+    """
+    if situation == SEEN_TASK:
+        groups = problem.data.group
+        return len(rows) if groups is None else len(np.unique(groups[rows])), 0.0
+    n_units = FUTURE_UNITS if situation == FUTURE else len(problem.data.ids)
+    return n_units, float(special.stdtrit(n_units + 2, 0.95) / special.ndtri(0.95))
+
+
+def _scores(problem: Problem, trial: Trial, blends: dict[str, Blend]) -> Scores:
+    tried = {
+        at: served[SEEN_TASK] for at, (_, served) in enumerate(trial.found) if SEEN_TASK in served
+    }
+    lines = [
+        (trial.found[at][0].title, blends[SEEN_TASK].weights[at], SEEN_TASK, f.mean)
+        for at, f in tried.items()
+    ]
+    mixed = {}
+    for situation, blend in blends.items():
+        found = {at: trial.found[at][1][situation] for at in blend.needs(problem.are_numbers)}
+        mixed[situation] = blend.mixed(problem, found)
+    return Scores.of(
+        problem, trial, lines, mixed, {s: blend.calibration for s, blend in blends.items()}
+    )

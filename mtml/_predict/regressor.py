@@ -10,7 +10,9 @@ from sklearn.metrics import r2_score
 
 from .._data.targets import read_targets
 from .._io.state import saved
+from .._members.protocol import Forecast
 from .._types import Array, Seed, TaskIds, TaskMatrices, TaskValues
+from .calibration import Calibration
 from .explaining import ExplainedPredictor
 
 
@@ -45,7 +47,6 @@ class MultiTaskRegressor(RegressorMixin, ExplainedPredictor):
     """
 
     _are_numbers = True
-    _figure_name = "RMSE"
 
     def __init__(
         self,
@@ -72,9 +73,35 @@ class MultiTaskRegressor(RegressorMixin, ExplainedPredictor):
         With ``return_std``, also the standard deviation of its error, noise included. That is
         scaled on held-out rows so that 1.645 of them either way cover nine in ten.
         """
-        data, (mean, std) = self._forecast(X, task, return_std)
-        means = data.shaped(mean[:, 0])
-        return means if std is None else (means, data.shaped(std))
+        if not return_std:
+            data, means = self._answers(X, task, self._point)
+            return data.shaped(means[:, 0])
+
+        def with_std(calibration: Calibration, forecast: Forecast) -> Array:
+            return np.column_stack([forecast.mean, calibration.scale * np.asarray(forecast.std)])
+
+        data, both = self._answers(X, task, with_std, True)
+        return data.shaped(both[:, 0]), data.shaped(both[:, 1])
+
+    def predict_quantiles(
+        self, X: TaskMatrices, quantiles: ArrayLike = (0.05, 0.5, 0.95), task: TaskIds | None = None
+    ) -> Any:
+        """For each row, the values that its y lies below with the probabilities ``quantiles``.
+
+        It gives (n_samples, n_quantiles); a dict of them for a dict. They follow the skew and the
+        tails of the held-out errors. Those of counts are whole, and of amounts never negative.
+        """
+        levels = np.atleast_1d(np.asarray(quantiles))
+        if levels.ndim > 1 or levels.dtype.kind != "f" or not np.all((levels > 0) & (levels < 1)):
+            raise ValueError(
+                f"quantiles must lie between 0 and 1, as in [0.05, 0.95]; got {quantiles!r}."
+            )
+        data, found = self._answers(X, task, lambda c, f: c.quantiles_of(f, levels), True)
+        are_counts = self._problem.are_amounts and not np.any(self._problem.y % 1)
+        return data.shaped(np.round(found) if are_counts else found)
+
+    def _point(self, calibration: Calibration, forecast: Forecast) -> Array:
+        return forecast.mean
 
     def score(
         self,
@@ -85,12 +112,7 @@ class MultiTaskRegressor(RegressorMixin, ExplainedPredictor):
         task: TaskIds | None = None,
     ) -> float:
         """R² over all labelled rows."""
-        data, forecast = self._forecast(X, task)
+        data, means = self._answers(X, task, self._point)
         known = read_targets(data, y, True, sample_weight)
-        predicted = forecast.mean[known.row_numbers[:, 0], 0]
+        predicted = means[known.row_numbers[:, 0], 0]
         return float(r2_score(known.y, predicted, sample_weight=known.weight))
-
-    def _figure(self, rows: Array, mean: Array) -> float:
-        errors = mean[:, 0] - self._problem.y[rows]
-        peak = np.abs(errors).max() or 1
-        return peak * np.sqrt(np.average((errors / peak) ** 2, weights=self._problem.weights[rows]))

@@ -6,9 +6,16 @@ from typing import Any
 import numpy as np
 
 from .._data.dataset import Dataset
-from .._data.duplicates import with_duplicates_merged
+from .._data.duplicates import are_equal_by_chance, cell_hashes, equal_runs, with_duplicates_merged
 from .._io import checks
 from .._types import Array
+
+MOST_UNMERGED = 2400
+# Up to MOST_CODES values are outliers if they lie this many times as far out as any other.
+OUTLIER_GAP = 12.0
+MOST_CODES = 3
+FEWEST_STEPS = 8
+FEWEST_USUAL = 8  # distinct values that must remain
 
 
 def appended(rows: Dataset, more: Dataset, outputs: Array) -> Dataset:
@@ -38,3 +45,67 @@ def check_rows(rows: Dataset, n_cells: int, n_tasks: int) -> None:
     is_known = np.isfinite(y) if rows.classes is None else np.isin(y, range(len(rows.classes)))
     checks.require(is_known.all() and (rows.classes is None or y.dtype.kind == "i"), "has an odd y")
     checks.require(rows.row_numbers.shape[1] == 2, "has odd row numbers")
+
+
+def counts_rows(rows: Dataset) -> bool:
+    """Whether the weights count rows that were equal by chance, each of which is evidence."""
+    weights = np.asarray(rows.weight)
+    are_whole = weights.max() > 1 and not np.any(weights % 1)
+    return bool(are_whole and are_equal_by_chance(rows, cell_hashes(rows.as_one_matrix())))
+
+
+def unmerged(rows: Dataset, weights: Array) -> Dataset:
+    """Each row as many as it counts, so that it can be both trained on and held out.
+
+    Past MOST_UNMERGED rows, each stands for several. They share out ``weights``: (n_samples,).
+    """
+    counts = np.asarray(rows.weight)
+    unit = max(1, counts.sum() / max(MOST_UNMERGED, 2 * rows.n_samples))
+    pieces = np.ceil(counts / unit).astype(np.int64)
+    at = np.repeat(np.arange(rows.n_samples), pieces)
+    at = at[np.lexsort((np.random.default_rng(0).random(len(at)), rows.task[at]))]
+    return replace(rows, weight=weights / pieces).take(at)
+
+
+def outlying_targets(data: Dataset) -> Array:
+    """A mask of the rows whose number is far from all others, as a missing-value code is."""
+    y = np.asarray(data.y) / (np.abs(np.asarray(data.y)).max() or 1)
+    order, starts = equal_runs(y, data.task)
+    distinct = order[starts]  # so that duplicates and weights change nothing
+    sizes = np.bincount(data.task[distinct])
+    medians = y[distinct][np.cumsum(sizes) - sizes + (sizes - 1) // 2]
+    medians[sizes < 3] = np.median(y[distinct])
+    distances = np.abs(y - medians[data.task])
+    values = np.unique(y[distinct])
+    farthest = np.zeros(len(values))
+    np.maximum.at(farthest, np.searchsorted(values, y), distances)
+    ranked = np.sort(farthest)[::-1]
+    for count in range(min(MOST_CODES, len(values) - FEWEST_USUAL), 0, -1):
+        is_far = distances > ranked[count]
+        fractions = np.bincount(data.task, is_far * data.weight) / np.bincount(
+            data.task, data.weight
+        )
+        is_rare = np.average(is_far, weights=data.weight) < 0.25 and fractions.max() < 1
+        if ranked[count - 1] > OUTLIER_GAP * ranked[count] > 0 and is_rare:
+            return is_far
+    return np.zeros(len(y), dtype=bool)
+
+
+def stepping_cell(rows: Dataset, roles: Array) -> int | None:
+    """The lone number that each task goes through in even steps, as a panel does through time."""
+    cells = rows.as_one_matrix()
+    found = []
+    for cell in np.flatnonzero(roles == "number") if len(rows.ids) > 1 else ():
+        first = cells[rows.positions[0][:200], cell]
+        if len(np.unique(first)) < len(first) or np.ptp(first) == 0:
+            continue
+        values = np.unique(cells[:, cell])
+        if not FEWEST_STEPS <= len(values) <= 0.6 * rows.n_samples or np.isnan(values[-1]):
+            continue
+        steps = np.diff(values / 2)
+        if (
+            np.mean(steps < 1.2 * steps.min()) > 0.9
+            and len(equal_runs(cells[:, cell], rows.task)[1]) == rows.n_samples
+        ):
+            found.append(int(cell))
+    return found[0] if len(found) == 1 else None

@@ -10,7 +10,9 @@ from .._io.state import migrates
 from .._members.protocol import SITUATIONS
 from .._members.version2 import members_of
 from .._validation.matrices import Columns
-from .mixture import Mixture
+from .calibration import Calibration
+from .mixture import NO_MEMBER, Blend, Mixture
+from .scores import Scores
 
 
 @migrates("mtml.predictor.Rows")
@@ -34,5 +36,12 @@ def _predictor(parameters: dict[str, Any], state: dict[str, Any]) -> None:
         origin=np.column_stack([rows["numbers"], rows["own_numbers"]]),
     )
     members = members_of(state)
-    weights = np.eye(len(SITUATIONS), len(members))
-    state["mixture"] = Mixture(members, weights, state.pop("tried"), state.pop("held_out"))
+    weights = np.eye(len(members))
+    blends = {
+        SITUATIONS[at]: Blend(weights[at], at if classes is None else NO_MEMBER, Calibration())
+        for at in range(len(members))
+    }
+    head_weights, figures = state.pop("held_out").T
+    name = "RMSE" if classes is None else "accuracy"
+    scores = Scores(state.pop("tried"), head_weights.copy(), {name: figures.copy()}, None)
+    state["mixture"] = Mixture(members, blends, scores)

@@ -18,8 +18,11 @@ from sklearn.model_selection import cross_val_score
 import mtml
 from mtml import MultiTaskClassifier, MultiTaskRegressor
 from mtml._io.archive import read_archive
+from mtml._members import registry
 from mtml._members.kernel import heads, kernels, tuning
 from mtml._members.kernel.member import KernelRidge
+from mtml._members.process import lowrank, posterior
+from mtml._members.process.member import GaussianProcess
 from mtml._predict import holding
 from tests.samples import by_task, related_tasks
 
@@ -83,7 +86,8 @@ def test_intervals_cover_and_follow_each_tasks_noise(rng):
     mean, std = model.predict(NEW, NEW_SITE, return_std=True)
     assert 0.85 < np.mean(np.abs(mean - noisier(NEW_VALUE, NEW_SITE)) < 1.645 * std) < 0.95
     assert std[NEW_SITE == "oslo"].mean() > 2 * std[NEW_SITE == "bergen"].mean()
-    far = model.predict(NEW.assign(dose=1e-4), NEW_SITE, return_std=True)[1]
+    with pytest.warns(UserWarning, match="far outside.*'dose', in 900 rows"):
+        far = model.predict(NEW.assign(dose=1e-4), NEW_SITE, return_std=True)[1]
     assert np.all(far > std)
 
 
@@ -161,14 +165,14 @@ def test_class_weights_raise_a_rare_classs_recall(class_weight):
     assert recalls[1] > recalls[0] + 0.05
 
 
-def test_groups_keep_near_copies_from_flattering_the_fit(rng):
+@pytest.mark.parametrize(("jitter", "has_groups"), [(0.01, False), (0.01, True), (0.5, True)])
+def test_a_subjects_rows_do_not_flatter_the_fit(jitter, has_groups, rng):
     subject = np.arange(200) // 4
-    table = rng.standard_normal((50, 5))[subject] + 0.01 * rng.standard_normal((200, 5))
+    table = rng.standard_normal((50, 5))[subject] + jitter * rng.standard_normal((200, 5))
     y = rng.standard_normal(50)[subject]
-    for groups, is_honest in (None, False), (subject, True):
-        summary = MultiTaskRegressor().fit(table, y, groups=groups).summary()
-        [line] = [line for line in summary.splitlines() if "their mixture" in line]
-        assert (float(line.split()[-1]) > 0.7 * y.std()) == is_honest
+    summary = MultiTaskRegressor().fit(table, y, groups=subject if has_groups else None).summary()
+    [line] = [line for line in summary.splitlines() if "their mixture" in line]
+    assert float(line.split()[-1]) > 0.9 * y.std()
 
 
 def test_one_group_for_each_task_is_reported():
@@ -188,13 +192,12 @@ def test_an_unseen_task_gets_what_is_shared_and_then_its_own(kind):
         model.set_params(unseen_tasks="raise").predict(NEW, "alta")
 
 
-def test_an_unseen_task_is_not_served_by_heads_that_lean_on_each_tasks_own_part():
+def test_an_unseen_task_is_not_left_with_a_shared_part_that_is_too_flat():
     rng = np.random.default_rng(0)
     task = np.arange(240) % 3
     x = rng.normal(size=(240, 1))
     y = np.array([1.0, 2.0, 6.0])[task] * x[:, 0] + 0.05 * rng.normal(size=240)
     model = MultiTaskRegressor(unseen_tasks="shared").fit(x, y, task=task)
-    assert all(part.head.tuning.is_agnostic for part in model._mixture.members[1].heads)
     assert np.diff(model.predict([[-0.5], [0.5]], task=7)) == pytest.approx(3, abs=0.7)
 
 
@@ -235,8 +238,8 @@ def test_a_failed_call_leaves_the_model_as_it_was(kind, monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(KernelRidge, "update", interrupt)
-    monkeypatch.setattr(KernelRidge, "fit", interrupt)
+    monkeypatch.setattr(GaussianProcess, "update", interrupt)
+    monkeypatch.setattr(GaussianProcess, "fit", interrupt)
     for method, task in (model.fit, "alta"), (model.add_task, "alta"), (model.add_rows, "oslo"):
         with pytest.raises(KeyboardInterrupt):
             method(NEW[:20], target(kind, NEW_VALUE)[:20], task=task)
@@ -318,7 +321,8 @@ def test_it_works_in_a_task_column(kind, tmp_path):
 
 @both
 @pytest.mark.parametrize("shared", [True, False])
-def test_past_the_exact_size_no_system_is_larger_than_it(kind, shared, monkeypatch):
+def test_past_the_exact_size_no_system_of_the_heads_is_larger(kind, shared, monkeypatch):
+    monkeypatch.setattr(registry, "FAMILIES", [KernelRidge])
     limits = [(kernels, "EXACT_ROWS"), (heads, "EXACT_ROWS"), (holding, "THREE_FOLD_ROWS")]
     for module, name in [*limits, (kernels, "N_LANDMARKS"), (tuning, "SEARCHED_ROWS")]:
         monkeypatch.setattr(module, name, 150)
@@ -327,6 +331,24 @@ def test_past_the_exact_size_no_system_is_larger_than_it(kind, shared, monkeypat
     model = kind(shared_labels=shared).fit(NEW, target(kind, NEW_VALUE), task=NEW_SITE)
     assert max(sizes) == 150
     assert model.score(X, target(kind), task=SITE) > 0.87
+
+
+@both
+@pytest.mark.parametrize("shared", [True, False])
+def test_past_the_exact_size_the_process_keeps_to_a_basis(kind, shared, monkeypatch, tmp_path):
+    monkeypatch.setattr(posterior, "EXACT_ROWS", 150)
+    monkeypatch.setattr(posterior, "LANDMARKS", {np.inf: 100})
+    monkeypatch.setattr(lowrank, "CHUNK_ROWS", 200)
+    one, three = (
+        kind(shared_labels=shared, n_jobs=n_jobs).fit(NEW, target(kind, NEW_VALUE), task=NEW_SITE)
+        for n_jobs in (1, 3)
+    )
+    assert len(one._mixture.members[0].basis.landmarks) == 100
+    assert one.score(X, target(kind), task=SITE) > 0.87
+    mtml.save(three, tmp_path / "model.npz")
+    assert_array_equal(answers(one), answers(mtml.load(tmp_path / "model.npz")))
+    one.add_task(X, target(kind), task="molde")
+    assert one.score(NEW, target(kind, NEW_VALUE), task="molde") > 0.75
 
 
 @pytest.mark.parametrize(
@@ -385,3 +407,17 @@ def test_pandas_output_changes_no_prediction():
     with sklearn.config_context(transform_output="pandas"):
         model = MultiTaskRegressor(unseen_tasks="shared").fit(X, VALUE, task=SITE)
         assert_array_equal(answers(model), answers(fitted(MultiTaskRegressor)))
+
+
+def test_intervals_for_new_tasks_hold_though_columns_give_the_task_away(rng):
+    def sites(first, n_sites, n_rows):
+        site = np.repeat(np.arange(n_sites), n_rows)
+        table = np.column_stack([rng.normal(size=len(site)), rng.normal(size=(n_sites, 3))[site]])
+        y = table[:, 0] + 2 * rng.normal(size=n_sites)[site] + 0.3 * rng.normal(size=len(site))
+        return table, y, first + site
+
+    table, y, site = sites(0, 16, 12)
+    model = MultiTaskRegressor(unseen_tasks="shared").fit(table, y, task=site)
+    table, y, site = sites(100, 150, 2)
+    mean, std = model.predict(table, site, return_std=True)
+    assert 0.75 < np.mean(np.abs(mean - y) < 1.645 * std) < 0.99

@@ -71,7 +71,8 @@ def test_an_unseen_category_lies_between_the_known_ones(model):
 
 def test_odd_rows_get_finite_answers(model):
     odd = NEW[:3].assign(dose=[1e300, np.nan, -1e300], age=np.nan, ward=None)
-    assert np.isfinite(model.predict(odd, "oslo", return_std=True)).all()
+    with pytest.warns(UserWarning, match="far outside"):
+        assert np.isfinite(model.predict(odd, "oslo", return_std=True)).all()
 
 
 def test_a_task_may_lack_a_column_altogether():

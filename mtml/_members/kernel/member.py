@@ -13,14 +13,20 @@ from ..._io.state import Field, saved
 from ..._linalg.matrices import dense
 from ..._types import Array
 from ..._validation.ids import group_positions
-from ..protocol import NEW_TASK, Forecast, Member, Problem, Trial
+from ..protocol import NEW_TASK, SEEN_TASK, Forecast, Member, Problem, Trial
+from ..units import Units
 from ..weighing import mixing_weights
 from .calibration import fit_slopes, probabilities
 from .heads import Head, fit_head, fit_specific, usual_distance
 from .kernels import Kernel
 from .selection import Selection
 from .spaces import Embedder, Space
-from .spread import Spread, support
+from .spread import Spread
+
+MANY_COLUMNS = 24
+MANY_FOR_CLASSES = 12  # where there are more than two
+# Metrics are not learned if the plain heads have this many times the best member's error.
+BEHIND = 1.15
 
 
 @saved(
@@ -65,7 +71,7 @@ class WeightedHead:
     "mtml.predictor.KernelRidge",
     heads=Field("heads", checks.listing(checks.instance(WeightedHead))),
     pools=Field("pools", checks.instance(bool)),
-    y_scale=Field("y_scale", checks.optional(checks.floats("n_pair"))),
+    units=Field("units", checks.optional(checks.instance(Units))),
     slopes=Field("slopes", checks.optional(checks.floats("n_pair"))),
     spread=Field("spread", checks.optional(checks.instance(Spread))),
 )
@@ -73,7 +79,7 @@ class WeightedHead:
 class KernelRidge(Member):
     heads: list[WeightedHead]  # the first has the leading metric, and may have no weight
     pools: bool
-    y_scale: Array | None = None  # (2,) for numbers: their centre and deviation
+    units: Units | None = None  # for numbers
     slopes: Array | None = None  # (2,) for classes: of the calibration
     spread: Spread | None = None
 
@@ -90,14 +96,27 @@ class KernelRidge(Member):
         The shared part of a pooled head would not do: it leans on each task's specific part, and
         alone it is too flat.
         """
-        embedder = Embedder(problem, _y_scale(problem))
-        for situation, splits in trial.splits.items():
-            selection = Selection(embedder, splits, situation == NEW_TASK, trial.tick)
+        if trial.found and not _may_need_a_full_metric(problem):
+            return
+        embedder = Embedder(problem, problem.units if problem.are_numbers else None)
+        for situation in (SEEN_TASK, NEW_TASK)[: 1 + trial.wants_new_tasks]:
+            selection = Selection(
+                embedder, trial.splits[situation], situation == NEW_TASK, trial.tick
+            )
             pools = selection.is_agnostic or trial.pools
-            if pools is None or (pools and not selection.is_agnostic and len(problem.data.ids) > 1):
-                selection.run([False, True])
-            else:
-                selection.run([pools])
+            has_choice = (
+                len(problem.data.ids) > 1 and pools is not False and not selection.is_agnostic
+            )
+            kinds = [False, True] if has_choice else [bool(pools)]
+            selection.try_plain(kinds)
+            rivals = [
+                trial.loss(problem, served[situation], situation)
+                for _, served in trial.found
+                if situation in served
+            ]
+            if min(map(selection.loss, kinds)) > BEHIND * min(rivals, default=np.inf):
+                return
+            selection.try_metrics(kinds)
             if pools is None:
                 pools = selection.loss(True) < selection.loss(False)
             member, forecast = cls._chosen(selection, pools)
@@ -122,28 +141,23 @@ class KernelRidge(Member):
             )
             for i in dict.fromkeys([leader, *np.flatnonzero(weights)])
         ]
-        member = cls(heads, pools, embedder.y_scale)
+        member = cls(heads, pools, embedder.units)
         if not problem.are_numbers:
             possible = member._possible(problem, tasks)
             slopes = fit_slopes(scores, problem.y[selection.tested], row_weights, possible)
             return replace(member, slopes=slopes), Forecast(probabilities(scores, slopes, possible))
-        folds = selection.folds(tried[leader].folds)
-        squares = [support(f.train.Z, f.train.tasks, f.test.Z, f.test.tasks) for f in folds]
-        spread = Spread.of(
-            (scores - Y)[:, 0],
-            np.concatenate([np.empty(0), *squares]),
-            row_weights,
-            0 * tasks if selection.is_agnostic else tasks,
+        return member, Forecast(
+            member._in_units(scores, np.where(selection.is_agnostic, UNSEEN, tasks))
         )
-        return replace(member, spread=spread), Forecast(member._in_units(scores))
 
     def fit(self, problem: Problem) -> Self:
-        embedder = Embedder(problem, self.y_scale)
+        embedder = Embedder(problem, self.units)
         return replace(self, heads=[head.fitted(embedder) for head in self.heads])
 
     def update(self, problem: Problem, task: int, outputs: Array) -> Self:
-        embedder = Embedder(problem, self.y_scale)
-        return replace(self, heads=[head.updated(embedder, task, outputs) for head in self.heads])
+        embedder = Embedder(problem, self.units and self.units.updated(problem.units, task))
+        heads = [head.updated(embedder, task, outputs) for head in self.heads]
+        return replace(self, heads=heads, units=embedder.units)
 
     def predict(self, problem: Problem, cells: Array, tasks: Array, with_std: bool) -> Forecast:
         scores = np.empty((len(cells), problem.n_outputs))
@@ -155,7 +169,7 @@ class KernelRidge(Member):
                 std[rows] = self._std(problem, cells[rows], task)
         if self.slopes is not None:
             return Forecast(probabilities(scores, self.slopes, self._possible(problem, tasks)))
-        return Forecast(self._in_units(scores), std if with_std else None)
+        return Forecast(self._in_units(scores, tasks), std if with_std else None)
 
     def embed(self, problem: Problem, cells: Array, task: int) -> Array:
         space = self.heads[0].space
@@ -175,31 +189,34 @@ class KernelRidge(Member):
         return total
 
     def _std(self, problem: Problem, cells: Array, task: int) -> Array:
-        assert self.spread is not None and self.y_scale is not None
+        assert self.spread is not None and self.units is not None
         gallery = problem.cells if task == UNSEEN else problem.data.matrix(task)
         Z, queries = (self.embed(problem, rows, task) for rows in (gallery, cells))
-        return self.y_scale[1] * self.spread.deviations(Z, queries, task, problem.n_threads)
+        return self.units.scales[task] * self.spread.deviations(Z, queries, task, problem.n_threads)
 
-    def _in_units(self, scores: Array) -> Array:
-        assert self.y_scale is not None
-        return self.y_scale[0] + self.y_scale[1] * scores
+    def _in_units(self, scores: Array, tasks: Array) -> Array:
+        assert self.units is not None
+        return self.units.centres[tasks, None] + self.units.scales[tasks, None] * scores
 
     def _possible(self, problem: Problem, tasks: Array) -> Array:
         """A mask of the classes that each row may get, of shape (n_samples, n_classes)."""
         return problem.has_class[tasks] | self.pools
 
     def check_shapes(self, problem: Problem) -> None:
-        calibration = self.y_scale if problem.are_numbers else self.slopes
-        checks.require(calibration is not None and len(calibration) == 2, "has an odd calibration")
+        scales = None if self.units is None else self.units.scales
+        calibration = scales if problem.are_numbers else self.slopes
+        size = len(problem.data.ids) + 1 if problem.are_numbers else 2
+        checks.require(
+            calibration is not None and len(calibration) == size, "has an odd calibration"
+        )
         checks.require(any(head.weight for head in self.heads), "has no heads")
         for part in self.heads:
             rank = part.space.rank(problem.features.width(part.space.scaling))
             part.head.check_shapes(rank, len(problem.data.ids), problem.n_outputs)
 
 
-def _y_scale(problem: Problem) -> Array | None:
-    if not problem.are_numbers:
-        return None
-    peak = np.abs(problem.y).max() or 1
-    distinct = np.unique(problem.y) / peak
-    return peak * np.array([distinct.mean(), distinct.std() or 1])
+def _may_need_a_full_metric(problem: Problem) -> bool:
+    """Among few columns, heads gain about 1 % over a process, and take five times as long."""
+    n_numbers = problem.numeric_units.max(initial=-1) + 1
+    is_wide = n_numbers >= (MANY_COLUMNS if problem.n_outputs <= 2 else MANY_FOR_CLASSES)
+    return bool(is_wide or problem.features.are_directions)

@@ -22,7 +22,6 @@ class Candidate:
     tuning: Tuning
     scores: Array  # (n_tested, n_outputs) held out
     loss: float
-    folds: list[Space]  # with its metric, for each split
 
 
 class Selection:
@@ -54,13 +53,21 @@ class Selection:
     def loss(self, is_pooled: bool) -> float:
         return np.inf if (best := self.best(is_pooled)) is None else best.loss
 
-    def run(self, kinds: list[bool]) -> None:
+    def _loss(self, scores: Array) -> float:
+        errors = np.sum((scores - dense(self.embedder.Y[self.tested])) ** 2, axis=1)
+        return float(self.embedder.problem.weights[self.tested] @ errors)
+
+    def try_plain(self, kinds: list[bool]) -> None:
         """Try heads of the ``kinds``: False for task-specific ones, and True for pooled ones."""
-        problem = self.embedder.problem
-        plain, *other_scalings = problem.features.scalings
+        plain = self.embedder.problem.features.scalings[0]
         for is_pooled in kinds:
             self._add(Space("linear", plain, is_pooled))
             self._add(Space("Euclidean", plain, is_pooled))
+
+    def try_metrics(self, kinds: list[bool]) -> None:
+        """Then the other scalings and, on the best of them, the metrics."""
+        problem = self.embedder.problem
+        plain, *other_scalings = problem.features.scalings
         if not self.splits:
             return
         leading = min(kinds, key=self.loss)
@@ -77,7 +84,7 @@ class Selection:
             for name in metric_names(scaling, problem.are_numbers):
                 self._add(Space(name, scaling, is_pooled))
 
-    def folds(self, spaces: list[Space]) -> list[Fold]:
+    def _folds(self, spaces: list[Space]) -> list[Fold]:
         """Each split's rows, embedded in the space that was fitted for it."""
         found = []
         for space, split in zip(spaces, self.splits, strict=True):
@@ -94,14 +101,12 @@ class Selection:
         self.tick(space.title)
         problem = self.embedder.problem
         spaces = [self.embedder.fitted(space, split.train) for split in self.splits]
-        folds = self.folds(spaces)
+        folds = self._folds(spaces)
         start = self._start(space)
         tuning = tune(folds, start, problem.n_threads) if folds else start
         found = in_threads(lambda fold: fold.predict(tuning), folds, problem.n_threads)
         scores = np.concatenate([np.empty((0, problem.n_outputs)), *found])
-        errors = np.sum((scores - dense(self.embedder.Y[self.tested])) ** 2, axis=1)
-        loss = float(problem.weights[self.tested] @ errors)
-        self.candidates.append(Candidate(space, tuning, scores, loss, spaces))
+        self.candidates.append(Candidate(space, tuning, scores, self._loss(scores)))
 
     def _start(self, space: Space) -> Tuning:
         first = FIRST

@@ -22,6 +22,7 @@ from ..._types import Array
 from ..._warnings import gathered_warnings
 from ..features import SCALINGS
 from ..protocol import Problem
+from ..units import Units
 from .heads import Sample
 
 # A metric learns from as many rows of each task as keep its pairs, times the features, under this.
@@ -88,18 +89,15 @@ class Space:
 
 
 class Embedder:
-    """A problem's rows as heads and metrics learn from them.
+    """A problem's rows as heads and metrics learn from them. Only numbers have ``units``."""
 
-    ``y_scale`` holds the centre and the deviation of a y of numbers.
-    """
-
-    def __init__(self, problem: Problem, y_scale: Array | None) -> None:
+    def __init__(self, problem: Problem, units: Units | None) -> None:
         self.problem = problem
-        self.y_scale = y_scale
+        self.units = units
         self._latest: dict[str, Array] = {}  # all rows' features, in one scaling
         n_samples = len(problem.y)
-        if y_scale is not None:
-            self.y = (problem.y - y_scale[0]) / y_scale[1]
+        if units is not None:
+            self.y = units.standardised(problem.y, problem.data.task)
             self.Y = self.y[:, None]
             return
         self.y = problem.y

@@ -1,0 +1,1 @@
+"""A hierarchical Gaussian process with a learned metric."""

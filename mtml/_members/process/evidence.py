@@ -1,0 +1,91 @@
+"""The marginal likelihood of one block of rows, and its gradient."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._linalg.roots import inverse_root
+from ..._types import Array
+from .covariance import Covariance, matern, same_level, shared_past
+from .inputs import NO_LEVEL, Inputs
+from .likelihoods import Working
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Rows that run task by task, as Gaussian observations of the process."""
+
+    inputs: Inputs
+    working: Working
+
+    def fitted(self, covariance: Covariance) -> Array:
+        """The posterior mean at the rows, of shape (n_samples, n_outputs)."""
+        K = covariance(self.inputs, self.inputs)
+        noise = self.working.noise(covariance.noise[self.inputs.task])
+        root = inverse_root(K, noise)
+        return self.working.z - noise[:, None] * (root.T @ (root @ self.working.z))
+
+    def __call__(self, c: Covariance) -> tuple[float, Array]:
+        """The negative log likelihood, and its gradient in the logarithms of ``c.flat()``.
+
+        With α = K⁻¹z and m free outputs, a term T of K has the derivative Σ W ∘ T, where
+        W = (m K⁻¹ - α αᵀ) / 2.
+        """
+        x = self.inputs
+        z = self.working.z
+        n_features = len(c.metric)
+        Z = c.embed(x)
+        smooth, decay = matern(Z, Z)
+        is_same_task = x.task[:, None] == x.task
+        deviation = c.deviation[x.task]
+        specific = is_same_task * deviation
+        task_part = c.task_part(x, x, smooth)
+        task_part *= specific
+        K = (x.linear * c.slopes) @ x.linear.T
+        K += c.constant
+        K += c.function * smooth
+        K += task_part
+        past = shared_past(x.time, x.time) if x.time.any() else None
+        if past is not None:
+            K += c.drift * past
+        levels = {at: same_level(v, v) for at, v in enumerate(x.levels.T) if (v != NO_LEVEL).any()}
+        for at, is_same in levels.items():
+            K += c.effects[at] * is_same
+        root = inverse_root(K, self.working.noise(c.noise[x.task]))
+        whitened = root @ z
+        alpha = root.T @ whitened
+        n_free = self.working.n_free
+        value = np.sum(whitened**2) / 2 - n_free * np.log(root.diagonal()).sum()
+
+        W = root.T @ root
+        W *= n_free / 2
+        W -= (alpha / 2) @ alpha.T
+        W_task = specific
+        W_task *= W
+        # dk / d log metric_j = -(3 / 2) exp(-r) (z_j - z′_j)²
+        pull = c.function * W
+        pull += c.task_function * W_task
+        pull *= decay
+        effects = np.zeros(len(c.effects))
+        for at, is_same in levels.items():
+            effects[at] = np.sum(W, where=is_same)
+        linear = x.linear[:, :n_features]
+
+        def by_task(values: Array) -> Array:
+            return np.bincount(x.task, values, len(c.noise))
+
+        gradient = Covariance(
+            constant=c.constant * W.sum(),
+            level=c.level * W_task.sum(),
+            function=c.function * np.vdot(W, smooth),
+            task_function=c.task_function * np.vdot(W_task, smooth),
+            drift=c.drift * (0 if past is None else np.vdot(W, past)),
+            task_drift=c.task_drift * (0 if past is None else np.vdot(W_task, past)),
+            slopes=c.slopes * np.einsum("ij,ij->j", x.linear, W @ x.linear),
+            task_slopes=c.task_slopes * np.einsum("ij,ij->j", linear, W_task @ linear),
+            metric=3 * np.einsum("ij,ij->j", Z, pull @ Z - pull.sum(axis=1)[:, None] * Z),
+            effects=c.effects * effects,
+            deviation=by_task(np.einsum("ij,ij->i", W, task_part)),
+            noise=c.noise * by_task(W.diagonal() * self.working.dispersed),
+        )
+        return float(value), gradient.flat()

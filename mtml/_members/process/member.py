@@ -1,0 +1,247 @@
+"""The member that is a hierarchical Gaussian process."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ..._base.estimator import UNSEEN
+from ..._io import checks
+from ..._io.state import Field, saved
+from ..._linalg.matrices import evenly_spaced
+from ..._splits.splits import Split
+from ..._threads import in_threads
+from ..._types import Array
+from ..protocol import NEW_TASK, SEEN_TASK, Forecast, Member, Problem, Trial
+from .covariance import Covariance, matern
+from .inputs import Design, Inputs
+from .learning import BLOCK_ROWS, blocks_of, learn
+from .likelihoods import Likelihood, LogLink, Normal, Softmax
+from .lowrank import Basis
+from .mode import Observed, find_mode
+from .posterior import Posterior, basis_for
+from .priors import Prior
+
+MOST_CLASSES = 200
+ONLY_LOG_SKEW = 2.5  # past this skewness, amounts are not tried under normal noise
+N_FACTORS = 3
+
+
+@saved(
+    "mtml.predictor.GaussianProcess",
+    design=Field("design", checks.instance(Design)),
+    likelihood=Field("likelihood", checks.instance(Likelihood)),
+    covariance=Field("covariance", checks.instance(Covariance)),
+    basis=Field("basis", checks.optional(checks.instance(Basis))),
+    weights=Field("weights", checks.floats("n_weights", "n_outputs")),
+    noise=Field("noise", checks.floats("n_samples")),
+)
+@dataclass(frozen=True)
+class GaussianProcess(Member):
+    design: Design
+    likelihood: Likelihood
+    covariance: Covariance
+    basis: Basis | None  # None if the posterior is exact
+    weights: Array  # (n_weights, n_outputs) of the posterior's mode
+    noise: Array  # (n_samples,) the variance of each training row's stand-in
+    _derived = ("_posterior",)
+
+    @property
+    def title(self) -> str:  # type: ignore[override]
+        return f"Gaussian process: {self.likelihood.title}"
+
+    @property
+    def pools(self) -> bool:  # type: ignore[override]
+        return not self.design.nests
+
+    @classmethod
+    def search(cls, problem: Problem, trial: Trial) -> Iterator[tuple[Self, dict[str, Forecast]]]:
+        if problem.n_outputs > MOST_CLASSES:
+            return
+        for_seen = {s: splits for s, splits in trial.splits.items() if s != NEW_TASK}
+        for likelihood in _likelihoods(problem):
+            trial.tick(f"Gaussian process: {likelihood.title}")
+            design = Design.of(problem)
+            pooled = None
+            if trial.pools is not False or trial.wants_new_tasks:
+                pooled = cls._tried(problem, design, likelihood, trial.splits)
+                if trial.pools or (trial.pools is None and pooled[0]._is_mostly_shared(problem)):
+                    yield pooled
+                    continue
+            apart = likelihood if problem.are_numbers else Softmax.of(problem, pools=False)
+            nested = cls._tried(problem, replace(design, nests=True), apart, for_seen)
+            if pooled is None:
+                yield nested
+                continue
+            losses = [trial.loss(problem, found[SEEN_TASK]) for _, found in (pooled, nested)]
+            if trial.pools is None and losses[0] <= losses[1]:
+                yield pooled
+            else:
+                yield nested
+                yield pooled[0], {NEW_TASK: pooled[1][NEW_TASK]}
+
+    @classmethod
+    def _tried(
+        cls,
+        problem: Problem,
+        design: Design,
+        likelihood: Likelihood,
+        splits: dict[str, list[Split]],
+    ) -> tuple[Self, dict[str, Forecast]]:
+        """Fitted to all rows and, under the same covariance, to the training rows of each split."""
+        covariance = _learned(problem, design, likelihood)
+        member, f = cls._conditioned(problem, design, likelihood, covariance)
+        whole = member._posterior_of(problem).system
+        inner = replace(problem, n_threads=1)
+
+        def held_out(job: tuple[str, Split]) -> Forecast:
+            situation, (train, test) = job
+            posterior = Posterior.of(inner, design, covariance, member.basis, train, whole)
+            mode = find_mode(
+                posterior.system, Observed(inner, likelihood, train, covariance), f[train], 1
+            )
+            tasks = problem.data.task[test]
+            tasks = np.full_like(tasks, UNSEEN) if situation == NEW_TASK else tasks
+
+            def queries(at: Array) -> Inputs:
+                return replace(design.training(problem, test[at]), task=tasks[at])
+
+            return posterior.forecast(
+                mode.weights, likelihood, queries, tasks, problem.are_numbers, 1
+            )
+
+        jobs = [(situation, split) for situation, listed in splits.items() for split in listed]
+        found = in_threads(held_out, jobs, problem.n_threads)
+        whole.release()
+        nothing = Forecast(
+            np.empty((0, problem.n_outputs)), np.empty(0) if problem.are_numbers else None
+        )
+        return member, {
+            situation: Forecast.joined(
+                [
+                    nothing,
+                    *(part for part, job in zip(found, jobs, strict=True) if job[0] == situation),
+                ]
+            )
+            for situation in splits
+        }
+
+    @classmethod
+    def _conditioned(
+        cls, problem: Problem, design: Design, likelihood: Likelihood, covariance: Covariance
+    ) -> tuple[Self, Array]:
+        """On all rows; and f there, of shape (n_samples, n_outputs)."""
+        rows = np.arange(len(problem.y))
+        observed = Observed(problem, likelihood, rows, covariance)
+        start = likelihood.start(problem, rows)
+        basis = basis_for(problem, design, covariance, observed.at(start)[1])
+        posterior = Posterior.of(problem, design, covariance, basis, rows)
+        # Tasks that share nothing must not feel each other through where the search ends.
+        mode = find_mode(posterior.system, observed, start, N_FACTORS, design.nests)
+        member = cls(design, likelihood, covariance, basis, mode.weights, mode.noise)
+        vars(member)["_posterior"] = posterior
+        return member, mode.f
+
+    def _is_mostly_shared(self, problem: Problem) -> bool:
+        """Whether the shared terms vary more than a usual task's own, its level aside."""
+        if len(problem.data.ids) == 1:
+            return True
+        c = self.covariance
+        inputs = self.design.training(problem, evenly_spaced(len(problem.y), BLOCK_ROWS))
+        spreads = inputs.linear.var(axis=0)
+        Z = c.embed(inputs)
+        rough = 1 - matern(Z, Z)[0].mean()
+        effects = c.effects[:-1] @ (self.design.n_flagged == 0)
+        shared = spreads @ c.slopes + rough * c.function + effects
+        specific = spreads[: len(c.metric)] @ c.task_slopes + rough * c.task_function
+        return bool(np.median(c.deviation[:-1]) * specific[0] < shared[0])
+
+    def fit(self, problem: Problem) -> Self:
+        return self  # the search has fitted it to all rows
+
+    def update(self, problem: Problem, task: int, outputs: Array) -> Self:
+        """Learns the task's noise, and how far it departs from the others, beside their rows."""
+        covariance = self.covariance
+        if task == len(covariance.noise) - 1:
+            deviation, noise = (
+                np.append(v, v[-1]) for v in (covariance.deviation, covariance.noise)
+            )
+            covariance = replace(covariance, deviation=deviation, noise=noise)
+        likelihood = self.likelihood.updated(problem, task)
+        is_its = problem.data.task == task
+        its, others = (np.flatnonzero(mask) for mask in (is_its, ~is_its & self.pools))
+        block = np.sort(
+            np.concatenate([rows[evenly_spaced(len(rows), BLOCK_ROWS)] for rows in (its, others)])
+        )
+        prior = Prior.for_task(covariance, self.design, task, min(len(its), BLOCK_ROWS))
+        covariance = learn(problem, self.design, likelihood, prior, [block])
+        member, _ = self._conditioned(problem, self.design, likelihood, covariance)
+        member._posterior_of(problem).system.release()
+        return member
+
+    def _posterior_of(self, problem: Problem, is_factored: bool = False) -> Posterior:
+        """A file holds no matrix over the rows, so it is made again when it is first needed."""
+        posterior = vars(self).get("_posterior")
+        if posterior is None or (is_factored and not hasattr(posterior.system, "noise")):
+            rows = np.arange(len(problem.y))
+            posterior = Posterior.of(problem, self.design, self.covariance, self.basis, rows)
+            if is_factored:
+                posterior.system.factor(self.noise)
+                posterior.system.release()
+            vars(self)["_posterior"] = posterior
+        return posterior
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in self._derived}
+
+    def predict(self, problem: Problem, cells: Array, tasks: Array, with_std: bool) -> Forecast:
+        def queries(at: Array) -> Inputs:
+            return self.design(problem, cells[at], tasks[at])
+
+        posterior = self._posterior_of(problem, with_std)
+        return posterior.forecast(
+            self.weights, self.likelihood, queries, tasks, with_std, problem.n_threads
+        )
+
+    def embed(self, problem: Problem, cells: Array, task: int) -> Array:
+        """The metric, and beside it the slopes: the squared distance is about f's expected one."""
+        c = self.covariance
+        inputs = self.design(problem, cells, np.full(len(cells), task))
+        steepness = 3 * c.metric * (c.function + c.task_function) + c.task_slopes
+        return inputs.smooth * np.sqrt(steepness + c.slopes[: len(c.metric)])
+
+    def check_shapes(self, problem: Problem) -> None:
+        self.likelihood.check_shapes(problem)
+        c = self.covariance
+        try:
+            inputs = self.design.training(problem, np.arange(1))
+            shapes = inputs.linear.shape[1], inputs.smooth.shape[1], inputs.levels.shape[1]
+            checks.require(
+                shapes == (len(c.slopes), len(c.metric), len(c.effects)), "has another design"
+            )
+            checks.require(len(c.noise) == len(problem.data.ids) + 1, "has other tasks")
+            n_weights = self._posterior_of(problem).system.n_weights
+        except IndexError as error:
+            raise ValueError("has an odd design") from error
+        finally:
+            vars(self).pop("_posterior", None)
+        checks.require(self.weights.shape == (n_weights, problem.n_outputs), "has odd weights")
+        checks.require(len(self.noise) == len(problem.y) and self.noise.min() > 0, "has odd noise")
+
+
+def _likelihoods(problem: Problem) -> list[Likelihood]:
+    """Those that y allows. Where there are two, held-out rows weigh them."""
+    if not problem.are_numbers:
+        return [Softmax.of(problem, pools=True)]
+    normal = Normal(problem.units)
+    if not problem.are_amounts:
+        return [normal]
+    return [LogLink.of(problem), *[normal] * (problem.skewness < ONLY_LOG_SKEW)]
+
+
+def _learned(problem: Problem, design: Design, likelihood: Likelihood) -> Covariance:
+    blocks = blocks_of(problem, design)
+    sizes = np.bincount(problem.data.task[np.concatenate(blocks)], minlength=len(problem.data.ids))
+    prior = Prior.of(problem, design, likelihood.amplitude, sizes, len(blocks))
+    return learn(problem, design, likelihood, prior, blocks)

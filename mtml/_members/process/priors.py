@@ -1,0 +1,139 @@
+"""The prior on the covariance. Its logarithms are the medians' plus some factors' loadings.
+
+A column's slope, bend and weight in the metric all load on one factor for its relevance, so a
+column that shows in one way is looked for in the others. The constants were set on the tuning
+tables of `bench.predictors`, where halving or doubling one moves the error by under 1 %.
+"""
+
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from ..._types import Array
+from ..protocol import Problem
+from .covariance import SCALARS, Covariance
+from .inputs import Design
+
+# Widths of the factors: of a whole term; of a column, in all terms and in one; of a task.
+TERM = 1.5
+RELEVANCE = 1.0
+COLUMN = 0.7
+TASK_NOISE = 0.35
+TASK_DEVIATION = 0.4
+RAW_UNITS = 1.0  # of the power of a column's spread that its variances follow
+TAILS = 4.0  # Student's degrees of freedom: one column or task may be far from the others
+
+
+class Prior:
+    """Factors, each with its loadings and about the curvature that the evidence will give it."""
+
+    def __init__(self, medians: Covariance) -> None:
+        self.medians = medians
+        self.at = medians.like(np.arange(len(medians.flat())))  # positions in a flat covariance
+        self.factors: list[tuple[Array, Array, float]] = []
+        self.has_slopes = False  # if so, the first two factors are the slopes' and the noise's
+
+    @classmethod
+    def of(
+        cls, problem: Problem, design: Design, amplitude: float, sizes: Array, n_blocks: int
+    ) -> Self:
+        """``sizes``, (n_tasks,), counts each task's rows in the blocks of the evidence."""
+        features, ramps, coded = design.units(problem)
+        prior = cls(_medians(problem, design, amplitude))
+        at = prior.at
+        is_flagged = design.n_flagged > 0
+        # A category that comes after the fit is an effect, as large as its column's others.
+        lines = np.append(at.slopes[: len(features)], at.effects[:-1][is_flagged])
+        terms = [
+            (lines, np.append(features, coded[is_flagged])),
+            (at.slopes[len(features) :], ramps),
+            (at.task_slopes, features),
+            (at.metric, features),
+        ]
+        prior.has_slopes = len(lines) > 0
+        prior._add(lines, TERM, 2 * n_blocks)
+        prior._add(at.noise, TERM, sizes.sum() / 3)
+        for rows in (*(rows for rows, _ in terms[1:]), *(getattr(at, s) for s in SCALARS[1:])):
+            prior._add(rows, TERM, 2 * n_blocks)
+        for row in at.effects[np.append(~is_flagged, True)]:
+            prior._add(np.array([row]), TERM, 5 * n_blocks)
+        rows, units = map(np.concatenate, zip(*terms, strict=True))
+        curvature = n_blocks * min(1, 10 / max(len(np.unique(features)), 1)) / 2
+        prior._add_each(rows, units, RELEVANCE, curvature)
+        for term in terms:
+            prior._add_each(*term, COLUMN, curvature)
+        # Columns in one unit, such as pixels, may matter in proportion to their spread.
+        spreads = np.zeros(units.max(initial=0) + 1)
+        logs = np.log(np.maximum(problem.features.raw_sizes, 0.03))
+        spreads[problem.numeric_units] = logs - logs.sum() / max(len(logs), 1)
+        prior._add(rows, RAW_UNITS * spreads[units], n_blocks)
+        for task in np.flatnonzero(sizes).tolist():
+            prior._add_task(task, sizes[task])
+        return prior
+
+    @classmethod
+    def for_task(cls, fitted: Covariance, design: Design, task: int, size: int) -> Self:
+        """Frees only one task's factors, and the effects of categories that came after the fit."""
+        noise, deviation = fitted.noise.copy(), fitted.deviation.copy()
+        noise[task], deviation[task] = noise[-1], deviation[-1]
+        prior = cls(replace(fitted, noise=noise, deviation=deviation))
+        # It had no say in the common variances, so it may lie further from them.
+        prior._add_task(task, size, breadth=2)
+        for row in prior.at.effects[:-1][design.n_flagged > 0]:
+            prior._add(np.array([row]), TERM, 1)
+        return prior
+
+    def _add(self, rows: Array, width: Array | float, curvature: float) -> None:
+        """A factor that moves the logarithms at ``rows`` by ``width`` for each deviation."""
+        if len(rows):
+            self.factors.append((rows, np.zeros(len(rows)) + width, curvature))
+
+    def _add_each(self, rows: Array, units: Array, width: float, curvature: float) -> None:
+        order = np.argsort(units, kind="stable")
+        for part in np.split(rows[order], 1 + np.flatnonzero(np.diff(units[order]))):
+            self._add(part, width, curvature)
+
+    def _add_task(self, task: int, size: int, breadth: float = 1) -> None:
+        self._add(self.at.deviation[[task]], breadth * TASK_DEVIATION, min(size / 20, 3))
+        self._add(self.at.noise[[task]], breadth * TASK_NOISE, size / 3)
+
+    def loadings(self) -> tuple[sparse.csc_array, Array]:
+        """The matrix of them, and about the deviation of each factor's posterior: (n_factors,)."""
+        rows, widths, curvatures = zip(*self.factors, strict=True)
+        ends = np.cumsum([0, *map(len, rows)])
+        shape = len(self.medians.flat()), len(rows)
+        matrix = sparse.csc_array((np.concatenate(widths), np.concatenate(rows), ends), shape)
+        squares = np.add.reduceat(matrix.data**2, ends[:-1]) / np.diff(ends)
+        return matrix, (1 + squares * curvatures) ** -0.5
+
+
+def penalty(factors: Array) -> tuple[float, Array]:
+    """Their negative log density, and its gradient."""
+    value = (TAILS + 1) / 2 * np.log1p(factors**2 / TAILS).sum()
+    return value, (TAILS + 1) * factors / (TAILS + factors**2)
+
+
+def _medians(problem: Problem, design: Design, amplitude: float) -> Covariance:
+    """For an f whose variance is about ``amplitude``. A term that is zero stays so."""
+    features, ramps, _ = design.units(problem)
+    n_units = max(len(np.unique(features)), 1)
+    shared = np.array([0 if design.nests else amplitude])
+    specific = np.array([5 * amplitude if design.nests else amplitude])
+    has_time = problem.time_cell is not None
+    effects = np.where(design.n_flagged > 0, 0.2 / n_units, 0.05)
+    return Covariance(
+        constant=shared,
+        level=0.05 * specific,
+        function=0.2 * shared,
+        task_function=0.03 * specific,
+        drift=0.05 * has_time * shared,
+        task_drift=0.05 * has_time * specific,
+        slopes=np.repeat([0.2, 0.05], [len(features), len(ramps)]) * shared / n_units,
+        task_slopes=np.full(len(features), 0.05 / n_units) * specific,
+        metric=np.full(len(features), 0.3 / n_units),
+        effects=np.append(effects, 0.05) * amplitude,
+        deviation=np.ones(len(problem.data.ids) + 1),
+        noise=np.full(len(problem.data.ids) + 1, 0.4),
+    )
