@@ -16,9 +16,36 @@ FEW_VALUES = 20  # a column of words with no more than these holds categories
 
 
 @dataclass(frozen=True)
+class Stored:
+    """A column's values. With codes, what many rows hold is kept, and looked at, only once."""
+
+    items: Array  # floats, or objects as they came; each is some row's
+    codes: Array | None = None  # (n_samples,) each row's item; None if it has its own
+
+    @classmethod
+    def joined(cls, parts: list["Stored"]) -> "Stored":
+        items = np.concatenate([part.items for part in parts])
+        if all(part.codes is None for part in parts):
+            return cls(items)
+        ends = np.cumsum([len(part.items) for part in parts])
+        places = zip(parts, np.split(np.arange(len(items)), ends[:-1]), strict=True)
+        return cls(items, np.concatenate([part.by_row(own) for part, own in places]))
+
+    def by_row(self, of_items: Array) -> Array:
+        """From (n_items,) to (n_samples,)."""
+        return of_items if self.codes is None else of_items[self.codes]
+
+    def take(self, rows: Array) -> "Stored":
+        if self.codes is None:
+            return Stored(self.items[rows])
+        used, codes = np.unique(self.codes[rows], return_inverse=True)
+        return Stored(self.items[used], codes)
+
+
+@dataclass(frozen=True)
 class Column:
     name: str | int  # its position if it has no name
-    values: Array  # (n_samples,) floats, or objects as they came
+    stored: Stored
     origins: list[tuple[str, Array]]  # the name of each table that they are from, and its rows
     header: Sequence[str] = ()  # the names of the columns beside it
     is_categorical: bool = False  # by its type, or on the user's word
@@ -30,14 +57,19 @@ class Column:
             return parts[0]
         return replace(
             parts[0],
-            values=np.concatenate([part.values for part in parts]),
+            stored=Stored.joined([part.stored for part in parts]),
             origins=[origin for part in parts for origin in part.origins],
             is_categorical=any(part.is_categorical for part in parts),
         )
 
+    @cached_property
+    def values(self) -> Array:
+        """Floats, or objects as they came: (n_samples,)."""
+        return self.stored.by_row(self.stored.items)
+
     @property
     def is_numeric(self) -> bool:
-        return self.values.dtype != object
+        return self.stored.items.dtype != object
 
     @cached_property
     def factorized(self) -> tuple[list[Any], Array]:
@@ -45,7 +77,8 @@ class Column:
         if self.is_numeric:
             numbers, codes = np.unique(self.values, return_inverse=True)
             return numbers[numbers == numbers].tolist(), np.where(np.isnan(self.values), -1, codes)
-        kinds = set(map(type, self.values))
+        items = self.stored.items
+        kinds = set(map(type, items))
         if odd := {
             k for k in kinds if issubclass(k, complex | tuple) or not issubclass(k, Hashable)
         }:
@@ -55,13 +88,13 @@ class Column:
                 "be a string, a number, a date or missing"
             )
             raise CellTypeError(self.error(row, problem, "Convert it, or leave it out.").faults)
-        raw = np.fromiter(dict.fromkeys(self.values), object)
+        raw = np.fromiter(dict.fromkeys(items), object)
         seen: dict[Any, int] = {}
         index = {
             value: -1 if is_gap else seen.setdefault(_stripped(value), len(seen))
             for value, is_gap in zip(raw, is_missing(raw), strict=True)
         }
-        return list(seen), np.fromiter(map(index.__getitem__, self.values), np.int64)
+        return list(seen), self.stored.by_row(np.fromiter(map(index.__getitem__, items), np.int64))
 
     @cached_property
     def counts(self) -> dict[Any, int]:
@@ -72,7 +105,12 @@ class Column:
 
     def mostly(self, test: Callable[[Any], object]) -> bool:
         """Whether at least half of the rows that have a value pass the test."""
-        return 2 * sum(n for v, n in self.counts.items() if test(v)) >= sum(self.counts.values())
+        half, rows = sum(self.counts.values()) / 2, {True: 0, False: 0}
+        for value, count in self.counts.items():
+            rows[bool(test(value))] += count
+            if max(rows.values()) > half:
+                break
+        return rows[True] >= half
 
     def parsed(
         self,

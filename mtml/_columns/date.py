@@ -100,7 +100,9 @@ class Date(Kind):
             return False
         if column.is_numeric:
             is_named = re.search(r"(\b|_)(date|Date|DATE)|Date", str(column.name))
-            return bool(is_named) and all(v > 1e7 and _read(v, None) for v in column.counts)
+            if not is_named or (column.values < 1e7).any():
+                return False
+            return all(_read(value, None) for value in column.counts)
         if len(column.counts) <= FEW_VALUES:
             # Answers such as "1 day", "2 days" and "longer" are categories.
             kinds = {type(_read(value, None)) for value in column.counts}

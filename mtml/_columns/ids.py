@@ -13,6 +13,7 @@ from .number import Number
 from .spelling import as_number
 
 FEWEST_ROWS = 10  # that it takes to tell ids from chance
+HEAD_ROWS = 5000
 DISTINCT_SHARE = 0.95  # of an id's values; a few rows may have been entered twice
 RUNNING_SHARE = 0.4  # of a running number's range that is left after a split or a filter
 
@@ -23,19 +24,22 @@ _SAVED_INDEX = re.compile(
 # The patterns below match a name in lower case, with one space between its words.
 _INDEX = re.compile(r"index|idx|level 0|id|row( ?(id|nr|no|num|number|index))?")
 _SUBJECT = "subject|patient|participant|respondent"
-_ID = re.compile(rf"(.* )?(id|uu?id|guid|[ps]id|hhid|identifier|\w{{3,}}id)|id .*|{_SUBJECT}")
+_ID = re.compile(
+    rf"(.* )?(id(no|nr|num|code)?|uu?id|guid|[ps]id|hhid|identifier|\w{{3,}}id)|id .*|{_SUBJECT}"
+)
 _WORD_IN_ID = re.compile(
     r".*([cmprs]aid|laid|acid|lipid|oid|fluid|quid|valid|solid|humid|rapid|grid|brid|rigid|arid"
     r"|vid|drid|orchid|aphid|amid|plasmid|orid|oxid|(?<!jo|su)bid|(?<![acnors])kid)"
 )
 _SERIAL = re.compile(
-    rf".* (no|nr|key)|({_SUBJECT}|record|case|serial|account|order|sample) ?(no|nr|num|number)"
+    rf".* (no|nr|key)|({_SUBJECT}|record|doc|case|serial|account|order|sample) ?(no|nr|num|number)"
 )
 # What may well go up by one in each row, and still be a feature.
 _QUANTITY = re.compile(
     r"\b(t|[xyz]|time\w*|date|(second|minute|hour|day|week|month|quarter|year)s?|sec|min|hr|wk|yr"
     r"|doy|period|season|age|step|cycle|epoch|round|trial|visit|wave|generation|rank|dose|depth"
     r"|dist(ance)?|position|length|size|height|weight|temp|temperature|wavelength|lat|lon)\b"
+    r"|^(n|num|number of) \w"
 )
 
 
@@ -80,7 +84,9 @@ class RepeatedId(Kind):
 
     @classmethod
     def detect(cls, column: Column) -> bool:
-        return _is_id_name(_words(str(column.name))) and not np.any(_numbers(column) % 1 > 0)
+        return _is_id_name(_words(str(column.name))) and not np.any(
+            np.modf(_numbers(column))[0] > 0
+        )
 
     @classmethod
     def fit(cls, column: Column) -> Kind:
@@ -94,18 +100,26 @@ def index_like(name: str, values: Array, header: Sequence[str] = ()) -> bool:
     """
     if _SAVED_INDEX.fullmatch(name):
         return True
-    values = values[np.isfinite(values)].astype(float)
-    if len(values) < 2 or (values != np.round(values)).any():
-        return False
     words = _words(name)
-    n_distinct = len(np.unique(values))
-    # Tables that were stacked count again from the start.
-    if _INDEX.fullmatch(words) and np.mean(np.diff(values) == 1) > 0.8:
+    is_named = _INDEX.fullmatch(words) or _is_id_name(words) or _SERIAL.fullmatch(words)
+    # The first rows clear most columns, with a fraction or a repeat.
+    for part in (values[:HEAD_ROWS], values):
+        values = part[np.isfinite(part)].astype(float)
+        if (values != np.round(values)).any():
+            return False
+        n_distinct = len(np.unique(values))
+        if not is_named and n_distinct < len(values):
+            return False
+    if len(values) < 2:
+        return False
+    # Tables that were stacked count again from the start. So do a panel's subjects and visits.
+    is_panel = 3 * n_distinct <= len(values) and (words == "id" or n_distinct < FEWEST_ROWS)
+    if _INDEX.fullmatch(words) and not is_panel and np.mean(np.diff(values) == 1) > 0.8:
         return True
-    if _INDEX.fullmatch(words) or _is_id_name(words) or _SERIAL.fullmatch(words):
+    if is_named:
         return _are_distinct(n_distinct, len(values))
     is_quantity = "Y" in header if name == "X" else _QUANTITY.search(words) or name.isdigit()
-    if is_quantity or n_distinct < max(len(values), FEWEST_ROWS):
+    if is_quantity or n_distinct < FEWEST_ROWS:
         return False
     # Numbers drawn from this range would all differ with a chance of about exp(-n² / 2 span).
     span = np.ptp(values) + 1
@@ -129,8 +143,7 @@ def _is_code(value: object) -> bool:
 
 
 def _numbers(column: Column) -> Array:
-    """NaN for whatever is no finite number: (n_samples,)."""
-    numbers = column.values
-    if not column.is_numeric:
-        numbers = column.parsed(lambda value: np.nan if (n := as_number(value)) is None else n)
-    return np.where(np.isinf(numbers), np.nan, numbers)
+    """NaN for whatever is no number: (n_samples,)."""
+    if column.is_numeric:
+        return column.values
+    return column.parsed(lambda value: np.nan if (n := as_number(value)) is None else n)

@@ -14,6 +14,11 @@ from .spelling import NUMBER, as_number, loose
 _NUMBER_LIKE = re.compile(r"[-+(<>$€£¥ ]*([.,]?\d[\d.,' ]*(e[-+]?\d+)?[-)%€ ]*|inf|infinity)")
 _AMOUNT = re.compile(rf"(?:{NUMBER.pattern}) ?(?P<unit>[^\W\d]{{1,7}}|°[cf]|\w+/\w+)")
 MOST_UNITS = 3  # more endings than these, as in seat 12F, make codes
+STRAY_ROWS = 2  # a word in no more rows than these is a slip, and not a level
+_CODE = re.compile(r"[a-z]+[-/]?\d\w*")
+FEWEST_CODES = 5
+CODE_SHARE = 0.05  # of the distinct values
+MOST_REMARKS = 10  # different ones, such as "refused" or "about 40", in a column of numbers
 
 
 @saved("mtml.columns.Number")
@@ -25,7 +30,12 @@ class Number(Kind):
         """Also where numbers were meant but cannot be read: as categories they would lose order."""
         if column.is_categorical:
             return False
-        return column.is_numeric or column.mostly(_is_number_like) or _are_amounts(column)
+        if column.is_numeric:
+            return True
+        if not column.mostly(_is_number_like):
+            return _are_amounts(column)
+        words = [value for value in column.counts if as_number(value) is None]
+        return not (words and (_are_levels(words, column) or _are_codes(words, column)))
 
     @classmethod
     def fit(cls, column: Column) -> Kind:
@@ -33,8 +43,9 @@ class Number(Kind):
         return cls()
 
     def cells(self, column: Column) -> Array:
-        numbers = column.values
-        if not column.is_numeric:
+        if column.is_numeric:
+            numbers = column.values
+        else:
             remedy = (
                 "Write plain numbers, and leave unknown ones empty. If the column holds "
                 f"categories, fit with {column.setting('category')}."
@@ -48,6 +59,24 @@ class Number(Kind):
 
 def _is_number_like(value: Any) -> bool:
     return as_number(value) is not None or bool(_NUMBER_LIKE.fullmatch(loose(value)))
+
+
+def _are_levels(words: list[Any], column: Column) -> bool:
+    """As 4+ is beside 1, 2 and 3: the column has few values, and a word among them recurs."""
+    counts = column.counts
+    are_few = len(counts) <= min(FEW_VALUES, sum(counts.values()) / 2)
+    return are_few and max(counts[word] for word in words) > STRAY_ROWS
+
+
+def _are_codes(words: list[Any], column: Column) -> bool:
+    """As tickets and stations are: whole numbers, beside many values such as C168."""
+    texts = [loose(word) for word in words if not _is_number_like(word)]
+    if len(texts) < CODE_SHARE * len(column.counts):
+        return False
+    if any((as_number(value) or 0) % 1 > 0 for value in column.counts):
+        return False
+    n_remarks = len({re.sub(r"[\W\d]", "", text) for text in texts})
+    return n_remarks > MOST_REMARKS or sum(map(bool, map(_CODE.fullmatch, texts))) >= FEWEST_CODES
 
 
 def _are_amounts(column: Column) -> bool:

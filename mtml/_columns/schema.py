@@ -10,6 +10,7 @@ import numpy as np
 
 from .._io import checks
 from .._io.state import Field, migrates, saved, verify
+from .._kernels.batches import batches
 from .._text import listed
 from .._types import Array
 from .._validation.matrices import Columns, saved_columns
@@ -25,6 +26,7 @@ from .selecting import all_columns
 from .spelling import as_word, find_names
 from .table import Table
 
+BATCH_CELLS = 1 << 15
 _NUMBER = Number()
 
 
@@ -136,9 +138,15 @@ class Schema:
         """Of shape (n_samples, n_cells). A column that the table lacks is missing all through."""
         table = replace(table, name=name)
         places = self.places(table, name, owner)
-        cells = table.numbers.take(places[self.sources], axis=1)
-        cells[:, places[self.sources] < 0] = np.nan
-        others = {*self.kinds, *self.sources[np.isinf(cells).any(axis=0)].tolist()}
+        taken = places[self.sources]
+        cells = np.empty((len(table.rows), len(taken)))
+        others = set(self.kinds)
+        # In batches that fit the cache, since a frame's numbers lie column by column.
+        for first, stop in batches(len(cells), 1 + BATCH_CELLS // table.columns.count):
+            batch = table.numbers[first:stop].take(taken, 1, cells[first:stop], "wrap")
+            if (is_infinite := np.isinf(batch)).any():
+                others.update(self.sources[is_infinite.any(axis=0)].tolist())
+        cells[:, taken < 0] = np.nan
         if table.objects:
             others.update(np.flatnonzero(np.isin(places, list(table.objects))).tolist())
 

@@ -1,5 +1,7 @@
 """Tables as they come: frames of any library, arrays, lists or sparse matrices."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,11 +14,12 @@ from .._types import Array
 from .._validation.ids import is_missing
 from .._validation.matrices import Columns, check_container
 from .._validation.memory import check_memory
-from .column import Column
+from .column import Column, Stored
 from .selecting import as_frame, columns_of
 from .spelling import NUMBER_TYPES
 
 EXACT_INTEGERS = 2**53  # a float would merge larger ones, which may be ids
+LONG_COLUMN = 5000  # rows, from which a call for each column costs less than its cells do
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Table:
     columns: Columns
     rows: Array  # (n_samples,) where each stood in the table that was passed
     numbers: Array  # (n_samples, n_columns) NaN all through a column of objects
-    objects: dict[int, Array] = field(default_factory=dict)  # (n_samples,) for each other column
+    objects: dict[int, Stored] = field(default_factory=dict)  # each other column
     categorical: frozenset[int] = frozenset()  # the columns that have such a type
     is_frame: bool = False
 
@@ -36,14 +39,19 @@ class Table:
         return self.numbers.shape
 
     def take_rows(self, rows: Array) -> "Table":
-        objects = {at: values[rows] for at, values in self.objects.items()}
-        return replace(self, rows=self.rows[rows], numbers=self.numbers[rows], objects=objects)
+        objects = {at: stored.take(rows) for at, stored in self.objects.items()}
+        if self.numbers.flags.c_contiguous:
+            numbers = self.numbers[rows]
+        else:  # a frame's columns stay contiguous, since kinds scan one at a time
+            places = np.flatnonzero(rows) if rows.dtype == bool else rows
+            numbers = self.numbers.T.take(places, axis=1).T
+        return replace(self, rows=self.rows[rows], numbers=numbers, objects=objects)
 
     def column(self, at: int) -> Column:
         names = self.columns.names or ()
-        values = self.objects[at] if at in self.objects else self.numbers[:, at]
+        stored = self.objects[at] if at in self.objects else Stored(self.numbers[:, at])
         origins = [(self.name, self.rows)]
-        return Column(names[at] if names else at, values, origins, names, at in self.categorical)
+        return Column(names[at] if names else at, stored, origins, names, at in self.categorical)
 
 
 def read_table(X: Any, name: str) -> Table:
@@ -64,8 +72,9 @@ def read_table(X: Any, name: str) -> Table:
     columns = Columns(X.shape[1], None)
     if X.dtype.kind in "biuf":
         return Table(name, columns, np.arange(len(X)), np.asarray(X, dtype=float, order="C"))
-    numbers = np.empty(X.shape)
-    return Table(name, columns, np.arange(len(X)), numbers, _fill(numbers, dict(enumerate(X.T))))
+    numbers = np.empty(X.shape, order="F")
+    objects = _fill(numbers, enumerate(map(Stored, X.T)))
+    return Table(name, columns, np.arange(len(X)), numbers, objects)
 
 
 def _read_frame(frame: nw.DataFrame[Any], name: str) -> Table:
@@ -73,40 +82,50 @@ def _read_frame(frame: nw.DataFrame[Any], name: str) -> Table:
         raise ValueError(f"{name} has shape {frame.shape}. Pass at least one row and one column.")
     header = list(frame.columns)
     columns = columns_of(frame, len(header))
-    numbers = np.full(frame.shape, np.nan)
+    numbers = np.empty(frame.shape, order="F")
     is_read = np.zeros(len(header), dtype=bool)
-    if frame.implementation.is_pandas():
+    if frame.implementation.is_pandas() and len(frame) < LONG_COLUMN:
         # pandas keeps numbers in blocks, and is slow to hand them out one column at a time.
         native = frame.to_native()
         is_read = np.array([own.kind in "biuf" for own in native.dtypes.tolist()])
         block = native if is_read.all() else native.take(np.flatnonzero(is_read), axis=1)
-        numbers[:, is_read] = block.to_numpy(float, na_value=np.nan)
-        is_read &= ~(np.abs(numbers) > EXACT_INTEGERS).any(axis=0)
-    values = {}
-    categorical = set()
-    for at in np.flatnonzero(~is_read).tolist():
-        series = frame.get_column(header[at])
-        dtype = series.dtype
-        if dtype in (nw.Categorical, nw.Enum):
-            categorical.add(at)
-        is_plain = dtype.is_numeric() or dtype == nw.Boolean
-        # Beside a missing value, integers would come as floats.
-        is_plain &= not (dtype.is_integer() and (np.abs(series.to_numpy()) > EXACT_INTEGERS).any())
-        values[at] = series.to_numpy() if is_plain else np.fromiter(series.to_list(), object)
-    objects = _fill(numbers, values)
-    return Table(
-        name, columns, np.arange(len(frame)), numbers, objects, frozenset(categorical), True
-    )
+        numbers[:, is_read] = floats = block.to_numpy(float, na_value=np.nan)
+        is_read[is_read] = ~(np.abs(floats) > EXACT_INTEGERS).any(axis=0)
+    others = {at: frame.get_column(header[at]) for at in np.flatnonzero(~is_read).tolist()}
+    categorical = frozenset(at for at in others if others[at].dtype in (nw.Categorical, nw.Enum))
+    objects = _fill(numbers, ((at, _stored(series)) for at, series in others.items()))
+    return Table(name, columns, np.arange(len(frame)), numbers, objects, categorical, True)
 
 
-def _fill(numbers: Array, values: dict[int, Array]) -> dict[int, Array]:
+def _stored(series: nw.Series[Any]) -> Stored:
+    dtype = series.dtype
+    if dtype.is_numeric() or dtype == nw.Boolean:
+        values = series.to_numpy()
+        # Beside a missing value, integers come as floats.
+        if not (dtype.is_integer() and (np.abs(values) > EXACT_INTEGERS).any()):
+            return Stored(values)
+    elif len(series) >= LONG_COLUMN and dtype != nw.Object:
+        if series.implementation.is_pandas():
+            with suppress(TypeError, NotImplementedError):  # from cells such as lists
+                codes, distinct = series.to_native().factorize(use_na_sentinel=False)
+                return Stored(np.fromiter(distinct.tolist(), object), codes)
+        elif dtype in (nw.String, nw.Categorical, nw.Enum):
+            text = series.cast(nw.String).fill_null("")
+            words = text.unique(maintain_order=True).to_list()
+            places = text.replace_strict(words, list(range(len(words))), return_dtype=nw.Int64)
+            return Stored(np.fromiter(words, object), places.to_numpy())
+    return Stored(np.fromiter(series.to_list(), object))
+
+
+def _fill(numbers: Array, columns: Iterable[tuple[int, Stored]]) -> dict[int, Stored]:
     """Write each column of numbers into its place, and give the other columns as objects."""
     objects = {}
-    for at, own in values.items():
-        floats = _as_floats(own)
-        numbers[:, at] = np.nan if floats is None else floats
+    for at, own in columns:
+        floats = _as_floats(own.items)
+        numbers[:, at] = np.nan if floats is None else own.by_row(floats)
         if floats is None:
-            objects[at] = own if own.dtype == object else np.fromiter(own, object)
+            is_boxed = own.items.dtype == object
+            objects[at] = own if is_boxed else Stored(np.fromiter(own.items, object))
     return objects
 
 

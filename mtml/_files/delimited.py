@@ -19,7 +19,7 @@ from .sources import check_size
 from .spelling import GAPS, NUMBER, Notation, column_key
 from .table import Table, empty_rows, is_exact
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 22
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 _THOUSANDS_POINT = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _PADDED = re.compile(r" *0\d")  # perhaps an id, which is copied to the output as typed
@@ -140,7 +140,7 @@ def _parse(
     if body.size == 0:
         return schema.empty_table()
     # A row must fit in a block, so text, which is the last resort, gets large ones.
-    block = BLOCK_BYTES if pa.float64() in types else 256 * BLOCK_BYTES
+    block = BLOCK_BYTES if pa.float64() in types else 64 * BLOCK_BYTES
     cells = pyarrow.csv.read_csv(
         body,
         # Ragged rows are numbered only on one thread.
@@ -157,9 +157,14 @@ def _parse(
             column_types=schema, null_values=list(GAPS), decimal_point=decimal or "."
         ),
     )
-    if not all(is_exact(column) for column in cells.columns if column.type == pa.float64()):
-        return _parse(data, header, [pa.string()] * len(types))
-    return cells
+    columns = cells.columns
+    del cells
+    # In one piece, numbers reach pandas with no copy. Each column's old pieces are freed in turn.
+    for at in (at for at, kind in enumerate(types) if kind == pa.float64()):
+        columns[at] = pa.chunked_array([columns[at].combine_chunks()])
+        if not is_exact(columns[at]):
+            return _parse(data, header, [pa.string()] * len(types))
+    return pa.table(columns, schema=schema)
 
 
 def _evened(data: bytes, header: Header, starts: Array, width: int, least: int) -> bytes:

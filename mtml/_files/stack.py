@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._columns.column import Stored
 from .._columns.spelling import as_number
 from .._text import listed
 from .._types import Array
@@ -77,7 +78,9 @@ class Stack:
 
     def ids(self, name: str) -> Array:
         """Labels, tasks or groups as text, the same in every format; None if missing: (n_rows,)."""
-        codes, distinct = pd.factorize(np.concatenate([t.words(name) for t in self.tables]))
+        stored = Stored.joined([table.stored_words(name) for table in self.tables])
+        merged, distinct = pd.factorize(stored.items)
+        codes = stored.by_row(merged)
         words = distinct[np.argsort(-np.bincount(codes), kind="stable")].tolist()
         real = [word for word in words if word not in GAPS]
         missing = MISSING_IDS | {"NA"} if real and all(map(NUMBER.fullmatch, real)) else MISSING_IDS

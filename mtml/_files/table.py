@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._columns.column import Stored
 from .._columns.ids import index_like
 from .._text import listed
 from .._types import Array
@@ -22,7 +23,8 @@ from .spelling import GAPS, INTEGER, NUMBER, Notation, as_typed, column_key
 
 def is_exact(numbers: Any) -> bool:
     """Whether floats can hold a column's integers. Long ids would run together."""
-    return not any(2**53 <= abs(end or 0) < np.inf for end in pc.min_max(numbers).as_py().values())
+    values = numbers.to_numpy()
+    return bool(np.isinf(values[(values >= 2**53) | (values <= -(2**53))]).all())
 
 
 def empty_rows(cells: Any) -> Array:
@@ -130,8 +132,17 @@ class Table:
 
     def words(self, name: str) -> Array:
         """Each cell as text, with "" for an empty one: (n_rows,)."""
-        codes, values = pd.factorize(self[name].to_pandas(integer_object_nulls=True))
-        return np.array([*map(as_typed, values), ""], dtype=object)[codes]
+        stored = self.stored_words(name)
+        return stored.by_row(stored.items)
+
+    def stored_words(self, name: str) -> Stored:
+        column = self[name]
+        if pa.types.is_dictionary(column.type):
+            column = column.cast(column.type.value_type)
+        distinct = column.unique()
+        values = distinct.to_pandas(integer_object_nulls=True)
+        words = np.where(values.isna(), "", np.fromiter(map(as_typed, values), object))
+        return Stored(words, pc.index_in(column, distinct).to_numpy())
 
     def copy(self, name: str) -> Any:
         """A Series to write out again. Text that only spells integers becomes them."""

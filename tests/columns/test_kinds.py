@@ -32,12 +32,32 @@ def test_numbers_may_be_written_as_text_with_markers_of_missing_values():
         (["$1,200", "$30"], 0),
         ([f"{at} kg" for at in range(30)], 0),
         ([1, np.inf], 1),
+        (["1", "2", "3"] * 20 + ["two"] * 2, 60),
+        (["1", "2", "3"] * 20 + ["two", "x", "3?"], 60),
+        ([*map(str, COUNT[:12] / 8), *["n.d."] * 3], 12),
+        ([*map(str, COUNT**2), *["refused"] * 40], 60),
+        ([*map(str, COUNT**2), *(f"ca. {at}" for at in range(30))], 60),
     ],
 )
 def test_what_was_meant_as_numbers_is_refused_at_its_first_bad_row(values, row):
     with pytest.raises(ColumnError) as caught:
         schema_of(frame(values))
     assert [(fault.column, fault.row) for fault in caught.value.faults] == [("it", row)]
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["1", "23", "46", "7p"],
+        [1, 2, 3, "4+"],
+        ["K", "1", "2", "3"],
+        ["<25", "25-29", "30-35", ">35"],
+        [*map(str, COUNT), *(f"c{at}" for at in range(6))],
+        [*map(str, COUNT), *(f"{at}{seat}" for at, seat in enumerate("ABCDEFGHJKL"))],
+    ],
+)
+def test_levels_and_codes_are_categories_though_most_are_numbers(levels):
+    assert reading(levels * 3) == f"category ({len(levels)} values)"
 
 
 @pytest.mark.parametrize(
@@ -105,6 +125,8 @@ def test_a_column_that_was_empty_is_ignored(nothing, later):
         ("tweet_id", 2**60 + COUNT),
         ("customerID", SCATTERED),
         ("record number", SCATTERED),
+        ("idno", SCATTERED),
+        ("docno", SCATTERED),
         ("ref", [f"P{at:04}" for at in COUNT]),
         ("ref", [uuid.UUID(int=int(at) ** 6) for at in SCATTERED]),
     ],
@@ -122,6 +144,9 @@ def test_ids_and_row_indexes_are_left_out_and_named(name, values):
         ("X", SCATTERED),
         ("X", np.tile(COUNT, 3)),
         ("income", SCATTERED),
+        ("nTokens", COUNT),
+        ("index", np.tile(COUNT[:7], 20)),
+        ("anything", np.r_[np.arange(6000), 0.5]),
         ("index", COUNT / 7),
         *((name, REPEATED) for name in ("paid", "uric_acid", "is_valid", "humid", "maxbid")),
     ],
@@ -139,6 +164,10 @@ def test_a_coordinate_that_counts_stays_beside_its_partner_and_so_does_an_unname
 @pytest.mark.parametrize("name", ["patient_id", "childid", "firmid", "ID", "Subject"])
 def test_an_id_that_repeats_is_a_category(name):
     assert reading(REPEATED, name) == "category (15 values)"
+
+
+def test_subjects_that_come_round_in_each_wave_are_a_category():
+    assert reading(np.tile(COUNT, 4), "id") == "category (60 values)"
 
 
 def test_a_count_that_starts_again_in_each_task_is_an_index():

@@ -151,3 +151,30 @@ def test_long_whole_codes_stay_apart_beside_a_missing_one(convert):
     table = read_table(convert(pd.DataFrame({"code": codes})), "X")
     cells = Schema.of([table], {"code": "category"}).cells(table, "X", "the model")
     assert_array_equal(cells.ravel(), [0, 1, np.nan, 0])
+
+
+@pytest.mark.parametrize("convert", LIBRARIES.values(), ids=LIBRARIES)
+def test_long_columns_are_read_as_short_ones_are(convert, monkeypatch):
+    X = pd.DataFrame(
+        {
+            "word": ["b", None, " a", "NA", "A", "c"],
+            "level": pd.Categorical(["x", "NA", None, "x", "y", "z"]),
+            "written": ["1", "2.5", None, "?", "1", "7"],
+            "day": pd.to_datetime(["2024-01-01", None, *["2024-03-09"] * 4]),
+            "count": pd.array([1, None, 3, 3, 2, 1], dtype="Int64"),
+            "flag": pd.array([True, None, False, True, True, True], dtype="boolean"),
+            "none": pd.array([None] * 6, dtype="string"),
+            "size": [0.5, np.nan, 1, 2, 3, 4],
+        }
+    )
+    results = []
+    for length in (1000, 1):
+        monkeypatch.setattr("mtml._columns.table.LONG_COLUMN", length)
+        table = read_table(convert(X), "X")
+        schema = Schema.of([table.take_rows(np.array(rows)) for rows in ([4, 0], [1, 2, 3])])
+        results.append((schema.readings(), schema.cells(table, "X", "the model")))
+        with pytest.raises(mtml.ColumnError, match="'written' of X, at row 4"):
+            bad = convert(X.assign(written=[*"1121", "one", "one"]))
+            schema.cells(read_table(bad, "X"), "X", "the model")
+    assert results[0][0] == results[1][0]
+    assert_array_equal(results[0][1], results[1][1])
