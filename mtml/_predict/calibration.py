@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 from scipy import optimize, special
+from sklearn.linear_model import LogisticRegression
 
 from .._io import checks
 from .._io.state import Field, saved
@@ -20,6 +21,7 @@ SHAPE_UNITS = 80
 # this many over the number of rows, as measured on tables of 150 to 1,400 rows.
 TUNED_ROWS = 20
 TAIL_ROWS = 3  # that must lie beyond an empirical quantile
+TAIL_SLOPE = 1.3  # beyond those, over a normal tail's
 SHARPNESS_WIDTH = 0.5  # of the prior on its logarithm
 
 
@@ -28,20 +30,20 @@ SHARPNESS_WIDTH = 0.5  # of the prior on its logarithm
     scale=Field("scale", checks.positive),
     quantiles=Field("quantiles", checks.optional(checks.floats("n_scores"))),
     pools=Field("pools", checks.instance(bool)),
-    shift=Field("shift", checks.optional(checks.number)),
+    zeros=Field("zeros", checks.optional(checks.floats("n_pair"))),
 )
 @dataclass(frozen=True)
 class Calibration:
     """``scale`` multiplies a number's deviation, or the log odds of classes over their base rates.
 
-    Amounts are compared on the scale of log(y + ``shift``), so their quantiles are never negative.
+    Amounts are zero or else positive, and the errors of the positive ones are in their logarithm.
     """
 
     scale: float = 1.0
     # At NORMAL_SCORES: of the standardised errors, or of the probability given to the true class.
     # None takes the model at its word.
     quantiles: Array | None = None
-    shift: float | None = None
+    zeros: Array | None = None  # (2,) for amounts: the log odds of a zero, as a line in log(mean)
     pools: bool = False  # if not, all tasks' base rates have no bearing on a row
 
     @classmethod
@@ -71,9 +73,9 @@ class Calibration:
             return calibration
         given = calibration.probabilities(problem, probabilities)[np.arange(len(y)), y]
         # A conformal quantile: a new row is as likely as any to be the least well predicted.
-        levels = special.ndtr(NORMAL_SCORES)
-        ranks = np.clip((levels * (len(y) + 1) - 1) / len(y), 0, 1)
-        quantiles = np.quantile(given, ranks, weights=weights, method="inverted_cdf")
+        levels = special.ndtr(NORMAL_SCORES) / _flattery(problem)
+        ranks = (levels * (len(y) + 1) - 1) / len(y)
+        quantiles = _quantile(given, weights, ranks)
         stated = np.minimum(levels / problem.n_outputs, quantiles)
         return replace(calibration, quantiles=np.where(ranks > 0, quantiles, stated))
 
@@ -102,65 +104,81 @@ class Calibration:
 
         The deviations are never scaled by less than ``least``.
         """
-        shift = None
-        if problem.are_amounts:
-            shift = 0.0 if problem.y.min() > 0 else float(np.median(problem.y[problem.y > 0]) / 4)
-        if len(rows) < 2:
-            return cls(max(least, 1), max(least, 1) * NORMAL_SCORES, shift)
         assert forecast.std is not None
         y = problem.y[rows]
         weights = problem.weights[rows]
-        centre, spread = cls(shift=shift)._standard(forecast)
-        errors = (
-            ((y if shift is None else np.log(y + shift)) - centre) / spread * _flattery(problem)
-        )
+        means = forecast.mean[:, 0]
+        plain = cls(zeros=_zeros(problem, y, means) if problem.are_amounts else None)
+        centre, spread, _ = plain._standard(forecast)
+        is_used = (y > 0) | (plain.zeros is None)
+        if is_used.sum() < 2:
+            return replace(plain, scale=max(least, 1), quantiles=max(least, 1) * NORMAL_SCORES)
 
-        def quantile(values: Array, levels: Array | float) -> Array:
-            return np.quantile(values, levels, weights=weights, method="inverted_cdf")
-
-        def scale_of(errors: Array) -> float:
-            reach = quantile(np.abs(errors), min(COVERAGE * (1 + 1 / len(y)), 1))
+        def scale_of(errors: Array, weights: Array) -> float:
+            reach = _quantile(np.abs(errors), weights, COVERAGE * (1 + 1 / len(errors)))
             ratio = max(reach / special.ndtri((1 + COVERAGE) / 2), 0.05)
             return max(float(ratio ** (n_units / (n_units + SCALE_UNITS))), least)
 
-        scale = scale_of(errors)
-        edge = max(-special.ndtri(min(TAIL_ROWS / len(y), 0.5)), 0)
+        values = y if plain.zeros is None else np.log(y[is_used])
+        errors = (values - centre[is_used]) / spread[is_used] * _flattery(problem)
+        scale = scale_of(errors, weights[is_used])
+        edge = -special.ndtri(min(TAIL_ROWS / len(errors), 0.5))
         inside = np.clip(NORMAL_SCORES, -edge, edge)
-        levels = 0.5 + (special.ndtr(inside) - 0.5) * (1 + 1 / len(y))
-        empirical = quantile(errors, levels) + 1.3 * scale * (NORMAL_SCORES - inside)
-        trust = n_units / (n_units + SHAPE_UNITS) * (least < 1)
+        levels = 0.5 + (special.ndtr(inside) - 0.5) * (1 + 1 / len(errors))
+        tails = TAIL_SLOPE * scale * (NORMAL_SCORES - inside)
+        empirical = _quantile(errors, weights[is_used], levels) + tails
+        # What one task or one year erred by says nothing of the next one's direction.
+        trust = 0 if least else n_units / (n_units + SHAPE_UNITS)
         quantiles = trust * empirical + (1 - trust) * scale * NORMAL_SCORES
-        return cls(
-            scale_of((y - forecast.mean[:, 0]) / forecast.std * _flattery(problem)),
-            quantiles,
-            shift,
-        )
+        std_scale = scale_of((y - means) / forecast.std * _flattery(problem), weights)
+        return replace(plain, scale=std_scale, quantiles=quantiles)
 
-    def _standard(self, forecast: Forecast) -> tuple[Array, Array]:
-        """The centre and the spread of y or, for amounts, of its logarithm: each (n_samples,)."""
+    def _standard(self, forecast: Forecast) -> tuple[Array, Array, Array]:
+        """The centre and spread of y, or of a positive amount's log; and the chance of a zero.
+
+        Each is (n_samples,).
+        """
         assert forecast.std is not None
-        if self.shift is None:
-            return forecast.mean[:, 0], forecast.std
-        mean = np.maximum(forecast.mean[:, 0] + self.shift, 0.05 * forecast.std)
+        if self.zeros is None:
+            return forecast.mean[:, 0], forecast.std, np.zeros(len(forecast.std))
+        mean = np.maximum(forecast.mean[:, 0], 1e-3 * forecast.std)
+        of_zero = np.minimum(special.expit(self.zeros[0] + self.zeros[1] * np.log(mean)), 0.999)
+        # A lognormal with the mean and the variance that the zeros leave.
         squares = np.log1p((forecast.std / mean) ** 2)
-        return np.log(mean) - squares / 2, np.sqrt(squares)
+        squares = np.maximum(squares + np.log1p(-of_zero), squares / 4)
+        return np.log(mean / (1 - of_zero)) - squares / 2, np.sqrt(squares), of_zero
 
     def quantiles_of(self, forecast: Forecast, levels: Array) -> Array:
         """Of shape (n_samples, n_levels)."""
-        scores = special.ndtri(levels)
+        centre, spread, of_zero = (values[:, None] for values in self._standard(forecast))
+        scores = special.ndtri(np.maximum((levels - of_zero) / (1 - of_zero), 1e-300))
         table = NORMAL_SCORES if self.quantiles is None else self.quantiles
         slopes = np.diff(table)[np.where(scores < 0, 0, -1)] / np.diff(NORMAL_SCORES)[0]
         beyond = scores - np.clip(scores, NORMAL_SCORES[0], NORMAL_SCORES[-1])
-        standard = np.interp(scores, NORMAL_SCORES, table) + slopes * beyond
-        centre, spread = self._standard(forecast)
-        found = centre[:, None] + spread[:, None] * standard
-        return found if self.shift is None else np.maximum(np.exp(found) - self.shift, 0)
+        found = centre + spread * (np.interp(scores, NORMAL_SCORES, table) + slopes * beyond)
+        return found if self.zeros is None else np.where(levels > of_zero, np.exp(found), 0)
 
     def _verify_saved(self) -> None:
         table = NORMAL_SCORES if self.quantiles is None else self.quantiles
         is_sound = table.shape == NORMAL_SCORES.shape and np.diff(table).min() >= 0
-        checks.require(is_sound and (self.shift or 0) >= 0, "has odd quantiles")
+        checks.require(
+            is_sound and (self.zeros is None or len(self.zeros) == 2), "has odd quantiles"
+        )
 
 
 def _flattery(problem: Problem) -> float:
     return 1 + min(TUNED_ROWS / len(problem.y), 0.5)
+
+
+def _quantile(values: Array, weights: Array, levels: Array | float) -> Array:
+    return np.quantile(values, np.clip(levels, 0, 1), weights=weights, method="inverted_cdf")
+
+
+def _zeros(problem: Problem, y: Array, means: Array) -> Array:
+    """A logistic regression of being zero on the logarithm of the held-out means: (2,)."""
+    if len(set(y == 0)) < 2:
+        return np.array([special.logit(np.clip(np.mean(problem.y == 0), 1e-300, 0.999)), 0])
+    logs = np.log(np.maximum(means, 1e-3 * y.mean()))
+    line = LogisticRegression().fit(logs[:, None] - logs.mean(), y == 0)
+    slope = min(line.coef_[0, 0], 0)
+    return np.array([line.intercept_[0] - slope * logs.mean(), slope])

@@ -59,7 +59,7 @@ class Blend:
         weights[list(serving)] = mixing_weights(errors, problem.weights[rows])
         blend = cls(weights, NO_MEMBER, Calibration())
         if not problem.are_numbers:
-            mean = blend.mixed(problem, serving).mean
+            mean = blend.mixed(serving).mean
             return replace(
                 blend,
                 calibration=Calibration.of_classes(problem, rows, mean, bool(weights @ pools)),
@@ -68,9 +68,11 @@ class Blend:
         if not with_std:
             return blend
         spread = min(with_std, key=lambda at: _deviance(problem, rows, serving[at]))
-        blend = cls(weights, spread, Calibration(shift=0 if problem.are_amounts else None))
+        blend = cls(
+            weights, spread, Calibration(zeros=np.zeros(2) if problem.are_amounts else None)
+        )
         n_units, least = _trust(problem, situation, rows)
-        forecast = blend.mixed(problem, serving)
+        forecast = blend.mixed(serving)
         return replace(
             blend, calibration=Calibration.of_numbers(problem, rows, forecast, n_units, least)
         )
@@ -84,11 +86,10 @@ class Blend:
             }
         )
 
-    def mixed(self, problem: Problem, found: dict[int, Forecast]) -> Forecast:
+    def mixed(self, found: dict[int, Forecast]) -> Forecast:
         """Before calibration."""
-        mean = np.sum([self.weights[at] * forecast.mean for at, forecast in found.items()], axis=0)
-        if self.calibration.shift is not None:
-            mean = np.maximum(mean, 0)
+        least = -np.inf if self.calibration.zeros is None else 0
+        mean = np.sum([self.weights[at] * np.maximum(f.mean, least) for at, f in found.items()], 0)
         return Forecast(mean, found[self.spread].std if self.spread in found else None)
 
 
@@ -158,7 +159,7 @@ class Mixture:
             at: self.members[at].predict(problem, cells, tasks, with_std and at == blend.spread)
             for at in blend.needs(with_std)
         }
-        return blend.mixed(problem, found)
+        return blend.mixed(found)
 
     def updated(self, problem: Problem, task: int, outputs: Array) -> Self:
         return replace(self, members=[m.update(problem, task, outputs) for m in self.members])
@@ -202,7 +203,7 @@ def _scores(problem: Problem, trial: Trial, blends: dict[str, Blend]) -> Scores:
     mixed = {}
     for situation, blend in blends.items():
         found = {at: trial.found[at][1][situation] for at in blend.needs(problem.are_numbers)}
-        mixed[situation] = blend.mixed(problem, found)
+        mixed[situation] = blend.mixed(found)
     return Scores.of(
         problem, trial, lines, mixed, {s: blend.calibration for s, blend in blends.items()}
     )

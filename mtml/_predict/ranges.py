@@ -11,7 +11,10 @@ from .._text import listed
 from .._types import Array
 from .._warnings import warn
 
-FAR = 5.0  # times the range of a column's training values, beyond its ends
+# A value is far at this many times the range of a column's training values beyond its ends; or at
+# the second, in a column that mostly holds one value and whose range so says little.
+FAR = 6.0
+FAR_IF_SPARSE = 100.0
 # These stand for a missing value once they lie a whole range beyond the ends.
 CODES = (-99999, -9999, -999, -99, -9, 99, 999, 9999, 99999)
 FEWEST_SHIFTED = 10  # rows that can show a change of unit
@@ -24,6 +27,7 @@ class Ranges:
     lows: Array  # (n_watched,)
     highs: Array  # (n_watched,)
     medians: Array  # (n_watched,)
+    limits: Array  # (n_watched,) in ranges
 
     @classmethod
     def of(cls, problem: Problem) -> Self:
@@ -31,7 +35,11 @@ class Ranges:
         lows, highs = (end.reduce(problem.cells)[features.numeric] for end in (np.fmin, np.fmax))
         is_watched = (problem.roles[features.numeric] == "number") & (highs > lows)
         is_watched &= (features.numeric != problem.time_cell) & (not features.are_directions)
-        return cls(*(v[is_watched] for v in (features.numeric, lows, highs, features.fills)))
+        is_sparse = np.mean(problem.sampled_cells[:, features.numeric] == features.fills, 0) > 0.5
+        limits = np.where(is_sparse, FAR_IF_SPARSE, FAR)
+        return cls(
+            *(v[is_watched] for v in (features.numeric, lows, highs, features.fills, limits))
+        )
 
     def far(self, cells: Array, names: Callable[[], list[str]]) -> Array | None:
         """A mask like ``cells``, (n_samples, n_cells), of the far values; None if there are none.
@@ -43,7 +51,7 @@ class Ranges:
         if not (beyond > 0).any():
             return None
         spans = self.highs / 2 - self.lows / 2
-        is_far = (beyond / FAR > spans) | ((beyond > spans) & np.isin(values, CODES))
+        is_far = (beyond / self.limits > spans) | ((beyond > spans) & np.isin(values, CODES))
         is_shifted = np.mean(beyond > 0, axis=0) > SHIFTED_FRACTION
         for at in np.flatnonzero(
             is_shifted & (len(values) >= FEWEST_SHIFTED) & ~is_far.any(axis=0)
@@ -61,8 +69,8 @@ class Ranges:
         warn(
             f"Values far outside anything seen at fit, such as {values[rows[0], columns[0]]:.4g}, "
             f"are in column {listed([names()[at] for at in self.cells[np.unique(columns)]])}, in "
-            f"{len(np.unique(rows)):,} rows. They count mostly as missing, and make the prediction "
-            "less sure. Look for a missing-value code or another unit."
+            f"{len(np.unique(rows)):,} of {len(cells):,} rows. They count mostly as missing, and "
+            "make the prediction less sure. Look for a missing-value code or another unit."
         )
         mask = np.zeros(cells.shape, dtype=bool)
         mask[:, self.cells] = is_far

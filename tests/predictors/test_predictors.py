@@ -86,7 +86,7 @@ def test_intervals_cover_and_follow_each_tasks_noise(rng):
     mean, std = model.predict(NEW, NEW_SITE, return_std=True)
     assert 0.85 < np.mean(np.abs(mean - noisier(NEW_VALUE, NEW_SITE)) < 1.645 * std) < 0.95
     assert std[NEW_SITE == "oslo"].mean() > 2 * std[NEW_SITE == "bergen"].mean()
-    with pytest.warns(UserWarning, match="far outside.*'dose', in 900 rows"):
+    with pytest.warns(UserWarning, match="far outside.*'dose', in 900 of 900 rows"):
         far = model.predict(NEW.assign(dose=1e-4), NEW_SITE, return_std=True)[1]
     assert np.all(far > std)
 

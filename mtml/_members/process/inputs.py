@@ -8,9 +8,10 @@ import numpy as np
 from ..._columns.category import UNSEEN_CATEGORY
 from ..._io import checks
 from ..._io.state import Field, saved
+from ..._linalg.matrices import evenly_spaced
 from ..._types import Array
 from ..features import TAIL, VECTOR_VARIANCE, tamed
-from ..protocol import Problem
+from ..protocol import SAMPLED_ROWS, Problem
 
 FLAGGED_LEVELS = 32  # a column with more categories is a random effect alone
 NO_LEVEL = -1
@@ -37,6 +38,7 @@ class Inputs:
     coded=Field("coded", checks.vector("i", "n_coded")),
     n_flagged=Field("n_flagged", checks.vector("i", "n_coded")),
     span=Field("span", checks.floats("n_pair")),
+    shifts=Field("shifts", checks.optional(checks.floats("n_tasks", "n_cells"))),
     nests=Field("nests", checks.instance(bool)),
 )
 @dataclass(frozen=True)
@@ -50,11 +52,13 @@ class Design:
     n_flagged: Array  # (n_coded,) how many of their levels have flags; the others are an effect
     span: Array  # (2,) the first training time, and the length of the training times
     nests: bool  # whether a level in one task has nothing to do with that level in another
+    shifts: Array | None  # (n_tasks + 1, n_cells) taken off each task's rows
 
     @classmethod
-    def of(cls, problem: Problem) -> Self:
+    def of(cls, problem: Problem, shifts: Array | None = None) -> Self:
         features = problem.features
-        cells = problem.sampled_cells
+        rows = evenly_spaced(len(problem.y), SAMPLED_ROWS)
+        cells = problem.cells[rows] - (0 if shifts is None else shifts[problem.data.task[rows]])
         z = features.numbers(cells, "linear")
         # A column with no outlier may be followed past its range.
         limits = np.where(np.abs(z).max(axis=0) > TAIL, TAIL, 1e100)
@@ -71,7 +75,7 @@ class Design:
             times = problem.times(problem.cells)
             span = np.array([times.min(), np.ptp(times) or 1])
         n_flagged = n_levels * (n_levels <= FLAGGED_LEVELS)
-        return cls(limits, squashed.mean(axis=0), widths, coded, n_flagged, span, nests=False)
+        return cls(limits, squashed.mean(axis=0), widths, coded, n_flagged, span, False, shifts)
 
     def units(self, problem: Problem) -> tuple[Array, Array, Array]:
         """Features that stand for one thing, as the flags of a column do, share their variances.
@@ -90,6 +94,7 @@ class Design:
     ) -> Inputs:
         """``subjects`` is (n_samples,). Without it, the rows are of subjects never seen."""
         features = problem.features
+        cells = cells if self.shifts is None else cells - self.shifts[tasks]
         z = features.numbers(cells, "linear")
         smooth = (features.numbers(cells, "squashed") - self.centres) / self.widths
         codes = cells[:, self.coded]

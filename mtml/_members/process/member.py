@@ -22,6 +22,7 @@ from .lowrank import Basis
 from .mode import Observed, find_mode
 from .posterior import Posterior, basis_for
 from .priors import Prior
+from .shifts import are_shifted, task_shifts, updated_shifts
 
 MOST_CLASSES = 200
 ONLY_LOG_SKEW = 2.5  # past this skewness, amounts are not tried under normal noise
@@ -49,7 +50,11 @@ class GaussianProcess(Member):
 
     @property
     def title(self) -> str:  # type: ignore[override]
-        return f"Gaussian process: {self.likelihood.title}"
+        return (
+            f"Gaussian process: {self.likelihood.title}"
+            + ", tasks centred" * (self.design.shifts is not None)
+            + ", tasks apart" * self.design.nests
+        )
 
     @property
     def pools(self) -> bool:  # type: ignore[override]
@@ -60,9 +65,14 @@ class GaussianProcess(Member):
         if problem.n_outputs > MOST_CLASSES:
             return
         for_seen = {s: splits for s, splits in trial.splits.items() if s != NEW_TASK}
+        design = Design.of(problem)
+        is_shifted = are_shifted(problem) and not problem.features.are_directions
         for likelihood in _likelihoods(problem):
             trial.tick(f"Gaussian process: {likelihood.title}")
-            design = Design.of(problem)
+            if trial.pools is not False and is_shifted:
+                yield cls._tried(
+                    problem, Design.of(problem, task_shifts(problem)), likelihood, for_seen
+                )
             pooled = None
             if trial.pools is not False or trial.wants_new_tasks:
                 pooled = cls._tried(problem, design, likelihood, trial.splits)
@@ -169,14 +179,17 @@ class GaussianProcess(Member):
             )
             covariance = replace(covariance, deviation=deviation, noise=noise)
         likelihood = self.likelihood.updated(problem, task)
+        design = self.design
+        if design.shifts is not None:
+            design = replace(design, shifts=updated_shifts(problem, design.shifts, task))
         is_its = problem.data.task == task
         its, others = (np.flatnonzero(mask) for mask in (is_its, ~is_its & self.pools))
         block = np.sort(
             np.concatenate([rows[evenly_spaced(len(rows), BLOCK_ROWS)] for rows in (its, others)])
         )
-        prior = Prior.for_task(covariance, self.design, task, min(len(its), BLOCK_ROWS))
-        covariance = learn(problem, self.design, likelihood, prior, [block])
-        member, _ = self._conditioned(problem, self.design, likelihood, covariance)
+        prior = Prior.for_task(covariance, design, task, min(len(its), BLOCK_ROWS))
+        covariance = learn(problem, design, likelihood, prior, [block])
+        member, _ = self._conditioned(problem, design, likelihood, covariance)
         member._posterior_of(problem).system.release()
         return member
 
@@ -214,6 +227,10 @@ class GaussianProcess(Member):
     def check_shapes(self, problem: Problem) -> None:
         self.likelihood.check_shapes(problem)
         c = self.covariance
+        shape = len(c.noise), len(problem.roles)
+        checks.require(
+            self.design.shifts is None or self.design.shifts.shape == shape, "has odd shifts"
+        )
         try:
             inputs = self.design.training(problem, np.arange(1))
             shapes = inputs.linear.shape[1], inputs.smooth.shape[1], inputs.levels.shape[1]
