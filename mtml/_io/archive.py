@@ -16,11 +16,13 @@ from .drafts import replacing
 FORMAT_VERSION = 3
 
 
-def write_archive(path: FilePath, kind: str, content: Any, arrays: dict[str, Array]) -> None:
+def write_archive(
+    path: FilePath, kind: str, content: Any, arrays: dict[str, Array], is_private: bool = False
+) -> None:
     header = {"format": f"mtml {kind}", "version": FORMAT_VERSION, "mtml": __version__}
     text = json.dumps(header | {"content": content}).encode()
     entries: dict[str, Any] = {"header": np.frombuffer(text, np.uint8), **arrays}
-    with replacing(path) as draft, draft.open("wb") as file:
+    with replacing(path, is_private) as draft, draft.open("wb") as file:
         np.savez(file, **entries)
 
 

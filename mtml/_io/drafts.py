@@ -19,15 +19,20 @@ def check_target(path: FilePath) -> Path:
 
 
 @contextmanager
-def replacing(path: FilePath) -> Iterator[Path]:
-    """A file to write that takes the place, and the mode, of ``path`` once it is on disk."""
+def replacing(path: FilePath, is_private: bool = False) -> Iterator[Path]:
+    """A file to write that takes the place, and the mode, of ``path`` once it is on disk.
+
+    If there is none yet, ``is_private`` makes it for its owner alone.
+    """
     target = check_target(path)
     _clear_abandoned(target.parent)
     draft = target.with_name(f".mtml-{uuid4().hex}.part")
     mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else None
     # The draft of a private file is private from its first byte.
     descriptor = os.open(
-        draft, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o666 if mode is None else 0o600
+        draft,
+        os.O_CREAT | os.O_EXCL | os.O_RDWR,
+        0o666 if mode is None and not is_private else 0o600,
     )
     try:
         with suppress(OSError):  # not every file system has locks

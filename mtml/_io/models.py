@@ -9,6 +9,9 @@ from . import version1
 from .archive import read_archive, write_archive
 from .nodes import decode, encode
 
+# A predictor keeps its rows as a Dataset.
+HOLDING_ROWS = ("mtml.Dataset", "mtml.MultiTaskKNN", "mtml.Landmarks", "sklearn.Nystroem")
+
 
 def save(model: BaseEstimator, path: FilePath) -> None:
     """Write a model to one file of plain arrays. An existing file is replaced only on success.
@@ -17,6 +20,9 @@ def save(model: BaseEstimator, path: FilePath) -> None:
     ``SimpleImputer``, the one-hot, ordinal and target encoders, the four scalers, ``Normalizer``,
     ``PCA`` and ``Nystroem``. Code is never saved: a callback is dropped, and a model with a loss of
     your own needs that loss set again before it can fit.
+
+    A new file that holds training rows is readable by its owner alone. A replaced one keeps its
+    mode.
     """
     if not isinstance(model, BaseEstimator):
         raise TypeError(f"save takes an estimator and then a path; got {type(model).__name__}.")
@@ -28,7 +34,18 @@ def save(model: BaseEstimator, path: FilePath) -> None:
         raise ValueError(
             f"This model could not be loaded again, so nothing was written: {fault}. Fit it again."
         ) from fault
-    write_archive(path, "model", content, arrays)
+    write_archive(path, "model", content, arrays, is_private=_holds_rows(content))
+
+
+def _holds_rows(node: Any) -> bool:
+    """Whether any part of an encoded model keeps training rows."""
+    if isinstance(node, dict):
+        if isinstance(found := node.get("object"), dict) and "class" in found:
+            has_points = found["parameters"].get("preprocessor") is not None
+            if has_points or found["class"] in HOLDING_ROWS:
+                return True
+        node = list(node.values())
+    return isinstance(node, list) and any(map(_holds_rows, node))
 
 
 def load(path: FilePath) -> Any:
