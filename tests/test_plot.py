@@ -70,3 +70,23 @@ def test_the_score_plots_draw_what_compare_found():
     assert_allclose(sorted(points), sorted(result.difference))
     shared = drawn(plot.error_against_rank(X, Y, [1, 3], task=SITE, cv=2))[0].lines[-1]
     assert_allclose(shared.get_ydata()[1], 1 - result.scores["shared"][-1])
+
+
+@pytest.mark.parametrize("n_classes", [None, 2, 3])
+def test_a_predictor_shows_its_effects_and_calibration(n_classes):
+    kind = mtml.MultiTaskClassifier if n_classes else mtml.MultiTaskRegressor
+    y = np.argsort(np.argsort(X[:, 0])) * n_classes // len(X) if n_classes else X[:, 0]
+    model = kind(shared_labels=True).fit(X, y, task=SITE)
+    [ax] = drawn(plot.task_effects(model))
+    points = np.concatenate([bars[0].get_xdata() for bars in ax.containers]).astype(float)
+    assert_allclose(np.sort(points), sorted(e.effect for e in model.task_effects()))
+    [ax] = drawn(plot.column_effects(model, top=2))
+    assert_allclose(ax.containers[0].datavalues, [e.change for e in model.column_effects()[:2]])
+    [ax] = drawn(plot.calibration(model))
+    assert_allclose(ax.lines[0].get_xydata(), np.array(model.calibration_curve())[:, :2])
+
+
+@pytest.mark.parametrize("draw", [plot.task_effects, plot.column_effects, plot.calibration])
+def test_a_metric_has_no_effects_to_draw(draw):
+    with pytest.raises(ValueError, match="needs a MultiTaskClassifier"):
+        draw(MODEL)

@@ -153,6 +153,10 @@ class TaskColumn(MetaEstimatorMixin, BaseEstimator):
         checks.require(are_fitted, "holds no fitted multi-task estimator")
         check_input_width(steps[0], self.n_features_in_ - 1)
 
+    def _last(self) -> Any:
+        check_is_fitted(self)
+        return steps_of(self.estimator_)[-1]
+
     def _call(self, method: str, X: Any, *arguments: Any, **options: Any) -> Any:
         rest, task = self._split(X)
         return call_steps(self.estimator_, method, rest, task, *arguments, **options)
@@ -166,6 +170,16 @@ class TaskColumn(MetaEstimatorMixin, BaseEstimator):
     def predict_proba(self, X: MatrixLike, **options: Any) -> Any:
         """The last step's ``predict_proba``."""
         return self._call("predict_proba", X, **options)
+
+    @available_if(_last_has("predict_quantiles"))
+    def predict_quantiles(self, X: MatrixLike, *arguments: Any, **options: Any) -> Any:
+        """The last step's ``predict_quantiles``."""
+        return self._call("predict_quantiles", X, *arguments, **options)
+
+    @available_if(_last_has("predict_set"))
+    def predict_set(self, X: MatrixLike, **options: Any) -> Any:
+        """The last step's ``predict_set``."""
+        return self._call("predict_set", X, **options)
 
     @available_if(_last_has("decision_function"))
     def decision_function(self, X: MatrixLike, **options: Any) -> Any:
@@ -185,8 +199,22 @@ class TaskColumn(MetaEstimatorMixin, BaseEstimator):
     @available_if(_last_has("summary"))
     def summary(self) -> str:
         """The last step's ``summary``."""
-        check_is_fitted(self)
-        return steps_of(self.estimator_)[-1].summary()
+        return self._last().summary()
+
+    @available_if(_last_has("task_effects"))
+    def task_effects(self) -> list[Any]:
+        """The last step's ``task_effects``."""
+        return self._last().task_effects()
+
+    @available_if(_last_has("column_effects"))
+    def column_effects(self) -> list[Any]:
+        """The last step's ``column_effects``."""
+        return self._last().column_effects()
+
+    @available_if(_last_has("calibration_curve"))
+    def calibration_curve(self) -> list[Any]:
+        """The last step's ``calibration_curve``."""
+        return self._last().calibration_curve()
 
     @available_if(_last_has("score"))
     def score(
@@ -229,6 +257,11 @@ class TaskColumn(MetaEstimatorMixin, BaseEstimator):
     def feature_importances_(self) -> Array:
         """The last step's, of shape (n_tasks, n_columns). The task column is not among them."""
         return steps_of(self.estimator_)[-1].feature_importances_
+
+    @property
+    def column_kinds_(self) -> dict[Any, str]:
+        """The last step's. The task column is not among them."""
+        return self._last().column_kinds_
 
     @property
     def classes_(self) -> Array:

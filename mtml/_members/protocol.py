@@ -156,6 +156,12 @@ class Forecast(NamedTuple):
         return cls(mean, np.concatenate(stds)[order] if stds else None)
 
 
+class Effects(NamedTuple):
+    mean: Array  # (n_tasks, n_outputs) against the mean task; NaN if it cannot be told
+    std: Array  # (n_tasks,)
+    unit: str
+
+
 class Member:
     """One model in a predictor's mixture. A family is a `saved` subclass, listed in the registry.
 
@@ -191,6 +197,10 @@ class Member:
 
     def typicality(self, problem: Problem, cells: Array, task: int) -> Array | None:
         """How well each row fits its best class, of shape (n_samples,), if the member can say."""
+        return None
+
+    def task_effects(self, problem: Problem) -> Effects | None:
+        """How each task differs from the others on the same rows, if the member can say."""
         return None
 
     def check_shapes(self, problem: Problem) -> None:

@@ -1,6 +1,8 @@
 """What a predictor can say about its rows, its columns and its own choices."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,14 +13,31 @@ from .._base.estimator import UNSEEN
 from .._base.transformer import check_output
 from .._data.dataset import Dataset
 from .._linalg.matrices import evenly_spaced
+from .._members.process.member import MOST_CLASSES, GaussianProcess
+from .._members.protocol import SEEN_TASK, Trial
 from .._search.neighbors import nearest_rows
-from .._text import aligned_lines, as_text
 from .._threads import in_threads, serial_blas
 from .._types import Array, TaskIds, TaskMatrices, TaskValues
 from .._validation.matrices import Columns
 from .._validation.memory import check_memory
 from .._validation.parameters import check_integer
 from .base import Predictor
+from .effects import (
+    CalibrationPoint,
+    ColumnEffect,
+    TaskEffect,
+    column_records,
+    leading_columns,
+    task_records,
+)
+from .summary import (
+    column_lines,
+    largest_by_task,
+    member_lines,
+    reading_lines,
+    shown_tasks,
+    task_lines,
+)
 
 # A row's novelty is its mean distance to this many training rows, before any metric: a metric
 # drops the directions that say nothing of y, and a strange row may lie in just those.
@@ -26,9 +45,7 @@ NOVELTY_NEIGHBORS = 5
 # Columns are shuffled among this many rows of a task, or fewer to keep to this many in all.
 SHUFFLED_ROWS = 100
 SHUFFLED_BUDGET = 50_000
-SHOWN_COLUMNS = 5
-SHOWN_TASKS = 10
-SHOWN_NAMES = 30
+REFITTED_VALUES = 200_000  # up to this size, a summary fits the process that its mixture lacks
 
 
 class ExplainedPredictor(TransformerMixin, Predictor):
@@ -151,17 +168,19 @@ class ExplainedPredictor(TransformerMixin, Predictor):
         It is worked out on access, which takes up to a few seconds.
         """
         check_is_fitted(self, "tasks_")
-        return self._importances(range(len(self.tasks_)))
+        return self._importances(range(len(self.tasks_)), np.unique(self._schema.sources))
 
-    def _importances(self, tasks: Sequence[int]) -> Array:
+    def _importances(self, tasks: Sequence[int], columns: Array) -> Array:
         n_rows = SHUFFLED_BUDGET // (len(self.tasks_) * self.n_features_in_)
         n_rows = int(np.clip(n_rows, 8, SHUFFLED_ROWS))
         with serial_blas():
-            moves = np.array(in_threads(lambda t: self._moves(t, n_rows), tasks, self._n_threads()))
+            moves = np.array(
+                in_threads(lambda t: self._moves(t, n_rows, columns), tasks, self._n_threads())
+            )
         totals = moves.sum(axis=1, keepdims=True)
         return moves / np.where(totals > 0, totals, 1)
 
-    def _moves(self, index: int, n_rows: int) -> Array:
+    def _moves(self, index: int, n_rows: int, columns: Array) -> Array:
         """The mean squared change of the scores under each column's shuffle: (n_columns,)."""
         cells = self._rows.matrix(index)
         cells = cells[np.resize(evenly_spaced(len(cells), n_rows), n_rows)]
@@ -177,63 +196,128 @@ class ExplainedPredictor(TransformerMixin, Predictor):
             np.random.default_rng(0).integers(self._rows.n_samples, size=n_rows)
         ]
         moves = np.zeros(self.n_features_in_)
-        for column in np.unique(self._schema.sources):
+        for column in columns:
             after = means(np.where(self._schema.sources == column, donors, cells))
             moves[column] = np.mean(((after - before) / peak) ** 2)
         return moves
 
+    @property
+    def column_kinds_(self) -> dict[Any, str]:
+        """How each column was read, by its name or else its position.
+
+        A kind is "number", "category", "date" or "text"; or, for a column that is left out, "id"
+        or "empty".
+        """
+        check_is_fitted(self, "tasks_")
+        kinds = self._schema.kinds
+        return {
+            name: kinds[at].name if at in kinds else "number" for at, name in enumerate(self._names)
+        }
+
+    @property
+    def _names(self) -> Any:
+        return self._schema.columns.names or range(self.n_features_in_)
+
+    @property
+    def _output_labels(self) -> list[Any]:
+        return self.classes_.tolist() if hasattr(self, "classes_") else [None]
+
+    def task_effects(self) -> list[TaskEffect]:
+        """How far each task lies above the mean task on the same rows, with a 95 % interval.
+
+        It gives named tuples of ``task``, ``label``, ``effect``, ``low``, ``high`` and ``unit``,
+        which ``pandas.DataFrame`` takes. The unit is "y", "log ratio" for counts and amounts, or
+        "log odds" of the class ``label``: the second of two, or each of more against the others.
+
+        They come from the Gaussian process, which is fitted now if the mixture has none, and are
+        shrunk as a mixed model's are. A task whose y is in another unit is no part of the mean
+        task. An unpooled task that lacks a class has NaN.
+        """
+        check_is_fitted(self, "tasks_")
+        if found := self._task_effects(may_fit=True):
+            return found
+        raise ValueError(
+            "Task effects need two tasks or more that have the same classes, and at most "
+            f"{MOST_CLASSES} classes. If labels mean the same in all, fit with shared_labels=True."
+            if len(self.tasks_) > 1
+            else "Task effects need two tasks or more. Pass task= to fit."
+        )
+
+    def _task_effects(self, may_fit: bool) -> list[TaskEffect]:
+        if len(self.tasks_) == 1:
+            return []
+        problem = self._working_problem()
+        trial = Trial({SEEN_TASK: []}, self.shared_labels_, False, lambda title: None)
+        fresh = (member for member, _ in GaussianProcess.search(problem, trial))
+        members = chain(self._mixture.members, fresh if may_fit else ())
+        with serial_blas():
+            found = next(filter(None, (member.task_effects(problem) for member in members)), None)
+        if found is None or np.isfinite(found.mean[:, 0]).sum() < 2:
+            return []
+        return task_records(found, self.tasks_.tolist(), self._output_labels)
+
+    def column_effects(self) -> list[ColumnEffect]:
+        """The mean change in the prediction as one column moves and the others stay, largest first.
+
+        It gives named tuples of ``column``, ``start``, ``end``, ``label`` and ``change``. A number
+        moves from its lower to its upper quartile, or between its two values. A category moves
+        from the level that predicts lowest to the highest, among its 50 most frequent. The change
+        is in y, or in the probability of the class ``label``: the second of two, or of more the one
+        that moves most. It describes the model, and need not be a cause.
+
+        Dates and text are left out, and of over 100 columns, those least correlated with y.
+        """
+        check_is_fitted(self, "tasks_")
+        predict = partial(self._answers_for, answer=self._point)
+        with serial_blas():
+            return column_records(self._problem, self._schema, self._output_labels, predict)
+
+    def calibration_curve(self) -> list[CalibrationPoint]:
+        """How often stated probabilities came true, on the rows that ``fit`` held out.
+
+        It gives named tuples of ``stated``, ``observed`` and ``n_rows``. They are of the second of
+        two classes, of the likeliest of more, or of y lying below a predicted quantile. The same
+        rows calibrated the model, so the agreement is a little too good.
+        """
+        check_is_fitted(self, "tasks_")
+        if (points := self._mixture.scores.reliability) is None:
+            raise ValueError(
+                "This model has no record of held-out rows: it had too few, or comes from a file "
+                "of format 2. Fit it again, on more rows if it had few."
+            )
+        return [CalibrationPoint(stated, seen, int(n)) for stated, seen, n in points.tolist()]
+
     def summary(self) -> str:
-        """What was tried and chosen, how each column was read, and which matter in each task.
+        """What was tried and chosen, how each column was read, and the columns' and tasks' effects.
 
         The members were tuned on the held-out rows, so the scores are a little too good. They
-        are from ``fit``, and take no account of rows added since.
+        are from ``fit``, and take no account of rows added since. Of over ten tasks, it shows
+        those with the highest and the lowest effects.
         """
         check_is_fitted(self, "tasks_")
         n_tasks = len(self.tasks_)
         pooling = "Rows are pooled" if self.shared_labels_ else "Each task keeps to its own rows"
-        scores = self._mixture.scores
-        members = [
-            ["member", *scores.titles],
-            ["weight", *(f"{weight:.2f}" if weight > 0 else "" for weight in scores.weights)],
-            *(
-                [f"held-out {name}", *(f"{x:.4g}" if x == x else "" for x in figures)]
-                for name, figures in scores.figures.items()
-            ),
-        ]
-        names = self._schema.columns.names or range(self.n_features_in_)
-        leading = [
-            ", ".join(
-                f"{as_text(names[at])} {row[at]:.0%}"
-                for at in np.argsort(-row, kind="stable")[:SHOWN_COLUMNS]
-                if row[at] >= 0.005
-            )
-            for row in self._importances(range(min(n_tasks, SHOWN_TASKS)))
-        ]
-        tasks = [
-            ["task", *map(as_text, self.tasks_[:SHOWN_TASKS].tolist())],
-            ["rows", *map(str, np.bincount(self._rows.task)[:SHOWN_TASKS])],
-            ["columns that matter", *leading],
-        ]
-        lines = [
+        heading = (
             f"{type(self).__name__} on {self._rows.n_samples:,} distinct rows in {n_tasks:,} "
-            f"{'task' if n_tasks == 1 else 'tasks'}." + f" {pooling}." * (n_tasks > 1),
-            "",
-            *aligned_lines(members, str.ljust),
-            "",
-            *aligned_lines(self._readings(), str.ljust),
-            "",
-            *aligned_lines(tasks, str.ljust),
+            f"{'task' if n_tasks == 1 else 'tasks'}." + f" {pooling}." * (n_tasks > 1)
+        )
+        cell = self._time_cell
+        time = None if cell is None else self._names[self._schema.sources[cell]]
+        is_small = self._problem.cells.size * self._problem.n_outputs <= REFITTED_VALUES
+        effects = largest_by_task(self._task_effects(may_fit=is_small), n_tasks)
+        shown = shown_tasks(effects, n_tasks)
+        tasks = task_lines(
+            self.tasks_[shown],
+            np.bincount(self._rows.task)[shown],
+            self._importances(shown, leading_columns(self._problem)),
+            self._names,
+            [effects[at] for at in shown if effects],
+        )
+        parts = [
+            [heading],
+            member_lines(self._mixture.scores),
+            reading_lines(self._schema.readings(), time),
+            column_lines(self.column_effects()),
+            tasks + [f"and {n_tasks - len(shown):,} more"] * (n_tasks > len(shown)),
         ]
-        return "\n".join(lines + [f"and {n_tasks - SHOWN_TASKS:,} more"] * (n_tasks > SHOWN_TASKS))
-
-    def _readings(self) -> list[list[str]]:
-        """Two columns of text: each way of reading, and the columns that were read so."""
-        names: dict[str, list[str]] = {}
-        for name, reading in self._schema.readings():
-            names.setdefault(reading, []).append(as_text(name))
-        shown = [
-            ", ".join(found[:SHOWN_NAMES])
-            + f" and {len(found) - SHOWN_NAMES:,} more" * (len(found) > SHOWN_NAMES)
-            for found in names.values()
-        ]
-        return [["read as", *map(as_text, names)], ["columns", *shown]]
+        return "\n\n".join("\n".join(lines) for lines in parts if lines)

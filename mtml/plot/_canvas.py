@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from .._text import as_text
 
 LONGEST_LABEL = 30
+MOST_NAMES = 40
 
 
 def label(value: Any) -> str:

@@ -16,10 +16,9 @@ from .._types import TaskIds, TaskMatrices, TaskValues
 from .._validation.ids import encode
 from .._validation.memory import check_memory
 from .._validation.parameters import check_integer
-from ._canvas import canvas, labels
+from ._canvas import MOST_NAMES, canvas, labels
 
 MOST_PANELS = 36
-MOST_NAMES = 40
 
 
 def _metric(model: Any, needs: str) -> Any:

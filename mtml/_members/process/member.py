@@ -13,8 +13,9 @@ from ..._linalg.matrices import evenly_spaced
 from ..._splits.splits import Split
 from ..._threads import in_threads
 from ..._types import Array
-from ..protocol import NEW_TASK, SEEN_TASK, Forecast, Member, Problem, Trial
+from ..protocol import NEW_TASK, SEEN_TASK, Effects, Forecast, Member, Problem, Trial
 from .covariance import Covariance, matern
+from .effects import task_effects
 from .inputs import Design, Inputs
 from .learning import BLOCK_ROWS, blocks_of, learn
 from .likelihoods import Likelihood, LogLink, Normal, Softmax
@@ -223,6 +224,10 @@ class GaussianProcess(Member):
         inputs = self.design(problem, cells, np.full(len(cells), task))
         steepness = 3 * c.metric * (c.function + c.task_function) + c.task_slopes
         return inputs.smooth * np.sqrt(steepness + c.slopes[: len(c.metric)])
+
+    def task_effects(self, problem: Problem) -> Effects:
+        system = self._posterior_of(problem, is_factored=True).system
+        return task_effects(problem, self.design, self.likelihood, system, self.weights)
 
     def check_shapes(self, problem: Problem) -> None:
         self.likelihood.check_shapes(problem)
