@@ -11,7 +11,6 @@ from warnings import warn
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 from sklearn.pipeline import Pipeline
 
 import mtml
@@ -21,7 +20,7 @@ from .._files.spelling import column_key, matched
 from .._files.stack import Stack
 from .._files.table import Table, empty_rows
 from .._files.writing import check_output, write_table
-from .inputs import locating_faults, readings, request
+from .inputs import locating_faults, request
 from .learning import FILE_TASK
 
 
@@ -42,15 +41,18 @@ class Model:
     kinds: dict[str, str]  # of a predictor's columns, with the ids that it left out
 
     @classmethod
-    def load(cls, path: Path, method: str) -> Self:
+    def load(cls, path: Path, method: str, unseen_tasks: str | None) -> Self:
         model = mtml.load(path)
         steps = _steps(model.estimator_ if isinstance(model, mtml.TaskColumn) else model)
         if method == "transform" and isinstance(steps[-1], mtml.MultiTaskKNN):
             steps[-1] = steps[-1].metric_
         if not hasattr(steps[-1], method) or not hasattr(steps[0], "feature_names_in_"):
             raise ValueError(f"{path} cannot {method} tables. Make one with `mtml fit`.")
+        for step in steps:
+            if unseen_tasks and hasattr(step, "unseen_tasks"):
+                step.set_params(unseen_tasks=unseen_tasks)
         column = getattr(model, "column", "task")
-        kinds = readings(steps[0])
+        kinds = getattr(steps[0], "column_kinds_", {})
         return cls(
             steps,
             column if isinstance(column, str) and column != FILE_TASK else None,
@@ -85,10 +87,12 @@ class Model:
         found = matched(names, self.tasks)
         if unknown := [name for name, task in zip(names, found, strict=True) if task is None]:
             lacks = f"{table.path}: the model has no task {_few(unknown)}"
-            if not any(getattr(step, "unseen_tasks", None) == "shared" for step in self.steps):
+            options = {step.unseen_tasks for step in self.steps if hasattr(step, "unseen_tasks")}
+            if "shared" not in options:
+                remedy = "pass" if options else "fit the default model with"
                 raise ValueError(
                     f"{lacks}; it has {_few(self.tasks)}. Name one in the task column or with "
-                    "--task-id, or fit with --unseen-tasks shared."
+                    f"--task-id, or {remedy} --unseen-tasks shared."
                 )
             warn(f"{lacks}, and answers from what its tasks share.", stacklevel=1)
         shown = [name if task is None else task for name, task in zip(names, found, strict=True)]
@@ -110,13 +114,13 @@ def _few(names: list[Any]) -> str:
 
 def transform(args: Namespace) -> None:
     check_output(args.output, [args.model, *args.files])
-    model = Model.load(args.model, "transform")
+    model = Model.load(args.model, "transform", args.unseen_tasks)
     _apply(args, model, lambda call: pd.DataFrame(np.asarray(call("transform"))).add_prefix("z"))
 
 
 def predict(args: Namespace) -> None:
     check_output(args.output, [args.model, *args.files])
-    model = Model.load(args.model, "predict")
+    model = Model.load(args.model, "predict", args.unseen_tasks)
     last = model.steps[-1]
     if args.probabilities and not hasattr(last, "predict_proba"):
         raise ValueError("--probabilities needs a model of classes. For numbers, use --interval.")
@@ -124,11 +128,11 @@ def predict(args: Namespace) -> None:
         raise ValueError("--interval needs a model from `mtml fit --target`. Try --probabilities.")
 
     def answer(call: Callable[..., Any]) -> Any:
-        if args.interval:
-            mean, std = call("predict", return_std=True)
-            half = ndtri(0.5 + args.interval / 2) * std
-            return pd.DataFrame({"prediction": mean, "low": mean - half, "high": mean + half})
         frame = pd.DataFrame({"prediction": np.ravel(call("predict"))})
+        if args.interval:
+            ends = [0.5 - args.interval / 2, 0.5 + args.interval / 2]
+            bounds = call("predict_quantiles", quantiles=ends)
+            return frame.join(pd.DataFrame(bounds, columns=["low", "high"]))
         if args.probabilities:
             names = [f"p_{label}" for label in last.classes_]
             return frame.join(pd.DataFrame(call("predict_proba"), columns=names))

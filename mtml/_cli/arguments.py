@@ -76,14 +76,18 @@ def _predicting() -> ArgumentParser:
     return parser
 
 
-def _saving() -> ArgumentParser:
-    parser = ArgumentParser(add_help=False)
+def _unseen_tasks(parser: ArgumentParser, default: str | None) -> None:
     parser.add_argument(
         "--unseen-tasks",
         choices=["raise", "shared"],
-        default="raise",
+        default=default,
         help="what a task that was never fitted gets: an error, or what the others share",
     )
+
+
+def _saving() -> ArgumentParser:
+    parser = ArgumentParser(add_help=False)
+    _unseen_tasks(parser, "raise")
     parser.add_argument("-o", "--output", type=Path, required=True, help="model file to write")
     return parser
 
@@ -93,6 +97,7 @@ def _applying() -> ArgumentParser:
     parser.add_argument("model", type=Path)
     parser.add_argument("files", nargs="+", type=Path, help=TABLES)
     parser.add_argument("--task-id", help="task of every row (default: its column, or file name)")
+    _unseen_tasks(parser, None)
     _columns(parser, "--keep", "copied to the output")
     parser.add_argument("-o", "--output", type=Path, help="table to write (default: print CSV)")
     return parser

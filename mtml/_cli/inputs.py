@@ -3,7 +3,6 @@
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import mtml
 
@@ -14,13 +13,6 @@ from .._files.stack import Stack
 def request(args: Namespace, as_text: Sequence[str], others: Sequence[str]) -> Request:
     options = args.sep, args.decimal, args.thousands, args.encoding, args.sheet
     return Request(as_text, others, *options)
-
-
-def readings(model: Any) -> dict[str, str]:
-    """How a fitted predictor read each column, such as "number" or "id". Other models have none."""
-    if not isinstance(model, mtml.MultiTaskClassifier | mtml.MultiTaskRegressor):
-        return {}
-    return {name: reading.split(",")[0] for name, reading in model._schema.readings()}
 
 
 @contextmanager

@@ -19,7 +19,7 @@ import mtml
 
 from .._files.spelling import INTEGER, TRUTHS
 from .._files.writing import check_output, write_table
-from .inputs import locating_faults, readings
+from .inputs import locating_faults
 from .training import Training, read_training
 
 # Where each file is a task, the saved model keeps the file's name in a column called this.
@@ -158,7 +158,7 @@ def _save(args: Namespace, estimator: Any, rows: Training, **params: Any) -> Non
     with locating_faults(rows.stack):
         model = mtml.TaskColumn(estimator, column).fit(X, rows.y, **params)
     mtml.save(model, args.output)
-    n_features = rows.X.shape[1] - list(readings(model.estimator_).values()).count("id")
+    n_features = rows.X.shape[1] - list(getattr(model, "column_kinds_", {}).values()).count("id")
     print(
         f"Saved {args.output}: {len(X)} rows, {n_features} features, {len(set(rows.task))} tasks."
     )

@@ -151,15 +151,22 @@ def test_the_regressor_gives_intervals_for_an_unseen_task(run):
     )
     result = run("predict", "m", "clean.csv", "--task-id", "alta", "--interval")
     assert "no task 'alta'" in result[2]
-    mean, std = mtml.load("m").predict(TABLE.assign(site="alta").drop(columns="a"), return_std=True)
-    assert_allclose(
-        printed(result)[["low", "high"]].T, [mean - 1.6449 * std, mean + 1.6449 * std], atol=1e-3
-    )
+    new = TABLE.assign(site="alta").drop(columns="a")
+    bounds = mtml.load("m").predict_quantiles(new, [0.05, 0.95])
+    assert_allclose(printed(result)[["low", "high"]], bounds, atol=1e-3)
     wider = printed(run("predict", "m", "clean.csv", "--task-id", "alta", "--interval", "0.99"))
     assert (wider.high > printed(result).high).all()
     assert "use --interval" in run("predict", "m", "clean.csv", "--probabilities")[2]
     TABLE.drop(columns="b").to_csv("less.csv", index=False)
     assert "less.csv: X lacks the columns 'b'" in run("predict", "m", "less.csv")[2]
+
+
+@pytest.mark.parametrize("command", ["predict", "transform"])
+def test_an_unseen_task_is_served_with_no_refit(command, run):
+    run("fit", "clean.csv", "--target", "a", "--task", "site", "-o", "m")
+    asked = command, "m", "clean.csv", "--task-id", "alta"
+    assert "or pass --unseen-tasks shared" in run(*asked)[2]
+    assert len(printed(run(*asked, "--unseen-tasks", "shared"))) == len(TABLE)
 
 
 @pytest.mark.parametrize("flag", [["--loss", "lmca"], ["--components", "2"], VOTE, ["--no-scale"]])
