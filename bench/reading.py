@@ -20,6 +20,7 @@ from mtml._cli.arguments import make_parser
 from mtml._cli.training import read_training
 from mtml._columns.schema import Schema
 from mtml._columns.table import read_table
+from mtml._files.sources import GROWTH
 
 from .measure import measure, table
 
@@ -48,8 +49,10 @@ def read_and_check(path: Path) -> int:
     return len(rows.X)
 
 
-def read(path: Path, is_ours: bool) -> tuple[int, float, float]:
-    return measure(lambda: read_and_check(path) if is_ours else len(pd.read_csv(path)))
+def read(path: Path, is_ours: bool) -> tuple[int, float, float, float]:
+    began = time.process_time()
+    measured = measure(lambda: read_and_check(path) if is_ours else len(pd.read_csv(path)))
+    return *measured, time.process_time() - began
 
 
 def refusal(path: Path) -> list[str]:
@@ -77,12 +80,14 @@ def main() -> None:
         rows = []
         for name in ("pandas", "mtml") * 3:
             with ProcessPoolExecutor(1) as pool:
-                n_rows, seconds, megabytes = pool.submit(read, path, name == "mtml").result()
-            rows.append([name, n_rows, f"{seconds:.1f}", f"{megabytes:,.0f}"])
-        print(table(["", "Rows", "Seconds", "MB"], rows))
+                n_rows, seconds, megabytes, cpu = pool.submit(read, path, name == "mtml").result()
+            rows.append([name, n_rows, f"{seconds:.1f}", f"{cpu:.1f}", f"{megabytes:,.0f}"])
+        print(table(["", "Rows", "Seconds", "CPU seconds", "MB"], rows))
         bomb = Path(folder, "50GB.csv.gz")
         bomb.write_bytes(gzip.compress(b"0,0,0,0\n" * 12_500_000) * 500)
-        print(table(["MB on disk", "Seconds", "Message"], [refusal(path), refusal(bomb)]))
+        # A file within the limit would be fitted.
+        past = [path, bomb] if path.stat().st_size > CAP / GROWTH else [bomb]
+        print(table(["MB on disk", "Seconds", "Message"], list(map(refusal, past))))
 
 
 if __name__ == "__main__":

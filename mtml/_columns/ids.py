@@ -13,6 +13,7 @@ from .number import Number
 from .spelling import as_number
 
 FEWEST_ROWS = 10  # that it takes to tell ids from chance
+FEWEST_RANKINGS = 3
 HEAD_ROWS = 5000
 DISTINCT_SHARE = 0.95  # of an id's values; a few rows may have been entered twice
 RUNNING_SHARE = 0.4  # of a running number's range that is left after a split or a filter
@@ -101,7 +102,7 @@ def index_like(name: str, values: Array, header: Sequence[str] = ()) -> bool:
     if _SAVED_INDEX.fullmatch(name):
         return True
     words = _words(name)
-    is_named = _INDEX.fullmatch(words) or _is_id_name(words) or _SERIAL.fullmatch(words)
+    is_named = _names_rows(name)
     # The first rows clear most columns, with a fraction or a repeat.
     for part in (values[:HEAD_ROWS], values):
         values = part[np.isfinite(part)].astype(float)
@@ -124,6 +125,23 @@ def index_like(name: str, values: Array, header: Sequence[str] = ()) -> bool:
     # Numbers drawn from this range would all differ with a chance of about exp(-n² / 2 span).
     span = np.ptp(values) + 1
     return bool(n_distinct == span or n_distinct > max(RUNNING_SHARE * span, 4 * np.sqrt(span)))
+
+
+def rankings(ids: dict[int, Column]) -> list[int]:
+    """Those that are no ids after all: a table numbers its rows in one order, and ranks in many."""
+    orders = {
+        at: order.tobytes()
+        for at, column in ids.items()
+        if column.is_numeric and not _names_rows(str(column.name))
+        if (np.diff(order := np.argsort(column.values)) != 1).any()
+    }
+    return list(orders) if len(set(orders.values())) >= FEWEST_RANKINGS else []
+
+
+def _names_rows(name: str) -> bool:
+    words = _words(name)
+    is_numbering = _SAVED_INDEX.fullmatch(name) or _INDEX.fullmatch(words)
+    return bool(is_numbering or _SERIAL.fullmatch(words) or _is_id_name(words))
 
 
 def _words(name: str) -> str:

@@ -11,13 +11,16 @@ from .column import FEW_VALUES, Column, Kind
 from .spelling import NUMBER, as_number, loose
 
 # What was meant as a number in some notation: (1,234.50), 12 %, 3-, $5, inf.
-_NUMBER_LIKE = re.compile(r"[-+(<>$€£¥ ]*([.,]?\d[\d.,' ]*(e[-+]?\d+)?[-)%€ ]*|inf|infinity)")
+_NUMBER_LIKE = re.compile(
+    r"(?!.*, )[-+(<>$€£¥ ]*([.,]?\d[\d.,' ]*(e[-+]?\d+)?[-)%€ ]*|inf|infinity)"
+)
 _AMOUNT = re.compile(rf"(?:{NUMBER.pattern}) ?(?P<unit>[^\W\d]{{1,7}}|°[cf]|\w+/\w+)")
 MOST_UNITS = 3  # more endings than these, as in seat 12F, make codes
 STRAY_ROWS = 2  # a word in no more rows than these is a slip, and not a level
-_CODE = re.compile(r"[a-z]+[-/]?\d\w*")
-FEWEST_CODES = 5
-CODE_SHARE = 0.05  # of the distinct values
+_CODE = re.compile(r"[a-z]+[-/]?\d\w*|\d+(, \d+)+")
+_SUBDIVISION = re.compile(r"\d+[abc]")
+FEWEST_CODES = 3
+CODE_SHARE = 0.02  # of the distinct values
 MOST_REMARKS = 10  # different ones, such as "refused" or "about 40", in a column of numbers
 
 
@@ -34,6 +37,8 @@ class Number(Kind):
             return True
         if not column.mostly(_is_number_like):
             return _are_amounts(column)
+        if not any(_is_number_like(value) for value in column.counts if value != "None"):
+            return False
         words = [value for value in column.counts if as_number(value) is None]
         return not (words and (_are_levels(words, column) or _are_codes(words, column)))
 
@@ -69,11 +74,13 @@ def _are_levels(words: list[Any], column: Column) -> bool:
 
 
 def _are_codes(words: list[Any], column: Column) -> bool:
-    """As tickets and stations are: whole numbers, beside many values such as C168."""
+    """As tickets and stations are: whole numbers, beside many values such as C168 or 36A."""
+    if any((as_number(value) or 0) % 1 > 0 for value in column.counts):
+        return False
+    if all(_SUBDIVISION.fullmatch(loose(word)) for word in words):
+        return sum(column.counts[word] for word in words) > STRAY_ROWS
     texts = [loose(word) for word in words if not _is_number_like(word)]
     if len(texts) < CODE_SHARE * len(column.counts):
-        return False
-    if any((as_number(value) or 0) % 1 > 0 for value in column.counts):
         return False
     n_remarks = len({re.sub(r"[\W\d]", "", text) for text in texts})
     return n_remarks > MOST_REMARKS or sum(map(bool, map(_CODE.fullmatch, texts))) >= FEWEST_CODES

@@ -19,7 +19,7 @@ from .category import Category
 from .column import Column, Kind
 from .empty import Blank
 from .faults import for_each_column
-from .ids import Id
+from .ids import Id, rankings
 from .number import Number
 from .registry import fit_kind
 from .selecting import all_columns
@@ -53,20 +53,23 @@ class Schema:
         declared = {blank._find(key, "columns"): kind for key, kind in (columns or {}).items()}
         places = [blank.places(table, table.name, "the first table") for table in tables]
 
-        def fit(at: int) -> Kind:
+        def joined(at: int) -> Column:
             having = zip(tables, places, strict=True)
             parts = [table.column(int(own[at])) for table, own in having if own[at] >= 0]
-            return fit_kind(Column.joined(parts), declared.get(at))
+            return Column.joined(parts)
 
         doubtful = np.ones(blank.columns.count, dtype=bool)
         if not any(table.columns.names or table.categorical for table in tables):
             # With no name to go by, finite numbers are numbers.
             doubtful = ~np.all([np.isfinite(table.numbers).all(axis=0) for table in tables], axis=0)
             doubtful[list(declared)] = True
-        kinds = for_each_column(fit, np.flatnonzero(doubtful).tolist())
+        kinds = for_each_column(
+            lambda at: fit_kind(joined(at), declared.get(at)), np.flatnonzero(doubtful).tolist()
+        )
+        found = {at: joined(at) for at, k in kinds.items() if type(k) is Id and at not in declared}
+        kinds |= for_each_column(lambda at: Number.fit(found.pop(at)), rankings(found))
         schema = replace(blank, kinds={at: k for at, k in kinds.items() if type(k) is not Number})
-        ids = [schema._names[at] for at, k in kinds.items() if type(k) is Id and at not in declared]
-        if ids:
+        if ids := [schema._names[at] for at in found]:
             message = (
                 f"Left out as ids or row indexes: {listed(ids, len(ids))}. To keep one, pass "
                 f"columns={{{ids[0]!r}: 'feature'}}."

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 MISSING_MARKERS = frozenset(
-    {"?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "NaT", "NULL", "null", "<NA>", "\\N"}
+    {"?", ".", "NA", "N/A", "n/a", "#N/A", "<NA>"}
+    | {"NaN", "nan", "NAN", "NaT", "NULL", "null", "\\N"}
 )
 NUMBER_TYPES = (Real, np.bool_, Decimal)
 NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
@@ -29,7 +30,8 @@ def as_word(value: Any) -> str:
 
 def loose(value: Any) -> str:
     """The same for all letter cases and spacings of a text."""
-    text = unicodedata.normalize("NFC", as_word(value)).translate(_PLAIN)
+    if not (text := as_word(value)).isascii():
+        text = unicodedata.normalize("NFC", text).translate(_PLAIN)
     return " ".join(text.split()).casefold()
 
 

@@ -52,7 +52,9 @@ def test_what_was_meant_as_numbers_is_refused_at_its_first_bad_row(values, row):
         [1, 2, 3, "4+"],
         ["K", "1", "2", "3"],
         ["<25", "25-29", "30-35", ">35"],
-        [*map(str, COUNT), *(f"c{at}" for at in range(6))],
+        [*map(str, COUNT), *(f"c{at}" for at in range(3))],
+        [*map(str, COUNT), "36A"],
+        [*map(str, COUNT), "1, 5", "1, 13", "2, 6, 8"],
         [*map(str, COUNT), *(f"{at}{seat}" for at, seat in enumerate("ABCDEFGHJKL"))],
     ],
 )
@@ -164,6 +166,23 @@ def test_a_coordinate_that_counts_stays_beside_its_partner_and_so_does_an_unname
 @pytest.mark.parametrize("name", ["patient_id", "childid", "firmid", "ID", "Subject"])
 def test_an_id_that_repeats_is_a_category(name):
     assert reading(REPEATED, name) == "category (15 values)"
+
+
+def test_a_point_alone_is_missing_among_numbers_and_dates():
+    assert_array_equal(cells_of(frame(["1", ".", "2"] * 3)).ravel(), [1, np.nan, 2] * 3)
+    assert_array_equal(cells_of(frame(["1970-01-03", "."])).ravel(), [2, np.nan])
+
+
+def test_none_among_words_is_a_category():
+    assert reading(["None"] * 9 + ["Stone", "Brick"]) == "category (3 values)"
+
+
+def test_several_rankings_are_features_beside_the_row_number():
+    X = pd.DataFrame({name: RNG.permutation(COUNT) for name in ("crime", "id", "trade", "wealth")})
+    with pytest.warns(UserWarning, match="'id'.*'dept'"):
+        assert schema_of(X.assign(dept=COUNT)).cell_names == ["crime", "trade", "wealth"]
+    with pytest.warns(UserWarning, match="'a'.*'b'.*'c'"):
+        assert schema_of(X[[]].assign(a=X.id, b=X.id + 1, c=X.id + 9, d=0.5)).cell_names == ["d"]
 
 
 def test_subjects_that_come_round_in_each_wave_are_a_category():
