@@ -237,14 +237,14 @@ class ExplainedPredictor(TransformerMixin, Predictor):
         if found := self._task_effects(may_fit=True):
             return found
         raise ValueError(
-            "Task effects need two tasks or more that have the same classes, and at most "
-            f"{MOST_CLASSES} classes. If labels mean the same in all, fit with shared_labels=True."
+            "Task effects need two tasks or more with the same classes, from 2 to "
+            f"{MOST_CLASSES} of them. If labels mean the same in all, fit with shared_labels=True."
             if len(self.tasks_) > 1
             else "Task effects need two tasks or more. Pass task= to fit."
         )
 
     def _task_effects(self, may_fit: bool) -> list[TaskEffect]:
-        if len(self.tasks_) == 1:
+        if len(self.tasks_) == 1 or len(getattr(self, "classes_", ())) == 1:
             return []
         problem = self._working_problem()
         trial = Trial({SEEN_TASK: []}, self.shared_labels_, False, lambda title: None)

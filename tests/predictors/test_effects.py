@@ -101,7 +101,8 @@ def test_tasks_that_cannot_be_compared_have_no_effects(rng):
     X = rng.standard_normal((60, 2))
     task = np.arange(60) % 2
     apart = MultiTaskClassifier().fit(X, 2 * task + (X[:, 0] > 0), task=task)
-    for model in apart, MultiTaskRegressor().fit(X, X[:, 0]):
+    alike = MultiTaskClassifier().fit(X, 0 * task, task=task)
+    for model in apart, alike, MultiTaskRegressor().fit(X, X[:, 0]):
         assert "interval" not in model.summary()
         with pytest.raises(ValueError, match="two tasks or more"):
             model.task_effects()
