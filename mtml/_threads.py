@@ -1,4 +1,7 @@
-"""How many threads the kernels get, and keeping BLAS's own threads out of their way."""
+"""How many threads the kernels get, and keeping BLAS's own threads out of their way.
+
+``import mtml`` loads this file, so it imports large libraries only where it needs them.
+"""
 
 import os
 import threading
@@ -9,8 +12,6 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
-import joblib
-import scipy.linalg  # noqa: F401  Loads SciPy's BLAS before the controller looks for libraries.
 from threadpoolctl import ThreadpoolController
 
 from ._kernels import simd
@@ -34,11 +35,15 @@ os.register_at_fork(after_in_child=_after_fork)
 
 @cache
 def _available_cores() -> int:
+    import joblib
+
     return joblib.cpu_count(only_physical_cores=True)
 
 
 @cache
 def _controller() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  Loads SciPy's BLAS before the controller looks for it.
+
     return ThreadpoolController().select(user_api="blas")
 
 

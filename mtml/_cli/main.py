@@ -9,14 +9,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from .arguments import make_parser
-from .demo import compare_on_digits
 
 _SETTING = re.compile(r"""columns=\{(['"])(.*?)\1: '([\w:]+)'\}""")
 _ARGUMENT = re.compile(r"\b(time|groups|hold_out|scoring)=(?=(')|[, ])")
 
 
 def _run(args: Namespace) -> None:
+    # Each import waits until it is needed, so that --help is quick.
     if args.command == "compare" and not args.files and (args.label or args.target) is None:
+        from .demo import compare_on_digits
+
         compare_on_digits()
         return
     # These need pandas, which the demo does not.

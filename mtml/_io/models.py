@@ -1,5 +1,6 @@
 """Saving and loading models."""
 
+from importlib import import_module
 from typing import Any
 
 from sklearn.base import BaseEstimator
@@ -48,12 +49,20 @@ def _holds_rows(node: Any) -> bool:
     return isinstance(node, list) and any(map(_holds_rows, node))
 
 
+def _declare_classes() -> None:
+    """Import every public name, and so every class and migration that a file may ask for."""
+    package = import_module("mtml")
+    for name in package.__all__:
+        getattr(package, name)
+
+
 def load(path: FilePath) -> Any:
     """Read a model written by `save`, of this release or any earlier one. It never runs code.
 
     A file whose parts do not fit together, in type or in shape, is refused.
     """
     version, content, arrays = read_archive(path, "model")
+    _declare_classes()
     try:
         content = version1.upgrade(content) if version == 1 else content
         model = decode(content, arrays, migrating=version < 3)
