@@ -4,26 +4,28 @@ Each minimises the loss plus a multiple of |B|². Taking the tasks one by one ho
 their corrections at full rank, and makes a task that is added later like any other.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
 
+from .._fit.run import Run
+from .._fit.solving import Stage, solve, warn_if_unfinished
 from .._linalg.matrices import evenly_spaced
-from .._solvers.evaluation import Objective, always_exact
+from .._solvers.evaluation import always_exact
 from .._solvers.lbfgs import LBFGS
+from .._solvers.minimize import Status
 from .._types import Array
 from .groups import Group
 from .objective import GroupedLoss, Piece, Source
+from .rounds import Problem, fit_in_rounds
 
 # Rows that stand for all in a second moment.
 SAMPLED_ROWS = 4096
 # The loss's curvature, as a multiple of the rows' second moment. From 1 to 3 is quickest.
 CURVATURE = 2.0
-
-# Minimises an objective from a start, of shape (n_parameters,), and gives the last point.
-Minimise = Callable[[Objective, Array, LBFGS], Array]
+# Past this many rows, a pass over all of them is too dear for one step.
+MOST_EXACT_ROWS = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -39,12 +41,14 @@ def fit_correction(
     training_sets: list[TrainingSet],
     base: Array | None,
     ridge: float,
-    minimise: Minimise,
+    run: Run,
+    may_sample: bool,
     n_threads: int,
-) -> tuple[Array, Array | None]:
+) -> tuple[Array, Array | None, Status]:
     """The correction to ``base``, of shape (n_features, n_features); None is the identity.
 
     It comes as B and V, and is ``B @ V``, where V spans the rows; or is B, if V is None.
+    Last comes how the fit ended.
     """
     sources = [training.source for training in training_sets]
     n_samples = sum(len(source.index) for source in sources)
@@ -59,29 +63,40 @@ def fit_correction(
         start = axes.T if base is None else base @ axes.T
         ends = np.cumsum([len(source.index) for source in sources])
         mapped = [Source(coordinates.T, rows) for rows in np.split(np.arange(n_samples), ends[:-1])]
-    pieces = (
+    pieces = [
         Piece(
             group, group.weight * (training.weight if base is None else 1), source, training.source
         )
         for training, source in zip(training_sets, mapped, strict=True)
         for group in training.groups
-    )
-    loss = GroupedLoss(pieces, n_threads)
+    ]
+    n_grouped = sum(piece.n_rows for piece in pieces)
+    is_sampled = may_sample and min(n_samples, n_grouped) > MOST_EXACT_ROWS
+    sample = sample_rows(mapped)
+    n_rows = n_grouped if is_sampled else n_samples
+    hessian = CURVATURE * n_rows / len(sample) * (sample.T @ sample).astype(float)
+    hessian += (2 * ridge + 1e-3 * np.trace(hessian) / len(hessian)) * np.eye(len(hessian))
+    inverse = linalg.inv(hessian, check_finite=False).astype(np.float32)
+    problem = Problem(pieces, start, ridge, hessian, inverse, n_threads)
+    B, status = (fit_in_rounds if is_sampled else _fit_exactly)(problem, run)
+    warn_if_unfinished(run, status)
+    return B, axes, status
+
+
+def _fit_exactly(problem: Problem, run: Run) -> tuple[Array, Status]:
+    start, ridge, inverse = problem.start, problem.ridge, problem.inverse
+    loss = GroupedLoss(problem.pieces, problem.n_threads)
 
     def objective(x: Array) -> tuple[float, Array]:
         value, gradient = loss(start + x.reshape(start.shape))
         return value + ridge * float(x @ x), gradient.ravel() + 2 * ridge * x
 
-    sample = sample_rows(mapped)
-    hessian = CURVATURE * n_samples / len(sample) * (sample.T @ sample).astype(float)
-    hessian += (2 * ridge + 1e-3 * np.trace(hessian) / len(hessian)) * np.eye(len(hessian))
-    inverse = linalg.inv(hessian, check_finite=False).astype(np.float32)
-
     def precondition(gradient: Array) -> Array:
         return (gradient.reshape(start.shape).astype(np.float32) @ inverse).astype(float).ravel()
 
-    x = minimise(always_exact(objective), np.zeros(start.size), LBFGS(precondition, n_threads))
-    return x.reshape(start.shape), axes
+    solver = LBFGS(precondition, problem.n_threads)
+    x, status = solve(run, Stage(0, np.zeros(start.size)), always_exact(objective), solver)
+    return x.reshape(start.shape), status
 
 
 def sample_rows(sources: list[Source]) -> Array:

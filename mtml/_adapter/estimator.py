@@ -18,14 +18,11 @@ from .._data.reading import one_id, read_training_rows
 from .._data.supervision import SideInformation
 from .._fit.monitor import Callback, Monitor
 from .._fit.run import Run, read_run, running
-from .._fit.solving import Stage, solve, warn_if_unfinished
 from .._io import checks
 from .._io.state import ITERATIONS, Field, saved
 from .._kernels.batches import batches
 from .._linalg.lengths import unit_rows
 from .._linalg.rows import apply_map
-from .._solvers.evaluation import Objective
-from .._solvers.lbfgs import LBFGS
 from .._solvers.minimize import Status
 from .._threads import serial_blas
 from .._types import Array, Id, Matrix, MatrixLike, Seed, TaskIds, TaskMatrices, TaskValues
@@ -67,8 +64,8 @@ class EmbeddingAdapter(MultiTaskMetric):
 
     Task t maps x to ``(I + B_0 + B_t) x``, scaled to unit length. All tasks learn the correction
     ``B_0``, and each adds its own. Both are kept small, so what the encoder knows of classes that
-    you never labelled is not lost. Only a row's direction counts. Time is linear in the rows, which
-    may be memory-mapped, and float16 gives float32.
+    you never labelled is not lost. Only a row's direction counts. Time is at most linear in the
+    rows, which may be memory-mapped, and float16 gives float32.
 
     Parameters
     ----------
@@ -89,11 +86,14 @@ class EmbeddingAdapter(MultiTaskMetric):
     unseen_tasks : {"raise", "shared"}, default="raise"
         What a task id that was never fitted gets: an error, or ``I + B_0``.
     batch_size : int or "auto", default="auto"
-        A row's negatives are the others in a random batch of this size. "auto" is 2,048, and less
-        past 32,768 rows.
+        A row's negatives are the others in a random batch of this size. "auto" is 2,048 up to
+        32,768 rows. Past that it is less, and the fit steps on samples until held-out neighbours
+        stop improving. With a number, every step passes over all rows.
     max_iter : int, default=100
-        For each correction.
+        For each correction. On samples, an iteration is a round of 8 to 32 steps.
     tol : float, default=1e-3
+        What counts as progress: a relative fall in the objective or, on samples, a rise in
+        held-out average precision.
     callback, verbose, n_jobs
         As in `SharedSubspace`. The callback sees the fit of ``B_0``.
     random_state : int, RandomState or None, default=0
@@ -181,13 +181,10 @@ class EmbeddingAdapter(MultiTaskMetric):
         given = SideInformation(y, pairs, pair_labels, triplets, sample_weight)
         training_sets = self._training_sets(data, given, self.adapt, run)
         with running(run):
-            descent = Descent(run)
-            B, span = fit_correction(
-                [*training_sets.values()], None, self.alpha, descent, self._n_threads()
-            )
+            B, span, status = self._correction([*training_sets.values()], None, self.alpha, run)
             shared = np.eye(n_features) + (B if span is None else B @ span)
         own: list[Array | None] = [None] * len(data.ids)
-        is_shared = len(data.ids) > 1 and descent.status != "stopped"
+        is_shared = len(data.ids) > 1 and status != "stopped"
         with serial_blas(), gathered_warnings():
             for t in tqdm(training_sets, "tasks", disable=not self.verbose) if is_shared else ():
                 own[t] = self._own_correction(training_sets[t], shared, run)
@@ -199,7 +196,7 @@ class EmbeddingAdapter(MultiTaskMetric):
         self.n_components_ = n_features if axes is None else len(axes)
         self.n_iter_ = run.monitor.n_iter
         self.history_ = run.monitor.history()
-        self.status_ = descent.status
+        self.status_ = status
         self._remember(data.ids, data.columns)
         return self
 
@@ -265,12 +262,17 @@ class EmbeddingAdapter(MultiTaskMetric):
             data, given, self.batch_size, adapt, rng, self._n_threads(), adding
         )
 
+    def _correction(
+        self, training_sets: list[TrainingSet], base: Array | None, ridge: float, run: Run
+    ) -> tuple[Array, Array | None, Status]:
+        may_sample = self.batch_size == "auto"
+        return fit_correction(training_sets, base, ridge, run, may_sample, self._n_threads())
+
     def _own_correction(self, training: TrainingSet, shared: Array, run: Run) -> Array | None:
         if (rank := self._rank(len(shared))) == 0:
             return None
-        descent = Descent(replace(run, monitor=Monitor()))
         ridge = self.alpha * self.coupling
-        B, span = fit_correction([training], shared, ridge, descent, self._n_threads())
+        B, span, _ = self._correction([training], shared, ridge, replace(run, monitor=Monitor()))
         return truncated(B, span, training.source, rank)
 
     def _principal_axes(
@@ -370,20 +372,6 @@ def maps_queries_only(metric: object) -> bool:
     if not isinstance(metric, EmbeddingAdapter):
         return False
     return getattr(metric, "_adapted", metric.adapt) == "queries"
-
-
-class Descent:
-    """Runs the solver under a run's limits and observers, and keeps how it ended."""
-
-    status: Status
-
-    def __init__(self, run: Run) -> None:
-        self.run = run
-
-    def __call__(self, objective: Objective, start: Array, solver: LBFGS) -> Array:
-        x, self.status = solve(self.run, Stage(0, start), objective, solver)
-        warn_if_unfinished(self.run, self.status)
-        return x
 
 
 def _corrected(

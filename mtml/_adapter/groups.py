@@ -68,9 +68,9 @@ class BatchSampler:
         n_groups = -(-len(labels) * (1 + self.maps_queries_only) // self.batch_size)
         for rows in _class_batches(labels, n_groups, self.rng):
             codes = np.unique(labels[rows], return_inverse=True)[1]
-            classes = sparse.csr_array((np.ones(len(rows)), (np.arange(len(rows)), codes)))
-            if classes.shape[1] < len(rows):
-                yield self._contrast(rows, weights[rows], classes, rows, weights[rows], classes)
+            if codes.max() + 1 < len(rows):
+                answers = (np.arange(len(rows)), codes)
+                yield self._contrast(rows, weights[rows], codes, rows, weights[rows], answers)
 
     def _of_matches(self, matches: Array, weights: Array) -> Iterator[Group]:
         n_samples = len(weights)
@@ -88,13 +88,10 @@ class BatchSampler:
             candidates = np.union1d(batch[:, 1], drawn)
             asked, matched = known[queries].nonzero()
             is_here = np.isin(matched, candidates)
-            cells = (np.searchsorted(candidates, matched[is_here]), asked[is_here])
-            answers = sparse.csr_array(
-                (np.ones(is_here.sum()), cells), (len(candidates), len(queries))
-            )
+            answers = (np.searchsorted(candidates, matched[is_here]), asked[is_here])
             # A query whose matches lie in several groups is shared among them.
             shares = weights[queries] * counts / n_matches[queries]
-            asks = sparse.eye_array(len(queries), format="csr")
+            asks = np.arange(len(queries))
             group = self._contrast(queries, shares, asks, candidates, weights[candidates], answers)
             yield replace(group, weight=TUPLE_WEIGHT)
 
@@ -115,31 +112,46 @@ class BatchSampler:
         self,
         anchors: Array,
         anchor_weights: Array,
-        asks: Matrix,
+        asks: Array,
         candidates: Array,
         weights: Array,
-        answers: Matrix,
+        answers: tuple[Array, Array],
     ) -> Group:
-        """Another row j is a positive of anchor i if ``(asks @ answers.T)[i, j]`` is 1."""
+        """Anchor i asks question ``asks[i]``, and its positives are the others that answer it.
+
+        ``answers`` lists candidates, by their positions, and the question that each answers.
+        """
         mapped, plain, anchor_slots, slots = self._slots(anchors, candidates)
         n_rows = len(mapped) + len(plain)
-        answers = sparse.csr_array(answers * weights[:, None])
+        n_questions = asks.max() + 1
+        answering, answered = answers
         _, i, j = np.intersect1d(anchors, candidates, assume_unique=True, return_indices=True)
+        own_question = np.full(len(candidates), -1)
+        own_question[j] = asks[i]
+        answers_itself = np.bincount(answering, own_question[answering] == answered, len(weights))
         of_itself = np.zeros(len(anchors))
-        of_itself[i] = (asks[i] * answers[j]).sum(axis=1)
-        totals = asks @ answers.sum(axis=0) - of_itself
+        of_itself[i] = (weights * answers_itself)[j]
+        totals = np.bincount(answered, weights[answering], n_questions)[asks] - of_itself
         anchor_weights = anchor_weights * (totals > LIGHTEST_POSITIVES * of_itself)
         shares = anchor_weights / np.where(anchor_weights > 0, totals, 1)
         # One more factor for each row takes it out of its own positives.
-        asks = sparse.hstack([asks, -_placed(i, len(anchors)) * of_itself[i]]) * shares[:, None]
-        answers = sparse.hstack([answers, _placed(j, len(candidates))])
+        own = n_questions + np.arange(len(i))
+        shape = (n_rows, n_questions + len(i))
         log_weights = np.full(n_rows, LOG_OF_NOTHING)
         log_weights[slots] = np.maximum(np.log(weights), LOG_OF_NOTHING / 2)
         term = Contrast(
             np.bincount(anchor_slots, anchor_weights, n_rows),
             log_weights,
-            sparse.csr_array(_placed(anchor_slots, n_rows) @ asks, dtype=np.float32),
-            sparse.csr_array(_placed(slots, n_rows) @ answers, dtype=np.float32),
+            _matrix(
+                shape,
+                (anchor_slots, asks, shares),
+                (anchor_slots[i], own, -(of_itself * shares)[i]),
+            ),
+            _matrix(
+                shape,
+                (slots[answering], answered, weights[answering]),
+                (slots[j], own, np.ones(len(j))),
+            ),
             np.column_stack([anchor_slots[i], slots[j]])[: len(i) * self.maps_queries_only],
         )
         return Group(mapped, plain, term)
@@ -149,10 +161,17 @@ def has_both_kinds(supervision: Supervision) -> bool:
     return len(supervision.similar) > 0 and len(supervision.dissimilar) > 0
 
 
-def _placed(slots: Array, n_rows: int) -> Matrix:
-    """The matrix, of shape (n_rows, n_slots), that moves row k to ``slots[k]``."""
-    cells = (slots, np.arange(len(slots)))
-    return sparse.csr_array((np.ones(len(slots)), cells), (n_rows, len(slots)))
+def _matrix(shape: tuple[int, int], *cells: tuple[Array, Array, Array]) -> Matrix:
+    """From lists of distinct cells, each of which is their rows, columns and values."""
+    rows, columns, values = map(np.concatenate, zip(*cells, strict=True))
+    order = np.argsort(rows, kind="stable")
+    starts = np.searchsorted(rows[order], np.arange(shape[0] + 1))
+    parts = (
+        values[order].astype(np.float32),
+        columns[order].astype(np.int32),
+        starts.astype(np.int32),
+    )
+    return sparse.csr_array(parts, shape)
 
 
 def _class_batches(labels: Array, n_batches: int, rng: np.random.Generator) -> list[Array]:

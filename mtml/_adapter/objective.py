@@ -46,16 +46,23 @@ class Piece:
 
 
 class GroupedLoss:
-    def __init__(self, pieces: Iterable[Piece], n_threads: int, dtype: type = np.float32) -> None:
-        self.chunks = list(_chunks(pieces))
+    def __init__(
+        self,
+        pieces: Iterable[Piece],
+        n_threads: int,
+        dtype: type = np.float32,
+        chunk_rows: int | None = None,
+    ) -> None:
+        self.chunks = list(_chunks(pieces, chunk_rows or CHUNK_ROWS))
+        # Threads gain nothing by sharing a smaller chunk.
+        self.is_long = bool(chunk_rows) or len(self.chunks) >= CHUNKS_PER_THREAD * n_threads
         self.n_threads = n_threads
         self.dtype = dtype
 
     def __call__(self, W: Array) -> tuple[float, Array]:
         """The loss under the map W, of shape (n_outputs, n_inputs), and its gradient."""
         transposed: Array = np.ascontiguousarray(W.T, self.dtype)
-        is_long = len(self.chunks) >= CHUNKS_PER_THREAD * self.n_threads
-        outer, inner = (self.n_threads, 1) if is_long else (1, self.n_threads)
+        outer, inner = (self.n_threads, 1) if self.is_long else (1, self.n_threads)
         value = 0.0
         gradient = np.zeros(W.shape)
         for first, stop in batches(len(self.chunks), CHUNKS_PER_THREAD * outer):
@@ -67,10 +74,7 @@ class GroupedLoss:
 
     def _chunk(self, pieces: list[Piece], transposed: Array, n_threads: int) -> tuple[float, Array]:
         X = np.concatenate(
-            [
-                embeddedber.mapped.take(embeddedber.group.mapped, self.dtype)
-                for embeddedber in pieces
-            ]
+            [outputs.mapped.take(outputs.group.mapped, self.dtype) for outputs in pieces]
         )
         U = blocks.product(X, transposed, n_threads)
         lengths = np.maximum(np.sqrt(np.einsum("ij,ij->i", U, U)), SHORTEST)[:, None]
@@ -79,28 +83,28 @@ class GroupedLoss:
         first = 0
         for piece in pieces:
             group = piece.group
-            embeddedber = U[first : first + len(group.mapped)]
-            rows = embeddedber
+            outputs = U[first : first + len(group.mapped)]
+            rows = outputs
             if len(group.plain):
-                rows = np.vstack([embeddedber, piece.plain.take(group.plain, self.dtype)])
+                rows = np.vstack([outputs, piece.plain.take(group.plain, self.dtype)])
             found, slopes = group.term(rows, n_threads)
             value += piece.weight * found
             # Only the part across a row turns it. The row itself is needed no more.
-            embeddedber *= -np.einsum("ij,ij->i", embeddedber, slopes[: len(embeddedber)])[:, None]
-            embeddedber += slopes[: len(embeddedber)]
-            embeddedber *= np.divide(
-                piece.weight, lengths[first : first + len(embeddedber)], dtype=self.dtype
+            outputs *= -np.einsum("ij,ij->i", outputs, slopes[: len(outputs)])[:, None]
+            outputs += slopes[: len(outputs)]
+            outputs *= np.divide(
+                piece.weight, lengths[first : first + len(outputs)], dtype=self.dtype
             )
-            first += len(embeddedber)
+            first += len(outputs)
         return value, blocks.product(U.T, X, n_threads)
 
 
-def _chunks(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
+def _chunks(pieces: Iterable[Piece], most_rows: int) -> Iterator[list[Piece]]:
     """Small groups go together, as a chunk costs at least one pass over the map."""
     chunk: list[Piece] = []
     n_rows = 0
     for piece in pieces:
-        if chunk and n_rows + piece.n_rows > CHUNK_ROWS:
+        if chunk and n_rows + piece.n_rows > most_rows:
             yield chunk
             chunk = []
             n_rows = 0

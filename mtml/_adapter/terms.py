@@ -28,6 +28,10 @@ BIAS_RIDGE = 0.01
 class Term(Protocol):
     def __call__(self, U: Array, n_threads: int) -> tuple[float, Array]: ...
 
+    def errors(self, U: Array) -> tuple[Array, Array]:
+        """How wrongly each of its questions is ranked, from 0 to 1, and the weight of each."""
+        ...
+
 
 @dataclass(frozen=True)
 class Contrast:
@@ -68,6 +72,14 @@ class Contrast:
         gradient /= SOFTMAX_TEMPERATURE
         return float(value), gradient
 
+    def errors(self, U: Array) -> tuple[Array, Array]:
+        is_other = np.tile(self.log_weights > LOG_OF_NOTHING, (len(U), 1))
+        np.fill_diagonal(is_other, False)
+        is_other[*self.twins.T] = False
+        is_positive = is_other & ((self.asks @ self.answers.T).toarray() > 0)
+        cosines = np.where(is_other, U @ U.T, -2)
+        return 1 - _average_precisions(cosines, is_positive), self.anchor_weights
+
 
 @dataclass(frozen=True)
 class LabelledPairs:
@@ -89,6 +101,10 @@ class LabelledPairs:
         value = self.weights @ np.logaddexp(0, wrongness) + BIAS_RIDGE * bias**2 / 2
         return float(value), _gradient(U, self.pairs, slopes(bias))
 
+    def errors(self, U: Array) -> tuple[Array, Array]:
+        precision = _average_precisions(_logits(U, self.pairs, 1)[None], self.is_similar[None])
+        return 1 - precision, np.array([self.weights.sum() * self.is_similar.any()])
+
 
 @dataclass(frozen=True)
 class Triplets:
@@ -103,6 +119,20 @@ class Triplets:
         slopes = self.weights * special.expit(far - near)
         value = self.weights @ np.logaddexp(0, far - near)
         return float(value), _gradient(U, pairs, np.append(-slopes, slopes))
+
+    def errors(self, U: Array) -> tuple[Array, Array]:
+        near, far = _logits(U, self.triplets[:, :2], 1), _logits(U, self.triplets[:, ::2], 1)
+        return far >= near, self.weights
+
+
+def _average_precisions(scores: Array, is_positive: Array) -> Array:
+    """From two of shape (n_questions, n_candidates) to (n_questions,). High scores come first."""
+    ranked = np.take_along_axis(is_positive, np.argsort(-scores, axis=1), axis=1)
+    questions, ranks = np.nonzero(ranked)
+    counts = np.bincount(questions, minlength=len(scores))
+    n_before = np.arange(len(ranks)) - (np.cumsum(counts) - counts)[questions]
+    sums = np.bincount(questions, (n_before + 1) / (ranks + 1), len(scores))
+    return sums / np.maximum(counts, 1)
 
 
 def _logits(U: Array, pairs: Array, n_threads: int) -> Array:

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from sklearn.metrics import average_precision_score
 
 from mtml._adapter import objective
 from mtml._adapter.groups import BatchSampler
+from mtml._adapter.held_out import score
 from mtml._adapter.objective import GroupedLoss, Piece, Source
 from mtml._data.supervision import Supervision
 from tests.twins import adapter as twin
@@ -53,3 +55,29 @@ def test_threads_change_no_bit(kind, both, monkeypatch):
     assert len(one.chunks) >= 2
     assert one(W)[0] == two(W)[0]
     assert one(W)[1].tobytes() == two(W)[1].tobytes()
+
+
+def test_the_held_out_error_is_its_definition(kind, both):
+    C = twin.cosines(X, W, both)
+
+    def missed(positives, candidates):
+        errors = []
+        for i, own in positives.items():
+            others = np.setdiff1d(candidates, i)
+            errors.append(1 - average_precision_score(np.isin(others, own), C[i, others]))
+        return np.average(errors, weights=WEIGHTS[list(positives)])
+
+    queries = np.unique(PAIRS[:, 0])
+    documents = np.union1d(np.setdiff1d(range(37), queries), PAIRS[:, 1])
+    near, far = C[*TRIPLETS[:, :2].T], C[*TRIPLETS[:, ::2].T]
+    expected = {
+        "labels": missed({i: np.flatnonzero(Y[i] == Y) for i in range(36)}, range(37)),
+        "matches": missed({i: PAIRS[PAIRS[:, 0] == i, 1] for i in queries}, documents),
+        "pairs": 1 - average_precision_score(SIGNS, C[*PAIRS.T]),
+        "triplets": np.average(far > near, weights=WEIGHTS[TRIPLETS].prod(axis=1)),
+    }
+    (pieces,) = loss(kind, both).chunks
+    found = score(pieces, W, 1)
+    # Pairs in both orders are tied, and ties may fall either way.
+    assert found.error == pytest.approx(expected[kind], abs=0.01 if kind == "pairs" else 1e-6)
+    assert found.loss == pytest.approx(loss(kind, both)(W)[0], rel=1e-5)
