@@ -1,7 +1,7 @@
 """`EmbeddingAdapter` on planted 384-wide embeddings: a small fit, and one from a memory map.
 
 A row is its class's centre, plus noise that is louder in 48 directions which all classes share.
-MAP@R is on new rows of 1,000 of the classes.
+MAP@R is on new rows of 1,000 of the classes. The largest fit runs on one thread too.
 """
 
 import argparse
@@ -47,13 +47,13 @@ def main() -> None:
         # Writing makes its pages resident, so the peaks below are beyond the data.
         for first in range(0, n_samples, WRITTEN_ROWS):
             X[first : first + WRITTEN_ROWS] = planted(y[first : first + WRITTEN_ROWS], 3 + first)
-        for size in n_samples // 10, n_samples:
-            fit = partial(mtml.EmbeddingAdapter().fit, X[:size], y[:size])
+        for size, n_jobs in (n_samples // 10, None), (n_samples, None), (n_samples, 1):
+            fit = partial(mtml.EmbeddingAdapter(n_jobs=n_jobs).fit, X[:size], y[:size])
             model, seconds, megabytes = measure(fit)
             score = 100 * map_at_r(model.transform(tests), truth)
             figures = f"{seconds:.1f}", f"{megabytes:.0f}", model.n_iter_, f"{score:.2f}"
-            rows.append([f"{size:,} rows", *figures])
-    print(table(["", "seconds", "MB", "steps", "MAP@R"], rows))
+            rows.append([f"{size:,} rows" + (", one thread" if n_jobs else ""), *figures])
+    print(table(["", "seconds", "MB", "iterations", "MAP@R"], rows))
 
 
 if __name__ == "__main__":

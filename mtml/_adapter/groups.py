@@ -3,7 +3,7 @@
 They are drawn once, so the objective is a fixed function.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,6 +28,24 @@ class Group:
     plain: Array
     term: Term
     weight: float = 1.0
+
+
+class Deferred:
+    """A term that is built on first use, as a fit on samples may never come to it."""
+
+    def __init__(self, build: Callable[[], Term]) -> None:
+        self._build = build
+
+    def _built(self) -> Term:
+        term = self._build()
+        self._build = lambda: term  # which lets go of what it was built from
+        return term
+
+    def __call__(self, U: Array, n_threads: int) -> tuple[float, Array]:
+        return self._built()(U, n_threads)
+
+    def errors(self, U: Array) -> tuple[Array, Array]:
+        return self._built().errors(U)
 
 
 @dataclass(frozen=True)
@@ -69,8 +87,8 @@ class BatchSampler:
         for rows in _class_batches(labels, n_groups, self.rng):
             codes = np.unique(labels[rows], return_inverse=True)[1]
             if codes.max() + 1 < len(rows):
-                answers = (np.arange(len(rows)), codes)
-                yield self._contrast(rows, weights[rows], codes, rows, weights[rows], answers)
+                own = weights[rows]
+                yield self._contrast(rows, own, codes, rows, own, (np.arange(len(rows)), codes))
 
     def _of_matches(self, matches: Array, weights: Array) -> Iterator[Group]:
         n_samples = len(weights)
@@ -122,39 +140,44 @@ class BatchSampler:
         ``answers`` lists candidates, by their positions, and the question that each answers.
         """
         mapped, plain, anchor_slots, slots = self._slots(anchors, candidates)
-        n_rows = len(mapped) + len(plain)
-        n_questions = asks.max() + 1
-        answering, answered = answers
-        _, i, j = np.intersect1d(anchors, candidates, assume_unique=True, return_indices=True)
-        own_question = np.full(len(candidates), -1)
-        own_question[j] = asks[i]
-        answers_itself = np.bincount(answering, own_question[answering] == answered, len(weights))
-        of_itself = np.zeros(len(anchors))
-        of_itself[i] = (weights * answers_itself)[j]
-        totals = np.bincount(answered, weights[answering], n_questions)[asks] - of_itself
-        anchor_weights = anchor_weights * (totals > LIGHTEST_POSITIVES * of_itself)
-        shares = anchor_weights / np.where(anchor_weights > 0, totals, 1)
-        # One more factor for each row takes it out of its own positives.
-        own = n_questions + np.arange(len(i))
-        shape = (n_rows, n_questions + len(i))
-        log_weights = np.full(n_rows, LOG_OF_NOTHING)
-        log_weights[slots] = np.maximum(np.log(weights), LOG_OF_NOTHING / 2)
-        term = Contrast(
-            np.bincount(anchor_slots, anchor_weights, n_rows),
-            log_weights,
-            _matrix(
-                shape,
-                (anchor_slots, asks, shares),
-                (anchor_slots[i], own, -(of_itself * shares)[i]),
-            ),
-            _matrix(
-                shape,
-                (slots[answering], answered, weights[answering]),
-                (slots[j], own, np.ones(len(j))),
-            ),
-            np.column_stack([anchor_slots[i], slots[j]])[: len(i) * self.maps_queries_only],
-        )
-        return Group(mapped, plain, term)
+
+        def build() -> Contrast:
+            n_rows = len(mapped) + len(plain)
+            n_questions = asks.max() + 1
+            answering, answered = answers
+            _, i, j = np.intersect1d(anchors, candidates, assume_unique=True, return_indices=True)
+            own_question = np.full(len(candidates), -1)
+            own_question[j] = asks[i]
+            answers_itself = np.bincount(
+                answering, own_question[answering] == answered, len(weights)
+            )
+            of_itself = np.zeros(len(anchors))
+            of_itself[i] = (weights * answers_itself)[j]
+            totals = np.bincount(answered, weights[answering], n_questions)[asks] - of_itself
+            counted = anchor_weights * (totals > LIGHTEST_POSITIVES * of_itself)
+            shares = counted / np.where(counted > 0, totals, 1)
+            # One more factor for each row takes it out of its own positives.
+            own = n_questions + np.arange(len(i))
+            shape = (n_rows, n_questions + len(i))
+            log_weights = np.full(n_rows, LOG_OF_NOTHING)
+            log_weights[slots] = np.maximum(np.log(weights), LOG_OF_NOTHING / 2)
+            return Contrast(
+                np.bincount(anchor_slots, counted, n_rows),
+                log_weights,
+                _matrix(
+                    shape,
+                    (anchor_slots, asks, shares),
+                    (anchor_slots[i], own, -(of_itself * shares)[i]),
+                ),
+                _matrix(
+                    shape,
+                    (slots[answering], answered, weights[answering]),
+                    (slots[j], own, np.ones(len(j))),
+                ),
+                np.column_stack([anchor_slots[i], slots[j]])[: len(i) * self.maps_queries_only],
+            )
+
+        return Group(mapped, plain, Deferred(build))
 
 
 def has_both_kinds(supervision: Supervision) -> bool:
