@@ -1,106 +1,114 @@
-// The push term of the large-margin loss, from one row's side: it reads the row's candidates and
-// writes only the row's own sums. Terms are added in the order of the list, so no bit depends on
-// how a list is cut.
+// The large-margin loss, from one row's side: it reads the row's targets and candidates, and writes
+// only the row's own sums. Terms are added in the order of the list, so no bit depends on how a
+// list is cut.
 #pragma once
 
-constexpr int GROUP = 4;     // candidates measured at once, which share the loads of the row
 constexpr int STRETCH = 64;  // candidates measured before any is used: their rows stay in L1
 
+// The squared distances to the candidates. Up to a whole vector, the rest are infinite.
 template <class T>
-MTML_INLINE void group_distances(const T* row, const T* (&others)[GROUP], int64_t rank,
-                                 T* distances) {
-    Vector<T> sums[GROUP] = {};
-    int64_t k = 0;
-    for (; k + LANES<T> <= rank; k += LANES<T>) {
-        const Vector<T> own = load<Vector<T>>(row + k);
-        MTML_UNROLL for (int g = 0; g < GROUP; ++g) {
-            const Vector<T> delta = own - load<Vector<T>>(others[g] + k);
-            sums[g] += delta * delta;
-        }
-    }
-    lane_sums(sums, distances);
-    for (; k < rank; ++k)
-        MTML_UNROLL for (int g = 0; g < GROUP; ++g)
-            distances[g] += (row[k] - others[g][k]) * (row[k] - others[g][k]);
-}
-
-// Measures the candidates, and returns one bit for each that lies within either row's reach.
-template <class T>
-MTML_INLINE uint64_t recheck(const MarginView& m, int64_t row, const int32_t* others, int count,
-                             T* distances) {
-    const T *Z = (const T*)m.Z, *reach = (const T*)m.reach;
-    float gaps[STRETCH];  // rounding keeps their signs
+MTML_INLINE void measure(const MarginView& m, int64_t row, const int32_t* others, int count,
+                         T* distances) {
+    using V = Vector<T>;
+    // A group of candidates shares the loads of the row. Entries past the list's end are rows too.
+    constexpr int W = LANES<T>, GROUP = W < 4 ? W : 4;
+    const T *Z = (const T*)m.Z, *own = Z + row * m.rank;
+    const int64_t whole = m.rank / W * W;
+    V groups[(STRETCH + W) / GROUP], *next = groups, lanes;
     for (int p = 0; p < count; p += GROUP) {
-        // Entries past the list's end are rows too, and are masked off below.
         const T* group[GROUP];
-        T reaches[GROUP];
         MTML_UNROLL for (int g = 0; g < GROUP; ++g) {
             group[g] = Z + others[p + g] * m.rank;
-            reaches[g] = larger(reach[row], reach[others[p + g]]);
             MTML_UNROLL for (int k = 0; k < 32; k += 64 / sizeof(T))
                 __builtin_prefetch(Z + others[p + g + LOOK_AHEAD - GROUP] * m.rank + k);
         }
-        group_distances(Z + row * m.rank, group, m.rank, distances + p);
-        MTML_UNROLL for (int g = 0; g < GROUP; ++g) gaps[p + g] = distances[p + g] - reaches[g];
+        V sums[GROUP] = {};
+        for (int64_t k = 0; k < whole; k += W) {
+            MTML_UNROLL for (int g = 0; g < GROUP; ++g) {
+                const V delta = load<V>(own + k) - load<V>(group[g] + k);
+                sums[g] += delta * delta;
+            }
+        }
+        *next++ = side_by_side<GROUP>(sums);
     }
-    uint64_t outside = 0;
-    for (int p = 0; p < count; p += LANES<float>)
-        outside |= non_negative_lanes(load<Floats>(gaps + p)) << p;
-    return ~outside & ~uint64_t(0) >> (STRETCH - count);
+    MTML_UNROLL for (int g = 0; g < W / GROUP; ++g) next[g] = V{};
+    MTML_UNROLL for (int lane = 0; lane < W; ++lane) lanes[lane] = lane;
+    for (int p = 0; p < count; p += W)
+        store(distances + p, lanes < T(count - p) ? side_by_side<W / GROUP>(groups + p / GROUP)
+                                                  : splat<V>(T(__builtin_inff())));
+    if (whole == m.rank) return;
+    for (int p = 0; p < count; p += GROUP) {
+        auto sums = load<Vector<T, GROUP * sizeof(T)>>(distances + p), columns = sums;
+        for (int64_t k = whole; k < m.rank; ++k) {
+            MTML_UNROLL for (int g = 0; g < GROUP; ++g) columns[g] = Z[others[p + g] * m.rank + k];
+            sums += (own[k] - columns) * (own[k] - columns);
+        }
+        store(distances + p, sums);
+    }
 }
 
-// How many of a row's margins exceed a distance.
+// For each candidate, how many of its own margins exceed its distance.
 template <class T>
-MTML_INLINE int count_active(const MarginView& m, int64_t row, T distance) {
-    using Part = Vector<T, 16>;
-    const T* margins = (const T*)m.margins + row * m.stride;
-    auto masks = distance < load<Part>(margins);
-    for (int64_t j = 16 / sizeof(T); j < m.n_targets; j += 16 / sizeof(T))
-        masks += distance < load<Part>(margins + j);
-    if constexpr (sizeof(T) == 8)
-        return -(masks[0] + masks[1]);
-    else
-        return -((masks[0] + masks[2]) + (masks[1] + masks[3]));
+MTML_INLINE void count_at_others(const MarginView& m, const int32_t* others, int count,
+                                 const T* distances, T* counts) {
+    using V = Vector<T>;
+    constexpr int W = LANES<T>;
+    for (int64_t j = 0; j < m.n_targets; j += 4) {
+        T margins[STRETCH][4];
+        const T* first = (const T*)m.margins + j;
+        for (int p = 0; p < count; p += W)
+            MTML_UNROLL for (int lane = 0; lane < W; ++lane)
+                __builtin_memcpy(margins[p + lane], first + others[p + lane] * m.stride, 4 * sizeof(T));
+        for (int p = 0; p < count; p += W) {
+            V columns[4], n_active = j ? load<V>(counts + p) : V{};
+            load_columns(margins[p], columns);
+            MTML_UNROLL for (const V margin : columns)
+                n_active = margin > load<V>(distances + p) ? n_active + 1 : n_active;
+            store(counts + p, n_active);
+        }
+    }
 }
 
 template <bool WEIGHTED, class T>
 MTML_INLINE int push_stretch(const MarginView& m, int64_t row, const int32_t* others, int count,
                              T weight) {
     using V = Vector<T>;
-    T measured[STRETCH], distances[STRETCH + LANES<T>], weights[STRETCH + LANES<T>], hinges[STRETCH];
-    T masses[STRETCH + LANES<T>];  // the impostors' own weights
-    const T *rows[STRETCH], *margins = (const T*)m.margins + row * m.stride;
-    int n_found = 0;
-    for (uint64_t left = recheck(m, row, others, count, measured); left; left &= left - 1) {
-        const int p = __builtin_ctzll(left);
-        // Triplets anchored at the other end count towards the gradient, but not this row's loss.
-        weights[n_found] = count_active(m, others[p], measured[p]);
-        if constexpr (WEIGHTED) masses[n_found] = m.weights[others[p]];
-        distances[n_found] = measured[p], rows[n_found++] = (const T*)m.Z + others[p] * m.rank;
-    }
-    if (n_found == 0) return 0;
-    store(distances + n_found, splat<V>(T(__builtin_inff())));
-    store(weights + n_found, V{});
-    if constexpr (WEIGHTED) store(masses + n_found, V{});
+    constexpr int W = LANES<T>;
+    const T *Z = (const T*)m.Z, *margins = (const T*)m.margins + row * m.stride;
+    T distances[STRETCH], counts[STRETCH], hinges[STRETCH];
+    T masses[STRETCH];  // the impostors' own weights
+    measure(m, row, others, count, distances);
+    // Triplets anchored at the other end count towards the gradient, but not this row's loss.
+    count_at_others(m, others, count, distances, counts);
+    if constexpr (WEIGHTED)
+        for (int p = 0; p < (count + W - 1) / W * W; ++p) masses[p] = m.weights[others[p]];
     for (int64_t j = 0; j < m.n_targets; ++j) {
         V n_active = {};
-        for (int p = 0; p < n_found; p += LANES<T>) {
+        for (int p = 0; p < count; p += W) {
             const V excess = margins[j] - load<V>(distances + p);
             const V is_active = excess > 0 ? splat<V>(T(1)) : V{};
             store(hinges + p, (j ? load<V>(hinges + p) : V{}) + larger(excess, V{}));
-            store(weights + p, load<V>(weights + p) + is_active);
+            store(counts + p, load<V>(counts + p) + is_active);
             n_active += WEIGHTED ? is_active * load<V>(masses + p) : is_active;
         }
         m.counts[row * m.n_targets + j] += lane_sum<T>(n_active);
     }
+    uint64_t found = 0;
+    for (int p = 0; p < count; p += W) found |= non_negative_lanes(load<V>(counts + p) - 1) << p;
+    const T* rows[STRETCH];
+    T weights[STRETCH];
+    int n_found = 0;
     double hinge = m.hinges[row];
-    for (int p = 0; p < n_found; ++p) {
+    for (; found; found &= found - 1) {
+        const int p = __builtin_ctzll(found);
         const T mass = WEIGHTED ? masses[p] : T(1);
-        hinge += mass * hinges[p], weights[p] *= mass * weight;
+        hinge += mass * hinges[p];
+        weights[n_found] = counts[p] * (mass * weight);
+        rows[n_found++] = Z + others[p] * m.rank;
     }
     m.hinges[row] = hinge;
-    add_differences((T*)m.gradient + row * m.rank, (const T*)m.Z + row * m.rank, rows, weights,
-                    n_found, m.rank);
+    if (n_found)
+        add_differences((T*)m.gradient + row * m.rank, Z + row * m.rank, rows, weights, n_found, m.rank);
     return n_found;
 }
 
@@ -114,4 +122,67 @@ int64_t push_row(const MarginView* view, int64_t row, const int32_t* others, int
                              : push_stretch<false>(m, row, others + p, size, weight);
     }
     return n_found;
+}
+
+template <class T>
+void begin_typed(const MarginView m, const TargetView t, int64_t first, int64_t stop) {
+    const T* Z = (const T*)m.Z;
+    for (int64_t row = first; row < stop; ++row) {
+        T *margins = (T*)m.margins + row * m.stride, reach = 0;
+        for (int64_t j = 0, slot = row * m.n_targets; j < m.n_targets; ++j, ++slot) {
+            const int64_t target = t.targets[slot];
+            TotalOf<T> squares;
+            each_column<T>(target < 0 ? 0 : m.rank, [&](int64_t k, auto zero) __attribute__((always_inline)) {
+                using V = decltype(zero);
+                const V delta = load<V>(Z + row * m.rank + k) - load<V>(Z + target * m.rank + k);
+                squares.add(delta * delta);
+            });
+            const T distance = squares.value();
+            t.distances[slot] = distance, m.counts[slot] = 0;
+            margins[j] = distance + (target >= 0);
+            reach = larger(margins[j], reach);
+        }
+        ((T*)m.reach)[row] = reach, m.hinges[row] = 0;
+    }
+    __builtin_memset((T*)m.gradient + first * m.rank, 0, (stop - first) * m.rank * sizeof(T));
+}
+
+// Each target pair counts at both of its ends, now that its weight is known.
+template <class T>
+void finish_typed(const MarginView m, const TargetView t, int64_t first, int64_t stop) {
+    const T* Z = (const T*)m.Z;
+    const auto mass = [&](int64_t row) { return m.weights ? m.weights[row] : 1; };
+    for (int64_t row = first; row < stop; ++row) {
+        const T* others[STRETCH];
+        T weights[STRETCH];
+        int count = 0;
+        const auto flush = [&]() {
+            add_differences((T*)m.gradient + row * m.rank, Z + row * m.rank, others, weights, count, m.rank);
+            count = 0;
+        };
+        const auto add = [&](int64_t other, int64_t anchor, int64_t slot) {
+            others[count] = Z + other * m.rank;
+            weights[count] = 2 * mass(anchor) * (t.pull_weight + t.push_weights[anchor] * m.counts[slot]);
+            if (++count == STRETCH) flush();
+        };
+        double pull = 0;
+        for (int64_t slot = row * m.n_targets; slot < (row + 1) * m.n_targets; ++slot) {
+            pull += t.distances[slot];
+            if (t.targets[slot] >= 0) add(t.targets[slot], row, slot);
+        }
+        for (int64_t p = t.pointer_starts[row]; p < t.pointer_starts[row + 1]; ++p) {
+            const int64_t anchor = t.pointers[p] / m.n_targets;
+            add(anchor, anchor, t.pointers[p]);
+        }
+        flush();
+        m.hinges[row] = mass(row) * (t.pull_weight * pull + t.push_weights[row] * m.hinges[row]);
+    }
+}
+
+void begin_rows(const MarginView* view, const TargetView* pairs, int64_t first, int64_t stop) {
+    (pairs->is_single ? begin_typed<float> : begin_typed<double>)(*view, *pairs, first, stop);
+}
+
+void finish_rows(const MarginView* view, const TargetView* pairs, int64_t first, int64_t stop) {
+    (pairs->is_single ? finish_typed<float> : finish_typed<double>)(*view, *pairs, first, stop);
 }

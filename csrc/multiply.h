@@ -19,6 +19,12 @@ MTML_INLINE void accumulate(V (&acc)[ROWS][COUNT], int64_t k, const T* a,
     }
 }
 
+// Memory that is asked for a little at each step of a product. In a burst, it would stall the CPU.
+struct Stream {
+    uintptr_t next;
+    int64_t stride;
+};
+
 template <class T>
 struct Product {
     int64_t m, k;
@@ -29,6 +35,7 @@ struct Product {
     T* c;
     int64_t ldc;
     bool add;
+    Stream* stream;  // may be null
 };
 
 template <int ROWS, int COUNT, class V, class T>
@@ -42,7 +49,18 @@ MTML_INLINE void multiply_tile(const Product<T>& p, int64_t row) {
         MTML_UNROLL for (int j = 0; j < COUNT; ++j)
             acc[i][j] = p.add ? load<V>(c + i * p.ldc + j * W) : V{};
     }
-    accumulate(acc, p.k, p.a + row * p.a_row, offsets, p.a_col, p.b, p.ldb);
+    const T *a = p.a + row * p.a_row, *b = p.b;
+    if (sizeof(T) == 4 && ROWS > 1 && p.stream) {
+        uintptr_t next = p.stream->next;
+        _Pragma("GCC unroll 4") for (int64_t q = 0; q < p.k; ++q, a += p.a_col, b += p.ldb) {
+            __builtin_prefetch((const void*)next, 0, 2);
+            next += p.stream->stride;
+            accumulate(acc, 1, a, offsets, p.a_col, b, p.ldb);
+        }
+        p.stream->next = next;
+    } else {
+        accumulate(acc, p.k, a, offsets, p.a_col, b, p.ldb);
+    }
     MTML_UNROLL for (int i = 0; i < ROWS; ++i)
         MTML_UNROLL for (int j = 0; j < COUNT; ++j) store(c + i * p.ldc + j * W, acc[i][j]);
 }
@@ -86,11 +104,25 @@ void multiply_columns(Product<T> p, int64_t n) {
 }
 
 template <class T>
-void multiply(int64_t m, int64_t n, int64_t k, const T* a, int64_t a_row, int64_t a_col,
-              const T* b, int64_t ldb, T* c, int64_t ldc, bool add) {
-    for (int64_t q = 0; q < k; q += PANEL_DEPTH) {
-        const Product<T> p = {m, smaller(k - q, PANEL_DEPTH), a + q * a_col, a_row, a_col,
-                              b + q * ldb, ldb, c, ldc, add || q > 0};
+void multiply_panels(const Product<T>& whole, int64_t n) {
+    for (int64_t q = 0; q < whole.k; q += PANEL_DEPTH) {
+        Product<T> p = whole;
+        p.k = smaller(whole.k - q, PANEL_DEPTH);
+        p.a += q * p.a_col, p.b += q * p.ldb, p.add |= q > 0;
         multiply_columns<TILE_VECTORS, VECTOR_BYTES>(p, n);
     }
+}
+
+template <class T>
+void multiply(int64_t m, int64_t n, int64_t k, const T* a, int64_t a_row, int64_t a_col,
+              const T* b, int64_t ldb, T* c, int64_t ldc, bool add) {
+    multiply_panels<T>({m, k, a, a_row, a_col, b, ldb, c, ldc, add, nullptr}, n);
+}
+
+void multiply_ahead(int64_t m, int64_t n, int64_t k, const float* a, int64_t a_row, int64_t a_col,
+                    const float* b, int64_t ldb, float* c, int64_t ldc, bool add, const float* next,
+                    int64_t n_next) {
+    const int64_t n_steps = (m + TILE_ROWS - 1) / TILE_ROWS * ((n + PANEL - 1) / PANEL) * k;
+    Stream stream = {uintptr_t(next), (4 * n_next + n_steps) / (n_steps + 1)};
+    multiply_panels<float>({m, k, a, a_row, a_col, b, ldb, c, ldc, add, &stream}, n);
 }

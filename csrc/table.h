@@ -2,6 +2,8 @@
 // The tiles have internal linkage, so the linker can never swap one level's code for another's.
 #pragma once
 
+#include <utility>
+
 #include "tiles.h"
 
 #ifdef __x86_64__
@@ -30,6 +32,7 @@ constexpr TypedTiles<T> typed_tiles = {
 extern const Tiles tiles;
 const Tiles tiles = {
     MTML_NAME, typed_tiles<float>, typed_tiles<double>, squared_distance<double, float>, screen,
-    screen_row, hinge_row, largest_differences,
+    screen_row, hinge_row, largest_differences, gains_from_shorts, multiply_ahead, begin_rows,
+    finish_rows,
 };
 }  // namespace mtml::MTML_LEVEL

@@ -25,6 +25,9 @@ struct LeafView {
     const float* reach;    // [leaf][LEAF]         half the squared radius
     const float* radius;   // [leaf][LEAF]
     int64_t width;
+    // The rows again, as whole multiples of a step, two int16 columns to a word. They may be null.
+    const int32_t* shorts;  // [leaf][(width + 1) / 2][LEAF]
+    const float* steps;     // [leaf][LEAF]
 };
 
 // Two slots, counted from the first leaf of each side, and a lower bound on their squared distance.
@@ -45,6 +48,17 @@ struct MarginView {
     const double* weights;  // [row]    of each row as an impostor; null if all are 1
     int64_t rank, n_targets;
     int64_t stride;  // n_targets, rounded up to a multiple of 4
+};
+
+// The target pairs of the same evaluation.
+struct TargetView {
+    const int64_t* targets;         // [row][target]  padded with -1
+    const int64_t* pointers;        // the slots of `targets` that name each row,
+    const int64_t* pointer_starts;  // [row + 1]      and the bounds of each row's
+    double* distances;              // [row][target]  squared; 0 where there is none
+    const double* push_weights;     // [row]
+    double pull_weight;
+    bool is_single;  // whether the untyped arrays are float
 };
 
 struct Hinge {
@@ -113,6 +127,16 @@ struct Tiles {
     // out[j] = max over k of |row[k] - columns[k * stride + j]|
     void (*largest_differences)(const double* row, const double* columns, int64_t stride,
                                 int64_t width, int64_t n, double* out);
+    // Whether `screen` is quicker on leaves that have shorts.
+    bool (*gains_from_shorts)();
+    // As f32.multiply, and meanwhile the `n_next` values from `next` on are brought into cache.
+    void (*multiply_ahead)(int64_t m, int64_t n, int64_t k, const float* a, int64_t a_row,
+                           int64_t a_col, const float* b, int64_t ldb, float* c, int64_t ldc, bool add,
+                           const float* next, int64_t n_next);
+    // Measures the targets of rows [first, stop), sets their margins and clears their sums.
+    void (*begin_rows)(const MarginView* view, const TargetView* pairs, int64_t first, int64_t stop);
+    // Adds the target pairs to those rows' gradients, and turns their `hinges` into their losses.
+    void (*finish_rows)(const MarginView* view, const TargetView* pairs, int64_t first, int64_t stop);
 };
 
 // The levels that this CPU runs, narrowest first; null past the last.

@@ -18,9 +18,11 @@ template <class T, int BYTES = VECTOR_BYTES>
 using Vector = typename VectorOf<T, BYTES>::type;
 using Floats = Vector<float>;
 using Doubles = Vector<double>;
+using Words = Vector<int32_t>;
 
 template <class T>
 constexpr int LANES = VECTOR_BYTES / sizeof(T);
+constexpr int PANEL = TILE_VECTORS * LANES<float>;  // columns of a float32 tile
 
 template <class V, class T>
 MTML_INLINE V load(const T* source) {
@@ -73,21 +75,42 @@ MTML_INLINE T lane_sum(Vector<T> v) {
     return fold<T>(v, [](auto a, auto b) { return a + b; });
 }
 
-// The lane sums of four vectors, in fewer shuffles than four calls would take.
-template <class T>
-MTML_INLINE void lane_sums(const Vector<T> (&v)[4], T* sums) {
-    using Part = Vector<T, 16>;
-    Part p[4];
-    MTML_UNROLL for (int i = 0; i < 4; ++i)
-        p[i] = fold_to<T, 16>(v[i], [](auto a, auto b) { return a + b; });
-    if constexpr (sizeof(T) == 8) {
-        MTML_UNROLL for (int i = 0; i < 4; i += 2)
-            store(sums + i, Part{p[i][0], p[i + 1][0]} + Part{p[i][1], p[i + 1][1]});
+template <int FIRST, class V, int... LANE>
+MTML_INLINE V alternate_lanes(V a, V b, std::integer_sequence<int, LANE...>) {
+#ifdef __clang__
+    return __builtin_shufflevector(a, b, (FIRST + 2 * LANE)...);
+#else
+    return __builtin_shuffle(a, b, decltype(a < b){(FIRST + 2 * LANE)...});
+#endif
+}
+
+// Every other lane of a and then of b, from lane FIRST on.
+template <int FIRST, class V>
+MTML_INLINE V alternate_lanes(V a, V b) {
+    return alternate_lanes<FIRST>(a, b, std::make_integer_sequence<int, sizeof a / sizeof a[0]>());
+}
+
+// COUNT vectors side by side in one, each summed down to its share of the lanes.
+template <int COUNT, class V>
+MTML_INLINE V side_by_side(const V* v) {
+    if constexpr (COUNT == 1) {
+        return v[0];
     } else {
-        const auto join = [](Part a, Part b) {
-            return Part{a[0], a[2], b[0], b[2]} + Part{a[1], a[3], b[1], b[3]};
-        };
-        store(sums, join(join(p[0], p[1]), join(p[2], p[3])));
+        const V a = side_by_side<COUNT / 2>(v), b = side_by_side<COUNT / 2>(v + COUNT / 2);
+        return alternate_lanes<0>(a, b) + alternate_lanes<1>(a, b);
+    }
+}
+
+// The four columns of a table that has a row for each lane.
+template <class T>
+MTML_INLINE void load_columns(const T* table, Vector<T> (&columns)[4]) {
+    Vector<T> v[4];
+    MTML_UNROLL for (int i = 0; i < 4; ++i) v[i] = load<Vector<T>>(table + i * LANES<T>);
+    const Vector<T> halves[2][2] = {{alternate_lanes<0>(v[0], v[1]), alternate_lanes<0>(v[2], v[3])},
+                                    {alternate_lanes<1>(v[0], v[1]), alternate_lanes<1>(v[2], v[3])}};
+    MTML_UNROLL for (int i = 0; i < 2; ++i) {
+        columns[i] = alternate_lanes<0>(halves[i][0], halves[i][1]);
+        columns[i + 2] = alternate_lanes<1>(halves[i][0], halves[i][1]);
     }
 }
 
@@ -109,6 +132,13 @@ MTML_INLINE uint64_t non_negative_lanes(Floats v) {
     MTML_UNROLL for (int lane = 0; lane < LANES<float>; ++lane) bits[lane] = 1 << lane;
     return lane_sum<int32_t>(bits & ((Vector<int32_t>)v >= 0));
 #endif
+}
+
+MTML_INLINE uint64_t non_negative_lanes(Doubles v) {
+    uint64_t bits = 0;
+    MTML_UNROLL for (int lane = 0; lane < LANES<double>; ++lane)
+        bits |= uint64_t(!__builtin_signbit(v[lane])) << lane;
+    return bits;
 }
 
 // Runs `step` on whole vectors of columns, then on the single columns that remain.

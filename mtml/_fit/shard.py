@@ -11,7 +11,7 @@ import numpy as np
 from .._kernels.ordering import tree_order
 from .._kernels.simd import BLOCK_ROWS
 from .._linalg.matrices import evenly_spaced
-from .._linalg.rows import Rows
+from .._linalg.rows import RevisitedRows, Rows
 from .._search.neighbors import nearest_in_groups
 from .._solvers.evaluation import Evaluation, Request
 from .._types import Array, Matrix
@@ -146,7 +146,7 @@ class Shard:
         is_single = loss.allows_float32(data) and self._survives_rounding()
         return _Caches(
             loss.bind(data),
-            Workspace(self.rows, layout.starts, layout.task_weights),
+            Workspace(RevisitedRows(self.rows), layout.starts, layout.task_weights),
             np.float32 if is_single else np.float64,
         )
 

@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
 
 from .simd cimport LeafView
 
@@ -7,7 +7,8 @@ cdef class Leaves:
     cdef LeafView view
     cdef const int64_t[:, ::1] slots
     cdef float[:, :, ::1] coords
-    cdef float[:, ::1] norms, centres, reach, radius
+    cdef float[:, ::1] norms, centres, reach, radius, steps
+    cdef int32_t[:, :, ::1] shorts
     cdef float[::1] errors
     cdef double scale
     cdef int64_t n_rows

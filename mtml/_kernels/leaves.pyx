@@ -4,14 +4,18 @@ With u = 2⁻²⁴, rounding a row x moves it by at most u|x|, and rotating it b
 call the total η|x|. A squared distance then moves by at most 5η(|a|² + |b|²), and the tile's own
 sums add (3d + 16)u(|a|² + |b|²). Taking κ|x|² off each squared norm, with κ the sum of the two
 factors, makes every screened distance a lower bound on the true one.
+
+Where the CPU gains from it, each row is also rounded to whole steps of |x| / 32000. That moves it
+by at most ε|x|, with ε = 0.51√d / 32000. Dot products of such rows are exact in int32, and move a
+squared distance by at most (2ε + ε²)(|a|² + |b|²), so κ grows by that factor.
 """
 
 import numpy as np
 
 from cython cimport floating
 from cython.parallel cimport prange, threadid
-from libc.math cimport sqrt
-from libc.stdint cimport int64_t
+from libc.math cimport sqrt, sqrtf
+from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from .batches import batches
 from .buffers import aligned_empty
@@ -25,6 +29,11 @@ cdef double UNDERFLOW = 1e-30  # slack for products that float32 flushes to zero
 cdef double TOO_FAR = 1e30  # a squared norm whose products could overflow: such a row hits all
 cdef float ALWAYS = 1e37
 cdef float NEVER = -1e38
+cdef float STEPS = 32000  # in the length of a row: its columns fit in int16, its square in int32
+
+cdef enum:
+    NARROWEST_SHORTS = 16  # on fewer columns, the conversions cost what the products save
+    WIDEST_SHORTS = 1024  # on more, the slack passes a thousandth
 
 
 cdef class Leaves:
@@ -39,6 +48,10 @@ cdef class Leaves:
         self.norms = np.empty((n_leaves, LEAF), np.float32)
         self.centres = np.zeros((n_leaves, GAP_WIDTH), np.float32)
         self.errors = np.empty(n_leaves, np.float32)
+        self.shorts = self.steps = None
+        if NARROWEST_SHORTS <= width <= WIDEST_SHORTS and active_tiles().gains_from_shorts():
+            self.shorts = aligned_empty((n_leaves, (width + 1) // 2, LEAF), np.int32)
+            self.steps = np.empty((n_leaves, LEAF), np.float32)
         self.clear_radii()
 
     def twin(self):
@@ -47,6 +60,7 @@ cdef class Leaves:
         other.slots, other.n_rows, other.scale = self.slots, self.n_rows, self.scale
         other.coords, other.norms = self.coords, self.norms
         other.centres, other.errors = self.centres, self.errors
+        other.shorts, other.steps = self.shorts, self.steps
         other.clear_radii()
         return other
 
@@ -54,8 +68,10 @@ cdef class Leaves:
         self.reach, self.radius = np.zeros((2, self.slots.shape[0], LEAF), np.float32)
         self.view = LeafView(
             &self.coords[0, 0, 0], &self.norms[0, 0], &self.centres[0, 0], &self.errors[0],
-            &self.reach[0, 0], &self.radius[0, 0], self.coords.shape[1],
+            &self.reach[0, 0], &self.radius[0, 0], self.coords.shape[1], NULL, NULL,
         )
+        if self.shorts is not None:
+            self.view.shorts, self.view.steps = &self.shorts[0, 0, 0], &self.steps[0, 0]
 
     cdef double screened(self, double reach) noexcept nogil:
         """A squared radius in the data's units, in those of the leaves, rounded up."""
@@ -109,6 +125,7 @@ cdef void pack_leaf(
     cdef double scale = leaves.scale, largest = 0
     cdef double eta = ROUNDING * (1 if basis == NULL else 1 + (width + 2) * sqrt(width))
     cdef double kappa = 5 * eta + (3 * width + 16) * ROUNDING
+    cdef double epsilon = 0 if leaves.view.shorts == NULL else 0.51 * sqrt(width) / STEPS
     cdef float slack[LEAF]
     cdef float sums[LEAF]
     cdef float shares[LEAF]
@@ -123,7 +140,7 @@ cdef void pack_leaf(
     sum_squares(plain, width, sums)
     for slot in range(LEAF):
         if sums[slot] < TOO_FAR:
-            slack[slot] = <float>(kappa * sums[slot] + UNDERFLOW)
+            slack[slot] = <float>((kappa + epsilon * (2 + epsilon)) * sums[slot] + UNDERFLOW)
             largest = max(largest, sums[slot])
         else:
             slack[slot], sums[slot] = ALWAYS, 0
@@ -132,7 +149,7 @@ cdef void pack_leaf(
                 plain[k * LEAF + slot] = 0
         if slots[slot] < 0:
             slack[slot] = NEVER
-    leaves.errors[leaf] = <float>(kappa * sqrt(largest) + sqrt(UNDERFLOW))
+    leaves.errors[leaf] = <float>((kappa + epsilon) * sqrt(largest) + sqrt(UNDERFLOW))
 
     if basis != NULL:
         active_tiles().f32.multiply(width, LEAF, width, basis, width, 1, plain, LEAF, coords, LEAF,
@@ -143,6 +160,31 @@ cdef void pack_leaf(
         shares[slot] = <float>1 / <float>LEAF
     active_tiles().f32.multiply(min(width, <int64_t>GAP_WIDTH), 1, LEAF, coords, LEAF, 1, shares, 1,
                                 &leaves.centres[leaf, 0], 1, False)
+    if leaves.view.shorts != NULL:
+        shorten(coords, width, sums, &leaves.shorts[leaf, 0, 0], &leaves.steps[leaf, 0])
+
+
+cdef void shorten(
+    const float* coords, int64_t width, const float* squares, int32_t* shorts, float* steps
+) noexcept nogil:
+    cdef int64_t slot, k
+    cdef float inverses[LEAF]
+    cdef const float* columns
+    for slot in range(LEAF):
+        steps[slot] = sqrtf(squares[slot] + <float>UNDERFLOW) / STEPS
+        inverses[slot] = <float>1 / steps[slot]
+    for k in range((width + 1) // 2):
+        columns = coords + 2 * k * LEAF
+        for slot in range(LEAF):
+            shorts[k * LEAF + slot] = rounded(columns[slot] * inverses[slot])
+        if 2 * k + 1 < width:
+            for slot in range(LEAF):
+                shorts[k * LEAF + slot] |= rounded(columns[LEAF + slot] * inverses[slot]) << 16
+
+
+cdef inline uint32_t rounded(float value) noexcept nogil:
+    """The bits of the nearest int16. A cast rounds down only what is positive."""
+    return <int32_t>(value + <float>32768.5) ^ 32768
 
 
 cdef void sum_squares(const float* coords, int64_t width, float* sums) noexcept nogil:

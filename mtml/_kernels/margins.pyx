@@ -5,7 +5,6 @@ import numpy as np
 from cython cimport floating
 from cython.parallel cimport prange
 from libc.stdint cimport int64_t
-from libc.string cimport memset
 from libcpp.algorithm cimport lower_bound
 
 from .batches import batches
@@ -14,12 +13,12 @@ from .buffers import aligned_empty
 from .checks cimport check_indices, require
 from .links cimport Links
 from .sharing cimport threads_for
-from .simd cimport MarginView, Tiles, active_tiles, add_differences, squared_distance
+from .simd cimport MarginView, TargetView, Tiles, active_tiles
 
 cdef enum:
     PIECE = 4096  # candidates in one thread's turn
     BATCH_WORK = 1 << 16  # pieces times rank for each thread between two checks for Ctrl-C
-    PULLED = 16  # target pairs added to a row's gradient at once
+    RUN = 64  # rows whose target pairs are taken in one call
 
 
 cdef class MarginSums:
@@ -44,16 +43,15 @@ cdef class MarginSums:
     cdef double[:, ::1] distance_view, counts
     cdef double[::1] values
     cdef MarginView view
-    cdef double pull_weight
+    cdef TargetView pairs
     cdef int n_threads
-    cdef bint is_single
     cdef int64_t n_ends
     cdef object rows, margins, gradient
     cdef readonly object distances, reach
 
     def __init__(self, targets, double pull_weight, push_weights, weights, int n_threads):
         self.targets, self.push_weights, self.weights = targets, push_weights, weights
-        self.pull_weight, self.n_threads = pull_weight, n_threads
+        self.n_threads = n_threads
         cdef int64_t n_rows = len(targets), size = targets.size
         require(size and len(push_weights) == n_rows, "targets and a weight for each row")
         require(weights is None or len(weights) == n_rows, "a weight for each row")
@@ -62,6 +60,10 @@ cdef class MarginSums:
         self.distance_view = self.distances = np.empty(targets.shape)
         self.counts, self.values = np.empty(targets.shape), np.empty(n_rows)
         self.gradient = np.empty(0)
+        self.pairs = TargetView(
+            &self.targets[0, 0], &self.pointers[0], &self.pointer_starts[0],
+            &self.distance_view[0, 0], &self.push_weights[0], pull_weight, False,
+        )
 
     @property
     def n_impostors(self):
@@ -72,7 +74,7 @@ cdef class MarginSums:
 
         Distances and the gradient are taken in the precision of Z; the loss in float64.
         """
-        cdef int64_t row, n_rows = self.targets.shape[0], k = self.targets.shape[1]
+        cdef int64_t first, n_rows = self.targets.shape[0], k = self.targets.shape[1]
         require(Z.shape[0] == n_rows, "a row of Z for each row")
         dtype, self.rows = np.asarray(Z).dtype, None
         if self.gradient.shape != (n_rows, Z.shape[1]) or self.gradient.dtype != dtype:
@@ -87,9 +89,9 @@ cdef class MarginSums:
             &Z[0, 0], &margins[0, 0], &reach[0], &gradient[0, 0], &self.values[0],
             &self.counts[0, 0], weights, Z.shape[1], k, margins.shape[1],
         )
-        self.rows, self.is_single, self.n_ends = Z, floating is float, 0
-        for row in prange(n_rows, nogil=True, schedule="guided", num_threads=self.team()):
-            begin_row(self, row, &Z[0, 0])
+        self.rows, self.pairs.is_single, self.n_ends = Z, floating is float, 0
+        for first in prange(0, n_rows, RUN, nogil=True, schedule="guided", num_threads=self.team()):
+            active_tiles().begin_rows(&self.view, &self.pairs, first, min(first + RUN, n_rows))
 
     def add(self, Links links not None):
         """Add the candidates that are within reach by direct subtraction."""
@@ -106,39 +108,14 @@ cdef class MarginSums:
     def finish(self):
         """Each row's loss as an anchor, and the gradient in Z."""
         require(self.rows is not None, "a call of begin first")
-        cdef int64_t row
-        for row in prange(self.values.shape[0], nogil=True, schedule="guided",
-                          num_threads=self.team()):
-            if self.is_single:
-                finish_row(self, row, <const float*>self.view.Z)
-            else:
-                finish_row(self, row, <const double*>self.view.Z)
+        cdef int64_t first, n_rows = self.values.shape[0]
+        for first in prange(0, n_rows, RUN, nogil=True, schedule="guided", num_threads=self.team()):
+            active_tiles().finish_rows(&self.view, &self.pairs, first, min(first + RUN, n_rows))
         self.rows = None
         return np.asarray(self.values), self.gradient
 
     cdef int team(self) noexcept nogil:
         return threads_for(self.values.shape[0] * self.view.rank, self.n_threads)
-
-
-cdef inline double row_weight(const MarginView* m, int64_t row) noexcept nogil:
-    return 1 if m.weights == NULL else m.weights[row]
-
-
-cdef void begin_row(MarginSums sums, int64_t row, const floating* Z) noexcept nogil:
-    cdef MarginView m = sums.view
-    cdef floating* margins = <floating*>m.margins + row * m.stride
-    cdef int64_t j, target
-    cdef double distance
-    cdef floating reach = 0
-    for j in range(m.n_targets):
-        target, distance = sums.targets[row, j], 0
-        if target >= 0:
-            distance = squared_distance(active_tiles(), Z + row * m.rank, Z + target * m.rank, m.rank)
-        sums.distance_view[row, j], sums.counts[row, j] = distance, 0
-        margins[j] = <floating>(distance + (target >= 0))
-        reach = max(reach, margins[j])
-    (<floating*>m.reach)[row], m.hinges[row] = reach, 0
-    memset(<floating*>m.gradient + row * m.rank, 0, m.rank * sizeof(floating))
 
 
 cdef int64_t push_piece(MarginSums sums, Links links, int64_t piece) noexcept nogil:
@@ -150,41 +127,13 @@ cdef int64_t push_piece(MarginSums sums, Links links, int64_t piece) noexcept no
     cdef double weight
     while at < n_rows and starts[at] < (piece + 1) * PIECE:
         row, count = links.first_row + at, starts[at + 1] - starts[at]
-        weight = -2 * sums.push_weights[row] * row_weight(&sums.view, row)
-        if count and sums.is_single:
+        weight = -2 * sums.push_weights[row] * (1 if sums.weights is None else sums.weights[row])
+        if count and sums.pairs.is_single:
             n_ends += tiles.f32.push_row(&sums.view, row, &links.others[starts[at]], count, weight)
         elif count:
             n_ends += tiles.f64.push_row(&sums.view, row, &links.others[starts[at]], count, weight)
         at += 1
     return n_ends
-
-
-cdef void finish_row(MarginSums sums, int64_t row, const floating* Z) noexcept nogil:
-    """Add the target pairs at both of their ends, now that their weights are known."""
-    cdef MarginView m = sums.view
-    cdef const floating* others[PULLED]
-    cdef floating weights[PULLED]
-    cdef int64_t p, anchor, slot, other, count = 0, k = m.n_targets
-    cdef int64_t first = sums.pointer_starts[row] - k, n_pairs = sums.pointer_starts[row + 1] - first
-    cdef double pull = 0
-    for p in range(n_pairs):
-        if p < k:
-            anchor, slot, other = row, row * k + p, sums.targets[row, p]
-            pull += sums.distance_view[row, p]
-        else:
-            slot = sums.pointers[first + p]
-            anchor = other = slot // k
-        if other >= 0:
-            others[count] = Z + other * m.rank
-            weights[count] = 2 * row_weight(&m, anchor) * (
-                sums.pull_weight + sums.push_weights[anchor] * m.counts[slot])
-            count += 1
-        if count == PULLED or p == n_pairs - 1:
-            add_differences(active_tiles(), <floating*>m.gradient + row * m.rank, Z + row * m.rank,
-                            others, weights, count, m.rank)
-            count = 0
-    sums.values[row] = row_weight(&m, row) * (
-        sums.pull_weight * pull + sums.push_weights[row] * m.hinges[row])
 
 
 cdef tuple invert(const int64_t[:, ::1] targets):

@@ -126,8 +126,12 @@ cdef void project_piece(
     while first < stop:
         count = min(<int64_t>BLOCK, stop - first)
         block = gather(X, width, rows, centre, first, count, scratch)
-        multiply(active_tiles(), count, rank, width, block, width, 1, B, rank, Z + first * rank, rank,
-                 False)
+        if floating is float and rows == NULL:
+            active_tiles().multiply_ahead(count, rank, width, block, width, 1, B, rank, Z + first * rank,
+                                          rank, False, block + count * width, count * width)
+        else:
+            multiply(active_tiles(), count, rank, width, block, width, 1, B, rank, Z + first * rank,
+                     rank, False)
         first += count
 
 
@@ -186,6 +190,11 @@ cdef void back_project_piece(
     while first < stop:
         count = min(<int64_t>BLOCK, stop - first)
         block = gather(X, width, rows, centre, first, count, scratch)
-        multiply(active_tiles(), rank, width, count, W + first * rank, 1, rank, block, width, partial,
-                 width, first > start)
+        if floating is float and rows == NULL:
+            active_tiles().multiply_ahead(rank, width, count, W + first * rank, 1, rank, block, width,
+                                          partial, width, first > start, block + count * width,
+                                          count * width)
+        else:
+            multiply(active_tiles(), rank, width, count, W + first * rank, 1, rank, block, width,
+                     partial, width, first > start)
         first += count

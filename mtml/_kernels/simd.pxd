@@ -18,6 +18,8 @@ cdef extern from "tiles.h" namespace "mtml" nogil:
         const float* reach
         const float* radius
         int64_t width
+        const int32_t* shorts
+        const float* steps
 
     struct Hit:
         uint16_t a
@@ -35,6 +37,15 @@ cdef extern from "tiles.h" namespace "mtml" nogil:
         int64_t rank
         int64_t n_targets
         int64_t stride
+
+    struct TargetView:
+        const int64_t* targets
+        const int64_t* pointers
+        const int64_t* pointer_starts
+        double* distances
+        const double* push_weights
+        double pull_weight
+        cbool is_single
 
     struct Hinge:
         double same_weight
@@ -78,6 +89,11 @@ cdef extern from "tiles.h" namespace "mtml" nogil:
                          const double*, const double*, double*) const
         void largest_differences(const double*, const double*, int64_t, int64_t, int64_t,
                                  double*) const
+        cbool gains_from_shorts() const
+        void multiply_ahead(int64_t, int64_t, int64_t, const float*, int64_t, int64_t, const float*,
+                            int64_t, float*, int64_t, cbool, const float*, int64_t) const
+        void begin_rows(const MarginView*, const TargetView*, int64_t, int64_t) const
+        void finish_rows(const MarginView*, const TargetView*, int64_t, int64_t) const
 
     const Tiles* supported_tiles(int)
 

@@ -1,6 +1,7 @@
 """Chosen rows of a dense or sparse matrix, centred, as a linear operator."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -11,9 +12,16 @@ from sklearn.utils.extmath import row_norms
 
 from .._kernels import products
 from .._kernels.batches import batches
+from .._kernels.buffers import aligned_empty
 from .._kernels.pairs import pair_distances
+from .._threads import in_threads
 from .._types import Array, Matrix
 from .matrices import dense
+
+# A fit copies its rows only if they are at most this many times wider than their projection, and
+# hold at most this many values.
+WIDEST_COPY = 4
+LARGEST_COPY = 1 << 25
 
 
 class Rows:
@@ -77,6 +85,40 @@ class Rows:
         """
         first, second = (self.X[self.index[side]].astype(float, copy=False) for side in pairs.T)
         return first - second
+
+
+class RevisitedRows(Rows):
+    """Rows that are projected at every step. For float32 maps they are gathered only once."""
+
+    def __init__(self, rows: Rows) -> None:
+        vars(self).update(vars(rows))
+
+    def project_segments(self, maps: Array, starts: Array, out: Array | None = None) -> Array:
+        if not self._uses_copy(maps.dtype, maps.shape[1]):
+            return super().project_segments(maps, starts, out)
+        return products.project(self._copy, None, None, starts, maps, self.n_threads, out)
+
+    def back_project_segments(self, W: Array, starts: Array) -> Array:
+        if not self._uses_copy(W.dtype, W.shape[1]):
+            return super().back_project_segments(W, starts)
+        return products.back_project(self._copy, None, None, starts, W, self.n_threads)
+
+    def _uses_copy(self, dtype: np.dtype, rank: int) -> bool:
+        n_samples, n_features = self.shape
+        is_small = n_features <= WIDEST_COPY * rank and n_samples * n_features <= LARGEST_COPY
+        return dtype == np.float32 and is_small and not self.is_sparse
+
+    @cached_property
+    def _copy(self) -> Array:
+        copy = aligned_empty(self.shape, np.float32)
+
+        def gather(bounds: tuple[int, int]) -> None:
+            block = slice(*bounds)
+            np.subtract(self.X.take(self.index[block], axis=0), self.centre, out=copy[block])
+
+        blocks = batches(len(copy), 1 + (1 << 16) // self.shape[1])
+        in_threads(gather, list(blocks), self.n_threads)
+        return copy
 
 
 def squared_distances(X: Matrix, pairs: Array, n_threads: int) -> Array:

@@ -19,7 +19,7 @@ FEW_QUERIES = 4
 
 
 class Gallery:
-    """The rows X, of shape (n_samples, n_features), and a float32 copy of them if they are many.
+    """The rows X, of shape (n_samples, n_features), and a packed copy of them if they are many.
 
     A search changes nothing in it, so any number may run at once.
     """

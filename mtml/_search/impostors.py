@@ -83,7 +83,7 @@ class ImpostorSearch:
         """
         # A stale layout costs time, never exactness, and rows move less as a fit goes on.
         count = self.n_sweeps
-        if count in (0, 2, 6) or count % 16 == 0:
+        if count == 6 or count % 16 == 0:
             self._lay_out(Z)
         self.n_sweeps += 1
         # The screen's slack grows with the distance from the origin, so each segment has its own.

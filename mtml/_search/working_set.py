@@ -22,7 +22,7 @@ LEAST_ROWS = 8000
 # In tasks this small, rechecking every pair costs less than a sweep (`bench.large`, small tasks).
 ALL_PAIRS_ROWS = 64
 # The log of the factor on each squared reach. It is halved whenever the set outgrows its budget.
-WIDENING = 0.15
+WIDENING = 0.16
 # As shares of the widening: the drift at which the solver is asked to refresh the set between
 # steps, and that past which it is not even used for a trial step.
 STALE_DRIFT = 1.0

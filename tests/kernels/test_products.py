@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from mtml._kernels.products import back_project, project
+from mtml._linalg.rows import RevisitedRows, Rows
 
 
 @pytest.mark.parametrize("stored", [np.float32, np.float64])
@@ -30,6 +31,24 @@ def test_products_equal_numpy(stored, dtype, tolerance, simd_level, n_threads, s
         centred = X[rows[segment]].astype(float) - X[0]
         assert_allclose(Z[segment], centred @ L.T, atol=tolerance)
         assert_allclose(G[t], W[segment].T @ centred, atol=tolerance)
+
+
+@pytest.mark.parametrize("stored", [np.float32, np.float64])
+@given(sizes=st.lists(st.integers(1, 900), min_size=1, max_size=3), width=st.integers(1, 150))
+def test_a_float32_copy_of_the_rows_changes_no_bit(stored, simd_level, n_threads, sizes, width):
+    rng = np.random.default_rng(width)
+    X = rng.standard_normal((50, width)).astype(stored)
+    starts = np.append(0, np.cumsum(sizes))
+    rows = Rows(X, rng.integers(50, size=starts[-1]), X[0], n_threads)
+    maps = rng.standard_normal((len(sizes), 1 + width // 4, width)).astype(np.float32)
+    revisited = RevisitedRows(rows)
+
+    Z = revisited.project_segments(maps, starts)
+    G = revisited.back_project_segments(Z, starts)
+
+    assert "_copy" in vars(revisited)
+    assert_array_equal(Z, rows.project_segments(maps, starts))
+    assert_array_equal(G, rows.back_project_segments(Z, starts))
 
 
 def test_a_projected_row_does_not_depend_on_its_company(simd_level, rng):

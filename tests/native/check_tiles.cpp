@@ -85,6 +85,25 @@ static void check_margins(const TypedTiles<T>& tiles, bool weighted) {
     for (int k = 0; k < RANK; ++k) expect(gradient[k], wanted_gradient[k], 0, "push_row gradient");
 }
 
+// Row 0 has the target 1, and row 1 has none.
+template <class T>
+static void check_targets(const Tiles& tiles) {
+    constexpr int RANK = 37;
+    std::vector<T> Z(2 * RANK), margins(2 * 4), reach(2), gradient(2 * RANK, 9);
+    std::fill_n(Z.begin(), RANK, 2);
+    const int64_t targets[] = {1, -1}, pointers[] = {1, 0}, starts[] = {1, 1, 2};
+    double hinges[2], counts[2], distances[2], push_weights[] = {3, 3};
+    const MarginView view = {Z.data(), margins.data(), reach.data(), gradient.data(), hinges, counts, nullptr, RANK, 1, 4};
+    const TargetView pairs = {targets, pointers, starts, distances, push_weights, 0.5, sizeof(T) == 4};
+    tiles.begin_rows(&view, &pairs, 0, 2);
+    expect(reach[0], 1 + 4 * RANK, 0, "begin_rows");
+    expect(reach[1], 0, 0, "begin_rows without a target");
+    counts[0] = 1, hinges[0] = 5;
+    tiles.finish_rows(&view, &pairs, 0, 2);
+    expect(hinges[0], 2 * RANK + 15, 0, "finish_rows");
+    for (int k = 0; k < 2 * RANK; ++k) expect(gradient[k], k < RANK ? 14 : -14, 0, "finish_rows gradient");
+}
+
 static void check_screen(const Tiles& tiles) {
     constexpr int LEAVES = 8, WIDTH = 3, N = LEAVES * LEAF;
     // Whole-number coordinates and a reach of 4.5 leave no pair near the boundary.
@@ -176,6 +195,8 @@ static void check(const Tiles& tiles) {
         check_margins(tiles.f32, weighted);
         check_margins(tiles.f64, weighted);
     }
+    check_targets<float>(tiles);
+    check_targets<double>(tiles);
     check_screen(tiles);
     check_rows(tiles, false);
     check_rows(tiles, true);

@@ -50,16 +50,34 @@ def test_pruned_and_unpruned_sweeps_find_exactly_the_pairs_within_reach(
         assert rechecked(pairs, Z, reach) == expected
 
 
-@pytest.mark.parametrize("scale", [1e-25, 1, 1e14, 1e25])
-def test_rows_beyond_the_range_of_float32_lose_no_pair(scale, simd_level, rng):
-    Z, labels = scale * rng.standard_normal((300, 3)), rng.integers(2, size=300)
-    reach = np.full(300, 0.3 * scale**2)
+@given(width=st.sampled_from([16, 17, 32, 129]), seed=st.integers(0, 99))
+def test_rounding_to_int16_loses_no_pair_at_the_edge_of_reach(simd_level, width, seed):
+    rng = np.random.default_rng(seed)
+    # Equal columns round the same way, so their errors add up. A lone one fills an int16.
+    shapes = np.vstack([np.ones(width), rng.choice([-1, 1], size=(2, width)), np.eye(width)[-1]])
+    Z = shapes[rng.integers(4, size=150)] * rng.uniform(-50, 50, size=(150, 1))
+    Z = np.vstack([Z, Z * 1.001, np.zeros((1, width))])
+    labels = np.append(np.arange(300) // 150, 2)
+    reach = np.append(((Z[:150] - Z[150:300]) ** 2).sum(axis=1) * (1 + 1e-9), np.zeros(151))
+
+    found = rechecked(candidates(Z, labels, [0, 301], reach, 1), Z, reach)
+
+    assert found >= {(row, row + 150) for row in range(150)}
+
+
+@pytest.mark.parametrize(("width", "radius"), [(3, 0.3), (19, 15.0)])
+@pytest.mark.parametrize("scale", [1e-25, 1e-16, 1, 1e14, 1e25])
+def test_rows_beyond_the_range_of_float32_lose_no_pair(scale, width, radius, simd_level, rng):
+    Z, labels = scale * rng.standard_normal((300, width)), rng.integers(2, size=300)
+    reach = np.full(300, radius * scale**2)
     found = rechecked(candidates(Z, labels, [0, 300], reach, 1), Z, reach)
     assert found == twin.impostors(Z, labels, labels * 0, reach) != set()
 
 
-def test_the_screen_lets_few_pairs_through_that_are_out_of_reach(simd_level, rng):
-    Z, labels, reach = rng.standard_normal((900, 4)), rng.integers(3, size=900), np.ones(900)
+@pytest.mark.parametrize(("width", "radius"), [(4, 1.0), (32, 40.0)])
+def test_the_screen_lets_few_pairs_through_that_are_out_of_reach(width, radius, simd_level, rng):
+    Z, labels = rng.standard_normal((900, width)), rng.integers(3, size=900)
+    reach = np.full(900, radius)
     pairs = candidates(Z, labels, [0, 900], reach, 1)
     assert len(pairs) <= 1.01 * len(rechecked(pairs, Z, reach))
 
