@@ -172,7 +172,7 @@ class MultiTaskDiagonal(SharedAndOwn):
         coupling: float = 1.0,
         task_weights: TaskWeights = None,
         unseen_tasks: str = "raise",
-        solver: str = "lbfgs",
+        solver: str = "auto",
         batch_size: int = 4096,
         max_iter: int = 500,
         tol: float = 1e-4,
@@ -214,9 +214,12 @@ class MultiTaskDiagonal(SharedAndOwn):
         start = None
         if self._starts_warm(data.ids, data.columns):
             start = DiagonalMaps(self._shared, self._last_own(data, tasks))
-        return partial(
-            Diagonal, penalties=self._penalties(data.columns[0].count, tasks), start=start
-        )
+
+        def parametrize(shards: Shards, random_state: np.random.RandomState) -> Diagonal:
+            penalties = self._penalties(data.columns[0].count, shards.extent)
+            return Diagonal(shards, random_state, penalties, start)
+
+        return parametrize
 
     def _auto_alpha(self, n_features: int, n_samples: int) -> float:
         return ALPHA_PER_ROOT_FEATURE * n_features**0.5 / n_samples

@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 import mtml
 import mtml.distributed
-from mtml._fit import solving
+from mtml._fit import samples, solving
 from mtml._fit.shard import Shard
 from mtml._search.working_set import LEAST_ROWS
 from mtml.distributed import _worker
@@ -88,6 +88,19 @@ def test_a_subspace_fit_equals_the_local_one(model, arguments, params, client, s
         clone(model), *map(chunked, arguments), **chunked(params), n_shards=3
     )
     assert_same_fit(remote, clone(model).fit(*arguments, **params), starts)
+
+
+@pytest.mark.parametrize("n_tasks", [1, 2])
+def test_a_fit_on_samples_equals_the_local_one(n_tasks, client, starts, monkeypatch):
+    monkeypatch.setattr(samples, "LEAST_TASK_ROWS", 30)
+    monkeypatch.setattr(mtml.losses.Loss, "sample_rows", 60)
+    X, y, task = related_tasks(n_tasks, 400)
+    model = mtml.MultiTaskLMCA(3)
+    remote = mtml.distributed.fit(clone(model), chunked(X), y, task=task, n_shards=2)
+    del starts[1:]
+    local = model.fit(X, y, task=task)
+    assert_same_fit(remote, local, starts[:2])
+    assert remote.history_["n_samples"][-1] == local.history_["n_samples"][-1] > 60
 
 
 def test_hmtml_equals_the_local_fit(client, starts):

@@ -1,7 +1,7 @@
 """The base of the estimators in which each task refines a shared map, under any loss."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from .._data.dataset import Dataset
 from .._data.reading import one_id
 from .._data.supervision import SideInformation
+from .._fit.backend import Extent
 from .._fit.fit import Fit, Method, Parametrize, fit_maps, read_tasks
-from .._fit.penalties import Penalties, read_alpha
+from .._fit.penalties import Penalties, fading_alpha, read_alpha
 from .._fit.run import read_run
 from .._fit.training import TrainingTask
 from .._io import checks
@@ -41,6 +42,7 @@ class SharedAndOwn(MetricLearner, MultiTaskMetric):
     solver: str
     batch_size: int
     unseen_tasks: str
+    _least_alpha: ClassVar = 0.0  # of `_auto_alpha`
     _own: Array  # (n_tasks, ...)
     _mean: Array  # (n_features,)
 
@@ -128,18 +130,21 @@ class SharedAndOwn(MetricLearner, MultiTaskMetric):
     def _loss(self) -> Loss:
         return read_loss(self.loss)
 
-    def _penalties(self, n_features: int, tasks: list[TrainingTask]) -> Penalties:
+    def _penalties(self, n_features: int, extent: Extent) -> Penalties:
         alpha = read_alpha(self.alpha)
         if alpha is None:
-            n_samples = sum(len(task.rows) for task in tasks)
-            alpha = self._loss().prior_scale * self._auto_alpha(n_features, n_samples)
+            alpha = self._auto_alpha(n_features, extent.n_samples)
+            if extent.is_sampled:  # tasks this large can fit their own parts
+                alpha = min(alpha, fading_alpha(extent.n_features, int(extent.sizes.mean())))
+            alpha *= self._loss().prior_scale
         return Penalties(alpha, self.coupling)
 
     def _penalties_of_new_task(self, tasks: list[TrainingTask]) -> Penalties:
-        """A new task is held as firmly as the others were."""
+        """A new task is held as firmly as the others were, unless they were very large."""
         if read_alpha(self.alpha) is None and hasattr(self, "alpha_"):
-            return Penalties(self.alpha_, self.coupling)
-        return self._penalties(self._columns[0].count, tasks)
+            least = self._loss().prior_scale * self._least_alpha
+            return Penalties(max(self.alpha_, least), self.coupling)
+        return self._penalties(self._columns[0].count, Extent.of(tasks, self._mean))
 
     def _method(self) -> Method:
         check_choice("unseen_tasks", self.unseen_tasks, ("raise", "shared"))
@@ -153,14 +158,14 @@ class SharedAndOwn(MetricLearner, MultiTaskMetric):
             self.n_refreshes,
             self.solver,
             self.batch_size,
-        )
+        ).exact_if(read_alpha(self.alpha) == 0)
 
     def _keep(self, fit: Fit[Any], data: Dataset, tasks: list[TrainingTask]) -> None:
         learned = self._keep_shared(fit)
         self._own = np.array([self._neutral()] * len(data.ids))
         self._own[[task.index for task in tasks]] = learned
-        self._mean = fit.centre
-        self.alpha_ = self._penalties(data.columns[0].count, tasks).alpha
+        self._mean = fit.extent.centre
+        self.alpha_ = self._penalties(data.columns[0].count, fit.extent).alpha
 
     def _last_own(self, data: Dataset, tasks: list[TrainingTask]) -> Array:
         """For a warm start: the tasks' own parts in the last fit, of shape (n_tasks, ...)."""

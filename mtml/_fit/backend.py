@@ -46,11 +46,16 @@ class Extent:
     centre: Array  # (n_features,) subtracted from every row
     sizes: Array  # (n_tasks,) rows in each task
     task_weights: Array  # (n_tasks,)
+    is_sampled: bool = False
 
     @classmethod
     def of(cls, tasks: list[TrainingTask], centre: Array) -> Self:
         sizes = np.array([len(task.rows) for task in tasks])
-        return cls(centre, sizes, np.array([task.weight for task in tasks]))
+        return cls(centre, sizes, np.array([task.weight for task in tasks]), tasks[0].is_sampled)
+
+    @property
+    def n_samples(self) -> int:
+        return int(self.sizes.sum())
 
     @property
     def n_features(self) -> int:
@@ -74,6 +79,12 @@ class Shards(Protocol):
     def retargeted(self, maps: TaskMaps) -> "Shards":
         """As for one `Shard`."""
         ...
+
+
+def one_below_another(parts: list[Array]) -> list[Array]:
+    """Where the entries of each part stand, once the parts are joined."""
+    ends = np.cumsum(list(map(len, parts)))
+    return np.split(np.arange(ends[-1]), ends[:-1])
 
 
 def summed(shards: Shards, statistic: Callable[..., Array], *arguments: Any) -> Array:

@@ -1,8 +1,9 @@
 """The one fit: a loss, a parametrization and a solver, over the rows that a back end holds."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import count
 from typing import Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -18,16 +19,24 @@ from .._types import Array
 from .._validation.parameters import check_choice, check_integer
 from ..losses._protocol import Loss
 from ..losses._sampling import Sampling
-from .backend import Backend, Shards
+from .backend import Backend, Extent, Shards
+from .held_out import has_improved
 from .parametrization import Parametrization
 from .run import Run, running
+from .samples import MATES, Samples, first_size, is_ample
 from .settling import Settling
 from .shard import Features, ShardSettings
-from .solving import Stage, first_stage, solve, warn_if_unfinished
+from .solving import SAMPLE_SERIES, Stage, first_stage, resumed_sample, solve, warn_if_unfinished
 from .training import TrainingTask, identifying_arrays, read_training_tasks
+
+# A smaller tol asks for the minimum itself, so "auto" then takes every row, and every step.
+LEAST_AUTO_TOL = 1e-5
+# Closer than this, a sample's minimum is not worth finding.
+SAMPLE_TOL = 1e-3
 
 P = TypeVar("P", bound=Parametrization)
 # Makes a parametrization, once the shards are there to take its start and its priors from.
+# It is called again for each larger sample, and must then keep the prior's axes.
 Parametrize: TypeAlias = Callable[[Shards, np.random.RandomState], P]
 
 
@@ -48,7 +57,7 @@ class Method:
     def checked(self) -> Self:
         check_integer("n_neighbors", self.n_neighbors, 1)
         check_integer("n_refreshes", self.n_refreshes, 0)
-        check_choice("solver", self.solver, ("lbfgs", "gd", "stochastic"))
+        check_choice("solver", self.solver, ("auto", "lbfgs", "gd", "stochastic"))
         if self.solver == "stochastic":
             if not self.loss.takes_batches:
                 raise ValueError(
@@ -57,13 +66,20 @@ class Method:
             check_integer("batch_size", self.batch_size, 8)
         return self
 
+    def exact_if(self, condition: bool) -> Self:
+        """Under ``condition``, "auto" takes no samples."""
+        return replace(self, solver="lbfgs") if condition and self.solver == "auto" else self
+
+    def settings(self, sampling: Sampling | None) -> ShardSettings:
+        return ShardSettings(self.loss, self.n_neighbors, sampling, self.features)
+
 
 @dataclass(frozen=True)
 class Fit(Generic[P]):
     parametrization: P
     x: Array  # (n_parameters,) where the solver ended
     status: Status
-    centre: Array  # (n_features,)
+    extent: Extent  # of the rows that it ended on
 
 
 def read_tasks(
@@ -92,26 +108,100 @@ def fit_maps(
     """
     if run.checkpoint is not None:
         run.checkpoint.check_data(digest(identifying_arrays(tasks, backend.row_hashes)))
-    sampling = None
-    if method.solver == "stochastic":
-        sampling = Sampling(method.batch_size, run.random_state.randint(2**31))
+    size = _first_sample_size(tasks, method, run)
     with running(run):
-        settings = ShardSettings(method.loss, method.n_neighbors, sampling, method.features)
-        shards = backend.shards(tasks, settings, centre)
+        if size is not None:
+            fit = _fit_samples(backend, tasks, method, parametrize, run, centre, size)
+        else:
+            sampling = None
+            if method.solver == "stochastic":
+                sampling = Sampling(method.batch_size, run.random_state.randint(2**31))
+            shards = backend.shards(tasks, method.settings(sampling), centre)
+            parametrization = parametrize(shards, run.random_state)
+            stage = first_stage(run, parametrization.start())
+            fit = _descend(shards, parametrization, method, run, stage, method.n_refreshes)
+        warn_if_unfinished(run, fit.status)
+    return fit
+
+
+def _first_sample_size(tasks: list[TrainingTask], method: Method, run: Run) -> int | None:
+    """None stands for all rows. A resumed fit goes on as it began."""
+    size = first_size(tasks, method.loss) if method.solver == "auto" else None
+    if run.checkpoint is None or run.checkpoint.saved is None:
+        return size if run.tol >= LEAST_AUTO_TOL else None
+    if not resumed_sample(run):
+        return None
+    if size is None:
+        raise run.checkpoint.mismatch("it was fitted on samples, by solver='auto'")
+    return size
+
+
+def _fit_samples(
+    backend: Backend,
+    tasks: list[TrainingTask],
+    method: Method,
+    parametrize: Parametrize[P],
+    run: Run,
+    centre: Array | None,
+    size: int,
+) -> Fit[P]:
+    """Fit ``size`` rows of each task, then twice as many, while held-out rows gain by it."""
+    loss = method.loss
+    seed = run.random_state.randint(2**31)
+    samples = Samples(tasks, backend.row_hashes, loss, seed)
+    sampling = Sampling(loss.batch_rows, seed, MATES) if loss.takes_batches else None
+    run = replace(run, tol=max(run.tol, SAMPLE_TOL))
+    n_resumed = resumed_sample(run)
+    stage = None
+    for n_doublings in count():
+        sample = samples.of_size(size << n_doublings)
+        n_samples = sum(len(task.rows) for task in sample)
+        held_out = samples.held_out(sample)
+        is_past = n_samples < n_resumed and bool(held_out)
+        # The first sample sets the centre and the prior, so even a resumed fit needs it.
+        if is_past and n_doublings > 0:
+            continue
+        is_batched = max(len(task.rows) for task in sample) > loss.batch_rows
+        shards = backend.shards(sample, method.settings(sampling if is_batched else None), centre)
+        centre = shards.extent.centre
         parametrization = parametrize(shards, run.random_state)
-        new_solver = _solver_maker(method, parametrization)
-        stage = first_stage(run, parametrization.start())
-        while True:
-            if stage.number > 0:
-                shards = shards.retargeted(parametrization.maps(stage.start))
-            objective = partial(evaluate, shards, parametrization)
-            settling = [Settling(shards, parametrization)] * method.stops_on_neighbours
-            x, status = solve(run, stage, objective, new_solver(), *settling)
-            if stage.number >= method.n_refreshes or status in ("stopped", "max_iter"):
-                break
-            stage = Stage(stage.number + 1, x)
-        warn_if_unfinished(run, status)
-    return Fit(parametrization, x, status, shards.extent.centre)
+        stage = stage or first_stage(run, parametrization.start())
+        if is_past:
+            continue
+        run.monitor.constants = {SAMPLE_SERIES: float(n_samples)}
+        if stage.number > 0:
+            break
+        fit = _descend(shards, parametrization, method, run, stage, 0)
+        if fit.status in ("stopped", "max_iter"):
+            return fit
+        is_last = not held_out or is_ample(size << n_doublings, n_samples, len(fit.x))
+        if n_doublings > 0 and not is_last:
+            maps = map(parametrization.maps, (stage.start, fit.x))
+            is_last = not has_improved(backend, held_out, method.features, centre, *maps)
+        if is_last:
+            if method.n_refreshes == 0:
+                return fit
+            stage = Stage(1, fit.x)
+            break
+        stage = Stage(0, fit.x)
+    assert stage is not None
+    return _descend(shards, parametrization, method, run, stage, method.n_refreshes)
+
+
+def _descend(
+    shards: Shards, parametrization: P, method: Method, run: Run, stage: Stage, n_refreshes: int
+) -> Fit[P]:
+    """Solve ``stage``, and those that follow it up to the last refresh of the targets."""
+    new_solver = _solver_maker(method, parametrization)
+    while True:
+        if stage.number > 0:
+            shards = shards.retargeted(parametrization.maps(stage.start))
+        objective = partial(evaluate, shards, parametrization)
+        settling = [Settling(shards, parametrization)] * method.stops_on_neighbours
+        x, status = solve(run, stage, objective, new_solver(), *settling)
+        if stage.number >= n_refreshes or status in ("stopped", "max_iter"):
+            return Fit(parametrization, x, status, shards.extent)
+        stage = Stage(stage.number + 1, x)
 
 
 def evaluate(

@@ -46,6 +46,7 @@ class Monitor:
         self._began = time.perf_counter()
         self._records: dict[str, list[float]] = {"objective": [], "seconds": []}
         self._bar: tqdm | None = None
+        self.constants: dict[str, float] = {}  # further series, and what each records for now
 
     def show_bar(self, name: str, max_iter: int) -> None:
         self._bar = tqdm(desc=name, total=max_iter)
@@ -73,7 +74,8 @@ class Monitor:
 
     def record(self, objective: float, **others: float) -> None:
         seconds = time.perf_counter() - self._began
-        for name, value in {"objective": objective, "seconds": seconds, **others}.items():
+        values = {"objective": objective, "seconds": seconds, **self.constants, **others}
+        for name, value in values.items():
             self._records.setdefault(name, []).append(value)
         if self._bar is not None:
             self._bar.set_postfix(objective=f"{objective:.6g}", refresh=False)
@@ -81,7 +83,8 @@ class Monitor:
 
     def correct_last(self, objective: float) -> None:
         """Put the exact value in the place of an estimate."""
-        self._records["objective"][-1] = objective
+        for name, value in {"objective": objective, **self.constants}.items():
+            self._records[name][-1] = value
 
     def asks_to_stop(self, x: Array) -> bool:
         """Show the callback the last record, which was made at x, of shape (n_parameters,)."""

@@ -33,6 +33,8 @@ def read_run(name: str, params: Mapping[str, Any]) -> Run:
     if params.get("checkpoint") is not None:
         seconds = check_number("checkpoint_seconds", params["checkpoint_seconds"])
         settings = describe_settings({"estimator": name, **params})
+        if settings.get("solver") == repr("auto"):  # the history tells whether it took samples
+            settings["solver"] = repr("lbfgs")
         checkpoint = Checkpoint(params["checkpoint"], seconds, seed, settings)
         seed = checkpoint.seed
     return Run(

@@ -13,12 +13,15 @@ from .._types import Array
 from .._warnings import warn
 from .run import Run
 
+# The series of a history that counts the rows behind each record, if a fit takes samples.
+SAMPLE_SERIES = "n_samples"
+
 
 @dataclass(frozen=True)
 class Stage:
-    """A stretch of a fit with one objective. Each refresh of the targets begins another."""
+    """A stretch of a fit with one objective. Each sample or refresh of targets begins another."""
 
-    number: int
+    number: int  # of refreshes so far
     start: Array  # (n_parameters,)
 
 
@@ -29,6 +32,13 @@ def first_stage(run: Run, start: Array) -> Stage:
     if saved.x.shape != start.shape:
         raise run.checkpoint.mismatch("it has another number of parameters")
     return Stage(saved.stage, saved.stage_start)
+
+
+def resumed_sample(run: Run) -> int:
+    """The rows in the sample that a checkpoint was written on; 0 if there is no such thing."""
+    if run.checkpoint is None or (saved := run.checkpoint.saved) is None:
+        return 0
+    return int(saved.history.get(SAMPLE_SERIES, [0])[-1])
 
 
 def resume(run: Run, stage: Stage, solver: Solver | None = None) -> Array:

@@ -13,7 +13,7 @@ from .._linalg.matrices import column_sums, join_rows, row_hashes
 from .._solvers.evaluation import Evaluation, Request
 from .._types import Array, Matrix
 from .._validation.units import column_ranges, warn_if_ranges_differ
-from .backend import Extent, add_evaluations
+from .backend import Extent, add_evaluations, one_below_another
 from .layout import Layout
 from .parametrization import MapGradients, TaskMaps
 from .shard import Shard, ShardSettings
@@ -45,17 +45,27 @@ class ThreadBackend:
         parts = zip(map(self.data.part, tasks), rows, strict=True)
         return join_rows([X[positions[chosen]] for (X, positions), chosen in parts])
 
+    @cached_property
+    def _joined(self) -> Dataset:
+        data = self.data
+        if data.must_stay_apart:
+            return data
+        return data.with_matrix(data.as_one_matrix(), data.columns[0])
+
     def shards(
         self, tasks: list[TrainingTask], settings: ShardSettings, centre: Array | None
     ) -> "ThreadShards":
-        data = self.data
-        if not data.must_stay_apart:
-            data = data.with_matrix(data.as_one_matrix(), data.columns[0])
+        data = self._joined
         runs = [slice(t, t + 1) for t in range(len(tasks))]
         if len(data.sources) == 1:
             runs = [slice(0, len(tasks))]
         matrices = [data.part(tasks[run.start].index)[0] for run in runs]
         rows = [data.part(task.index)[1][task.rows] for task in tasks]
+        if settings.features is not None and tasks[0].is_sampled:
+            # Features are dear and wide, so those of unused rows are not made.
+            for s, run in enumerate(runs):
+                matrices[s] = matrices[s][np.concatenate(rows[run])]
+                rows[run] = one_below_another(rows[run])
         indices = [_in_summing_order(tasks[run], rows[run]) for run in runs if centre is None]
         if centre is None:
             warn_if_ranges_differ(list(map(column_ranges, matrices, indices)), data.columns[0])

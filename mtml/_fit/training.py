@@ -28,6 +28,7 @@ class TrainingTask:
     row_numbers: Array  # (n_samples,) the same rows, as the user counts them
     supervision: Supervision  # of those rows; their weights have a mean of 1
     weight: float
+    is_sampled: bool = False  # whether it is part of a fit on samples
 
     def teaches(self, loss: LossInputs) -> bool:
         task = describe_task(self.supervision, _NO_PAIRS, self.row_numbers)

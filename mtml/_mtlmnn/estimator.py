@@ -49,6 +49,9 @@ class MultiTaskLMNN(MetricLearner, StoredMaps):
     normalize : bool, default=True
         Measure in units of the typical distance between target neighbours, not in those of X, and
         merge duplicates and leave out outliers.
+    solver : {"auto", "lbfgs"}, default="auto"
+        As in `SharedSubspace`: "auto" fits many rows by samples, and "lbfgs" takes every pair,
+        as ``normalize=False`` does.
     max_iter : int, default=1000
     tol, callback, verbose, n_jobs
         As in `SharedSubspace`.
@@ -71,6 +74,7 @@ class MultiTaskLMNN(MetricLearner, StoredMaps):
         gamma_task: float = 50.0,
         constraint: str = "relaxed",
         normalize: bool = True,
+        solver: str = "auto",
         max_iter: int = 1000,
         tol: float = 1e-4,
         callback: Callback | None = None,
@@ -84,6 +88,7 @@ class MultiTaskLMNN(MetricLearner, StoredMaps):
         self.gamma_task = gamma_task
         self.constraint = constraint
         self.normalize = normalize
+        self.solver = solver
         self.max_iter = max_iter
         self.tol = tol
         self.callback = callback
@@ -113,13 +118,15 @@ class MultiTaskLMNN(MetricLearner, StoredMaps):
 
     def _method(self) -> Method:
         check_choice("normalize", self.normalize, (True, False))
+        check_choice("solver", self.solver, ("auto", "lbfgs"))
         push_weight = check_number("push_weight", self.push_weight, high=1, positive=True)
         return Method(
             LargeMargin(push_weight),
             self.n_neighbors,
             self._n_threads(),
             cleans_rows=self.normalize,
-        )
+            solver=self.solver,
+        ).exact_if(not self.normalize)
 
     def _parametrize(
         self, backend: Backend, tasks: list[TrainingTask]
@@ -146,7 +153,7 @@ class MultiTaskLMNN(MetricLearner, StoredMaps):
         return read_rank(self.n_components, n_features, n_features)
 
     def _keep(self, fit: Fit[SumOfMetrics], data: Dataset, tasks: list[TrainingTask]) -> None:
-        rank = self._rank(len(fit.centre))
+        rank = self._rank(fit.extent.n_features)
         shared, own = (
             square_root(M)[..., :rank, :] / fit.parametrization.unit
             for M in fit.parametrization.metrics(fit.x)
@@ -155,4 +162,4 @@ class MultiTaskLMNN(MetricLearner, StoredMaps):
         for task, L in zip(tasks, own, strict=True):
             maps[task.index] = L
         self.shared_components_ = shared
-        self._store(data, maps, [fit.centre] * len(maps))
+        self._store(data, maps, [fit.extent.centre] * len(maps))

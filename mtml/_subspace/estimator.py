@@ -25,9 +25,9 @@ from .._validation.parameters import check_choice, check_integer, check_number
 from ..losses import Loss, PairLoss
 from .parametrization import Subspace
 from .plan import AUTO_RANK, WarmStart, check_fit_memory, read_rank_and_start
-from .starts import starting_map
+from .starts import Starts
 
-# More tasks do not help to fit a task's own part, so the prior never fades out.
+# More tasks do not help to fit a task's own part, so more of them never fade the prior out.
 LEAST_ALPHA = 2.0
 
 
@@ -60,7 +60,8 @@ class SharedSubspace(SharedAndOwn):
     alpha : float or "auto", default="auto"
         How strongly each task's map is drawn to the Euclidean metric on the principal axes.
         It does not depend on the data's unit. "auto" is 2, or more where the distinct rows are
-        few beside the features; for the NCA loss, a twentieth of that.
+        few beside the features; for the NCA loss, a twentieth of that. In a fit on samples it
+        fades as the tasks grow, as in `LMNN`.
     coupling : float, default=10.0
         How strongly each ``R_t`` is tied to the identity. Larger values make the tasks' metrics
         more alike; 0 shares only the subspace.
@@ -78,10 +79,12 @@ class SharedSubspace(SharedAndOwn):
     init : {"auto", "pca", "lda", "identity", "random"} or ndarray, default="auto"
         The start of ``L0``. "auto" takes the principal axes. "identity" and an array of shape
         (n_components, n_features) are used as they stand; the rest are scaled to the data.
-    solver : {"lbfgs", "gd", "stochastic"}, default="lbfgs"
-        Preconditioned L-BFGS; the paper's plain gradient descent; or L-BFGS on a random sample of
-        the pairs, at a cost linear in the rows. The last is for the LMCA, NCA and MLKR losses,
-        and its objective is an estimate.
+    solver : {"auto", "lbfgs", "gd", "stochastic"}, default="auto"
+        "lbfgs" is exact: preconditioned L-BFGS on every pair. "auto" is the same, but in large
+        tasks it fits a sample of the rows, and doubles it while held-out neighbours improve;
+        ``alpha=0`` or a ``tol`` under 1e-5 turns that off. "gd" is the paper's plain gradient
+        descent. "stochastic" is L-BFGS on all rows and a random sample of their pairs, for the
+        LMCA, NCA and MLKR losses; its objective is an estimate.
     batch_size : int, default=4096
         For the stochastic solver: how many rows of its task each row is compared with.
     max_iter : int, default=500
@@ -102,7 +105,7 @@ class SharedSubspace(SharedAndOwn):
     n_jobs : int, default=None
         Threads; None uses all available cores. The result does not depend on it.
     random_state : int, RandomState or None, default=0
-        Seeds ``init="random"``, the stochastic solver, and the principal axes of more than
+        Seeds ``init="random"``, samples and batches, and the principal axes of more than
         1,024 features.
 
     Attributes
@@ -115,7 +118,8 @@ class SharedSubspace(SharedAndOwn):
     alpha_ : float
     n_iter_ : int
     history_ : dict of ndarray
-        "objective" and "seconds", at the start and after each step.
+        "objective" and "seconds", at the start and after each step. A fit on samples adds
+        "n_samples", the rows behind each record.
     status_ : {"converged", "stalled", "stopped", "max_iter"}
         How the solver ended. "stalled" means that no step led down, though the gradient promised
         one; like "max_iter", it gives a ``ConvergenceWarning``. "stopped" is by the callback.
@@ -130,6 +134,7 @@ class SharedSubspace(SharedAndOwn):
 
     shared_components_: Array
     _prior: Array
+    _least_alpha = LEAST_ALPHA
 
     def __init__(
         self,
@@ -146,7 +151,7 @@ class SharedSubspace(SharedAndOwn):
         n_landmarks: int = 1000,
         bandwidth: float = 1.0,
         init: str | ArrayLike = "auto",
-        solver: str = "lbfgs",
+        solver: str = "auto",
         batch_size: int = 4096,
         max_iter: int = 500,
         tol: float = 1e-4,
@@ -214,15 +219,16 @@ class SharedSubspace(SharedAndOwn):
         warm = None
         if is_warm:
             warm = WarmStart(self.shared_components_, self._last_own(backend.data, tasks))
-        penalties = self._penalties(backend.data.columns[0].count, tasks)
         rank, start = read_rank_and_start(n_inputs, tasks, self.n_components, self.init, warm)
         n_parameters = rank * (n_inputs + len(backend.data.ids) * rank)
         check_fit_memory(backend, rank, self.n_neighbors, 30 * n_parameters)
+        starts = Starts(rank)
 
         def parametrize(shards: Shards, random_state: np.random.RandomState) -> Subspace:
-            prior = L0 = starting_map(start, rank, shards, random_state)
+            penalties = self._penalties(backend.data.columns[0].count, shards.extent)
+            prior = L0 = starts.of(start, shards, random_state)
             if penalties.alpha and not (isinstance(start, str) and start == "auto"):
-                prior = starting_map("auto", rank, shards, random_state)
+                prior = starts.of("auto", shards, random_state)
             R = np.tile(np.eye(rank), (len(tasks), 1, 1)) if warm is None else warm.R
             return Subspace(shards, penalties, prior, L0, R, n_threads=self._n_threads())
 

@@ -52,7 +52,7 @@ class MultiTaskLMCA(SharedSubspace):
         n_landmarks: int = 1000,
         bandwidth: float = 1.0,
         init: str | ArrayLike = "auto",
-        solver: str = "lbfgs",
+        solver: str = "auto",
         batch_size: int = 4096,
         max_iter: int = 500,
         tol: float = 1e-4,

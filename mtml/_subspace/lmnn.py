@@ -6,7 +6,6 @@ from numpy.typing import ArrayLike
 
 from .._fit.fit import Method
 from .._fit.monitor import Callback
-from .._fit.penalties import read_alpha
 from .._io.state import migrates, saved
 from .._types import FilePath, Preprocessor, Seed
 from .._validation.parameters import check_number
@@ -41,6 +40,8 @@ class LMNN(SingleTaskMetric):
         How strongly the map is drawn to ``init`` (for "random", to "auto"). "auto" is 20 times the
         features for each distinct row, so it fades as they grow. 0 is the published objective,
         which also leaves duplicates and outliers as they are.
+    solver : {"auto", "lbfgs"}, default="auto"
+        As in `SharedSubspace`: "auto" fits many rows by samples, and "lbfgs" takes every pair.
     tol : float, default=1e-5
         As in `SharedSubspace`. With ``alpha="auto"``, a large fit also ends once its steps no
         longer change the rows' nearest neighbours; any smaller ``tol`` turns that off.
@@ -77,6 +78,7 @@ class LMNN(SingleTaskMetric):
         random_state: Seed = 0,
         *,
         alpha: float | str = "auto",
+        solver: str = "auto",
         tol: float = 1e-5,
         warm_start: bool = False,
         checkpoint: FilePath | None = None,
@@ -96,6 +98,7 @@ class LMNN(SingleTaskMetric):
         self.n_components = n_components
         self.random_state = random_state
         self.alpha = alpha
+        self.solver = solver
         self.tol = tol
         self.warm_start = warm_start
         self.checkpoint = checkpoint
@@ -106,12 +109,7 @@ class LMNN(SingleTaskMetric):
     def _method(self) -> Method:
         if check_number("regularization", self.regularization, high=1) == 1:
             raise ValueError("regularization=1 leaves only the pull term. Pass a value below 1.")
-        return Method(
-            LargeMargin(1 - self.regularization),
-            self.n_neighbors,
-            self._n_threads(),
-            cleans_rows=read_alpha(self.alpha) != 0,
-        )
+        return self._method_of(LargeMargin(1 - self.regularization), self.n_neighbors)
 
 
 @migrates("mtml.LMNN")

@@ -12,7 +12,6 @@ from .._data.weights import TaskWeights
 from .._fit.backend import Backend
 from .._fit.fit import Method
 from .._fit.monitor import Callback, Iteration
-from .._fit.penalties import read_alpha
 from .._fit.threads import ThreadBackend
 from .._io.state import saved
 from .._linalg.matrices import dense
@@ -29,9 +28,9 @@ class MultiTaskNCA(SharedSubspace):
 
     `SharedSubspace` with the loss of Goldberger et al. (2004): each row picks a neighbour at
     random, nearer ones more often, and should pick one of its own class. It needs no fixed
-    neighbours, so it suits labels that a few of many features decide. A step costs at most time
-    quadratic in a task's rows. It has that class's attributes and parameters, but for
-    ``loss``, ``n_neighbors`` and ``n_refreshes``, and a weaker ``coupling``.
+    neighbours, so it suits labels that a few of many features decide. It has that class's
+    attributes and parameters, but for ``loss``, ``n_neighbors`` and ``n_refreshes``, and a weaker
+    ``coupling``.
 
     Examples
     --------
@@ -58,7 +57,7 @@ class MultiTaskNCA(SharedSubspace):
         n_landmarks: int = 1000,
         bandwidth: float = 1.0,
         init: str | ArrayLike = "auto",
-        solver: str = "lbfgs",
+        solver: str = "auto",
         batch_size: int = 4096,
         max_iter: int = 500,
         tol: float = 1e-4,
@@ -107,6 +106,8 @@ class NCA(SingleTaskMetric):
         As in `LMNN`.
     alpha : float or "auto", default="auto"
         As in `LMNN`, but "auto" is a twentieth of what it is there. 0 is the published objective.
+    solver : {"auto", "lbfgs"}, default="auto"
+        As in `SharedSubspace`: "auto" fits many rows by samples, and "lbfgs" takes every pair.
     max_iter : int, default=100
     tol : float or None, default=1e-5
         As in `LMNN`. None means the default.
@@ -131,6 +132,7 @@ class NCA(SingleTaskMetric):
         *,
         init: str | ArrayLike = "auto",
         alpha: float | str = "auto",
+        solver: str = "auto",
         warm_start: bool = False,
         max_iter: int = 100,
         tol: float | None = 1e-5,
@@ -145,6 +147,7 @@ class NCA(SingleTaskMetric):
         self.n_components = n_components
         self.init = init
         self.alpha = alpha
+        self.solver = solver
         self.warm_start = warm_start
         self.max_iter = max_iter
         self.tol = tol
@@ -176,12 +179,7 @@ class NCA(SingleTaskMetric):
         return self
 
     def _method(self) -> Method:
-        return Method(
-            NeighbourhoodComponents(),
-            MultiTaskNCA.n_neighbors,
-            self._n_threads(),
-            cleans_rows=read_alpha(self.alpha) != 0,
-        )
+        return self._method_of(NeighbourhoodComponents(), MultiTaskNCA.n_neighbors)
 
     def _run_params(self) -> Mapping[str, Any]:
         def relay(step: Iteration) -> object:

@@ -15,16 +15,27 @@ NAMES = ("auto", "pca", "lda", "identity", "random")
 LDA_SHRINKAGE = 0.1
 
 
-def starting_map(
-    init: str | Array, rank: int, shards: Shards, random_state: np.random.RandomState
-) -> Array:
-    """A map of shape (rank, n_features).
+class Starts:
+    """Each named start is found once, as a larger sample's axes may be flipped or swapped."""
 
-    An array and "identity" stand as they are. Other starts put the close pairs about 1 apart.
-    """
+    def __init__(self, rank: int) -> None:
+        self.rank = rank
+        self.found: dict[str, Array] = {}
+
+    def of(self, init: str | Array, shards: Shards, random_state: np.random.RandomState) -> Array:
+        """A map of shape (rank, n_features). An array stands as it is."""
+        if not isinstance(init, str):
+            return init
+        if init not in self.found:
+            self.found[init] = _starting_map(init, self.rank, shards, random_state)
+        return self.found[init]
+
+
+def _starting_map(
+    init: str, rank: int, shards: Shards, random_state: np.random.RandomState
+) -> Array:
+    """Every start but "identity" puts the close pairs about 1 apart."""
     n_features = shards.extent.n_features
-    if not isinstance(init, str):
-        return init
     if init == "identity":
         return np.eye(rank, n_features)
     if init == "random":

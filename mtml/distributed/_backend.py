@@ -12,7 +12,7 @@ from distributed import Future
 
 from .._data.distinct import survey
 from .._data.reading import in_one_column_order, is_keyed, read_dataset
-from .._fit.backend import Extent, add_evaluations
+from .._fit.backend import Extent, add_evaluations, one_below_another
 from .._fit.layout import Layout
 from .._fit.parametrization import MapGradients, TaskMaps
 from .._fit.shard import Features, Shard, ShardSettings
@@ -38,13 +38,8 @@ def _map(X: Matrix, features: Features, n_jobs: int | None) -> Array:
     return features(X, shard_threads(n_jobs))
 
 
-def _one_below_another(parts: list[Array]) -> list[Array]:
-    ends = np.cumsum(list(map(len, parts)))
-    return np.split(np.arange(ends[-1]), ends[:-1])
-
-
 def _survey(X: Matrix, labels: list[Array], n_jobs: int | None) -> list[Array]:
-    return survey(X, _one_below_another(labels), labels, shard_threads(n_jobs))
+    return survey(X, one_below_another(labels), labels, shard_threads(n_jobs))
 
 
 class DaskBackend:
@@ -97,7 +92,7 @@ class DaskBackend:
             centre = mean.astype(np.float32 if is_single else np.float64)
         shards = []
         for s, run in enumerate(runs):
-            layout = Layout.of(tasks[run], _one_below_another(rows[run]))
+            layout = Layout.of(tasks[run], one_below_another(rows[run]))
             shards.append(cluster.submit(s, _build, held[s], centre, layout, settings, self.n_jobs))
         return DaskShards(cluster, Extent.of(tasks, centre), shards, runs, n_parts)
 

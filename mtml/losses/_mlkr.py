@@ -10,7 +10,7 @@ from .._linalg.segments import centre_segments, task_of_rows
 from .._solvers.evaluation import Evaluation, Request
 from .._types import Array
 from ._protocol import BoundLoss, Loss, LossData
-from ._softmax import SoftNeighbours, allows_float32
+from ._softmax import BATCH_ROWS, SAMPLE_ROWS, SoftNeighbours, allows_float32
 
 # Sets the loss beside the default penalties. Chosen with `python -m bench.regression --tune`.
 SCALE = 2.0
@@ -20,6 +20,8 @@ class KernelRegression(Loss):
     target = "numbers"
     takes_weights = True
     takes_batches = True
+    sample_rows = SAMPLE_ROWS
+    batch_rows = BATCH_ROWS
     needs = "three rows, and a y that varies"
 
     def allows_float32(self, data: LossData) -> bool:
@@ -27,7 +29,7 @@ class KernelRegression(Loss):
 
     def bind(self, data: LossData) -> BoundLoss:
         weights = np.ones(len(data.y)) if data.weights is None else data.weights
-        y = _standardised(data.y, weights, data.starts)
+        y = standardised(data.y, weights, data.starts)
         neighbours = SoftNeighbours(data, y, are_numbers=True)
 
         def evaluate(Z: Array, request: Request) -> Evaluation[Array, Array]:
@@ -40,7 +42,7 @@ class KernelRegression(Loss):
         return evaluate
 
 
-def _standardised(y: Array, weights: Array, starts: Array) -> Array:
+def standardised(y: Array, weights: Array, starts: Array) -> Array:
     """y, of shape (n_samples,), with a weighted mean of 0 and variance of 1 in each task."""
     tasks = task_of_rows(starts)
     # Dividing by the peak first keeps the squares in range.

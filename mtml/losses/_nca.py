@@ -5,12 +5,14 @@ import numpy as np
 from .._solvers.evaluation import Evaluation, Request
 from .._types import Array
 from ._protocol import BoundLoss, Loss, LossData
-from ._softmax import SoftNeighbours, allows_float32
+from ._softmax import BATCH_ROWS, SAMPLE_ROWS, SoftNeighbours, allows_float32
 
 
 class NeighbourhoodComponents(Loss):
     takes_weights = True
     takes_batches = True
+    sample_rows = SAMPLE_ROWS
+    batch_rows = BATCH_ROWS
     prior_scale = 0.05
 
     def allows_float32(self, data: LossData) -> bool:

@@ -47,6 +47,7 @@ class FromPairs(Loss):
 
     loss: PairLoss
     takes_tuples = True
+    sample_rows = 1024  # labels give a term for every pair, and NumPy sums them
 
     @property
     def needs(self) -> str:  # type: ignore[override]

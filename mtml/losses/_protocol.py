@@ -124,7 +124,8 @@ class LossData:
         """
         if self._sampling is None:
             return task_of_rows(self.starts), np.ones(len(self.y))
-        return self._sampling.batches(self.starts)
+        are_classes = self._supervision[0].values is None
+        return self._sampling.batches(self.starts, self.y if are_classes else None)
 
 
 BoundLoss: TypeAlias = Callable[[Array, Request], Evaluation[Array, Array]]
@@ -166,6 +167,10 @@ class Loss(LossInputs, ABC):
         Whether it is a sum over the rows that have targets. Dask can then share out one task.
     prior_scale : float, default=1.0
         What ``alpha="auto"`` is multiplied by. 1 suits a loss that is as steep as LMCA's.
+    sample_rows : int, default=8192
+        The first sample of ``solver="auto"``, which takes all rows up to four times as many.
+    batch_rows : int, default=65536
+        If it takes batches: the most rows that meet each other in those samples.
     needs : str
         The least that a task must have, for the message about one that has less.
     """
@@ -173,6 +178,8 @@ class Loss(LossInputs, ABC):
     takes_batches: bool = False
     sums_over_anchors: bool = False
     prior_scale: float = 1.0
+    sample_rows: int = 8192
+    batch_rows: int = 65_536
 
     def allows_float32(self, data: LossData) -> bool:
         """Whether Z may be float32 when an estimate will do."""

@@ -21,6 +21,9 @@ MOST_NEAR = {4: 0.07, 8: 0.18}
 # Past this squared length, float32 dot products leave a logit under four decimals.
 LONGEST_SINGLE = 500.0
 MOST_SINGLE_CLASSES = 1 << 24
+# See `Loss`. Chosen with `python -m bench.million --tune`.
+SAMPLE_ROWS = 4096
+BATCH_ROWS = 1000
 
 
 def allows_float32(data: LossData) -> bool:
