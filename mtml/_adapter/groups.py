@@ -115,6 +115,10 @@ class BatchSampler:
 
     def _slots(self, queries: Array, others: Array) -> tuple[Array, Array, Array, Array]:
         """A group's mapped and plain rows, and where each of the two arrays stands among them."""
+        if queries is others:  # a batch of labelled rows, which are sorted and distinct
+            slots = np.arange(len(queries))
+            plain = others if self.maps_queries_only else others[:0]
+            return queries, plain, slots, len(plain) + slots
         if not self.maps_queries_only:
             rows = np.union1d(queries, others)
             return rows, rows[:0], np.searchsorted(rows, queries), np.searchsorted(rows, others)
@@ -197,15 +201,21 @@ def _matrix(shape: tuple[int, int], *cells: tuple[Array, Array, Array]) -> Matri
     return sparse.csr_array(parts, shape)
 
 
+def _stable_order(codes: Array) -> Array:
+    """A stable ``argsort`` of codes, of shape (n,), several times as quick as NumPy's."""
+    return np.sort(codes.astype(np.int64) * len(codes) + np.arange(len(codes))) % len(codes)
+
+
 def _class_batches(labels: Array, n_batches: int, rng: np.random.Generator) -> list[Array]:
     """The rows in batches of about one size, which take each class a few rows at a time."""
-    order = np.lexsort((rng.random(len(labels)), labels))
     sizes = np.bincount(labels)
+    order = np.argsort(rng.random(len(labels)))
+    order = order[_stable_order(labels[order])]
     firsts = (np.cumsum(sizes) - sizes)[labels[order]]
     last = np.maximum(sizes // CHUNK_ROWS - 1, 0)[labels[order]]
     chunks = firsts + np.minimum((np.arange(len(labels)) - firsts) // CHUNK_ROWS, last)
     places = rng.permutation(len(labels))[chunks]
-    shuffled = np.argsort(places, kind="stable")
+    shuffled = _stable_order(places)
     places = places[shuffled]
     cuts = np.searchsorted(places, places[np.arange(1, n_batches) * len(labels) // n_batches])
     return [np.sort(rows) for rows in np.split(order[shuffled], cuts) if len(rows)]

@@ -106,7 +106,7 @@ class _Steps:
         self.slope = MOMENTUM * self.slope + (1 - MOMENTUM) * gradient
         newton = blocks.product(self.slope.astype(np.float32), problem.inverse, problem.n_threads)
         # Never past Newton's step, which is exact where the penalty outweighs the loss.
-        self.B -= length / np.sqrt(max(np.vdot(newton, self.slope), length**2)) * newton
+        self.B -= length / np.sqrt(max(float(np.vdot(newton, self.slope)), length**2)) * newton
 
 
 def _samples(pieces: list[Piece], rng: np.random.Generator) -> Iterator[list[Piece]]:
