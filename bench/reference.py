@@ -67,6 +67,8 @@ def main() -> None:
         "mtml": run(sys.executable, "mtml_lmnn", X, y, args.threads),
         "mtml, float32": run(sys.executable, "mtml_lmnn", X.astype(np.float32), y, args.threads),
     }
+    if args.threads > 1:
+        results["mtml, one thread"] = run(sys.executable, "mtml_lmnn", X, y, 1)
     for peer in args.peers:
         results[peer] = run(peer_python(args.peer_env), peer, X, y, args.threads)
 
@@ -82,7 +84,7 @@ def main() -> None:
     rows = [["start", "", "", "", *scores(START)]]
     for name, result in results.items():
         ratio = result["seconds"] / ours["seconds"]
-        cost = [f"{result['seconds']:.2f}", f"{ratio:.1f}", f"{result['megabytes']:.0f}"]
+        cost = [f"{result['seconds']:.2f}", f"{ratio:.2f}", f"{result['megabytes']:.0f}"]
         rows.append([name, *cost, *scores(result["L"])])
     header = ["seconds", "× mtml", "peak MB", "exact loss", "3-NN accuracy", "mtml there in"]
     print(f"{len(X):,} rows, {args.threads} threads\n{table(['', *header], rows)}")

@@ -44,13 +44,18 @@ cdef class Leaves:
         cdef int64_t n_leaves = self.slots.shape[0]
         require(self.slots.shape[1] == LEAF and np.all(slots[:, 0] >= 0), "non-empty leaves")
         check_indices(&self.slots[0, 0], n_leaves * LEAF, -1, n_rows)
-        self.coords = aligned_empty((n_leaves, width, LEAF), np.float32)
+        cdef bint has_shorts = (NARROWEST_SHORTS <= width <= WIDEST_SHORTS
+                                and active_tiles().gains_from_shorts())
+        cdef int64_t n_words = has_shorts * ((width + 1) // 2)
+        # One large array gets huge pages sooner than two, and a sweep touches every page anew.
+        room = aligned_empty((n_leaves * (width + n_words), LEAF), np.float32)
+        self.coords = room[:n_leaves * width].reshape(n_leaves, width, LEAF)
         self.norms = np.empty((n_leaves, LEAF), np.float32)
         self.centres = np.zeros((n_leaves, GAP_WIDTH), np.float32)
         self.errors = np.empty(n_leaves, np.float32)
         self.shorts = self.steps = None
-        if NARROWEST_SHORTS <= width <= WIDEST_SHORTS and active_tiles().gains_from_shorts():
-            self.shorts = aligned_empty((n_leaves, (width + 1) // 2, LEAF), np.int32)
+        if has_shorts:
+            self.shorts = room[n_leaves * width:].view(np.int32).reshape(n_leaves, n_words, LEAF)
             self.steps = np.empty((n_leaves, LEAF), np.float32)
         self.clear_radii()
 
