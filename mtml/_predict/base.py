@@ -277,7 +277,12 @@ class Predictor(TaskEstimator):
         return self
 
     def _serves_unseen_tasks(self) -> bool:
-        return self.unseen_tasks == "shared" and NEW_TASK in self._mixture.blends
+        if self.unseen_tasks == "shared" and NEW_TASK not in self._mixture.blends:
+            raise ValueError(
+                "A task is unknown, and this model has nothing shared to give it. Add it with "
+                "add_task, or fit again with unseen_tasks='shared'."
+            )
+        return self.unseen_tasks == "shared"
 
     def _cells(self, data: Dataset) -> Array:
         """All the rows' cells, of shape (n_samples, n_cells)."""

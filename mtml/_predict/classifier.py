@@ -49,7 +49,8 @@ class MultiTaskClassifier(ClassifierMixin, ExplainedPredictor):
         of each task the same total.
     unseen_tasks : {"raise", "shared"}, default="raise"
         What a task id that was never fitted gets: an error, or what the fitted tasks have in
-        common. The second must be set before ``fit``, and takes labels to be shared.
+        common. The second takes labels to be shared. It may be set after ``fit``, though on wide
+        tables it does better if set before.
     verbose : bool, default=False
         Show a progress bar.
     n_jobs : int, default=None

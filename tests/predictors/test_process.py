@@ -30,14 +30,14 @@ few = settings(max_examples=5)
 
 
 def random_inputs(rng, n_rows):
-    smooth = rng.normal(size=(n_rows, 3))
+    smooth = rng.normal(size=(n_rows, 5))
     levels = rng.integers(-1, 4, size=(n_rows, 2))
     task = np.sort(np.arange(n_rows) % 3)
     return Inputs(rng.normal(size=(n_rows, 5)), smooth, levels, rng.random(n_rows), task)
 
 
 def random_covariance(rng):
-    sizes = [1] * 6 + [5, 3, 3, 2, 4, 4]
+    sizes = [1] * 6 + [5, 3, 5, 2, 4, 4]
     return Covariance(*(rng.uniform(0.05, 0.5, size) for size in sizes))
 
 

@@ -239,3 +239,9 @@ def test_heads_with_full_metrics_join_in_on_wide_tables_only():
     assert "kernel ridge" in model.summary()
     assert model.score(X[120:], y[120:] % 2) > 0.88
     assert "kernel ridge" not in MultiTaskClassifier().fit(X[:120, 20:30], y[:120] % 2).summary()
+
+
+def test_thresholds_that_act_together_are_found(rng):
+    X = rng.normal(size=(2000, 8))
+    y = ((X[:, 0] > 1) & (X[:, 1] < 0.5)) | ((X[:, 1] > 1) & (X[:, 2] > -0.5))
+    assert MultiTaskClassifier().fit(X[:400], y[:400]).score(X[400:], y[400:]) > 0.955

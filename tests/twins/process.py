@@ -24,7 +24,7 @@ def covariance(c, a, b):
         total = c.constant + products @ c.slopes + c.function * smooth + c.drift * past
         total = total + is_same @ c.effects
         if a.task[i] == b.task[j]:
-            specific = c.level + products[: len(c.metric)] @ c.task_slopes
+            specific = c.level + products[: len(c.task_slopes)] @ c.task_slopes
             specific = specific + c.task_function * smooth + c.task_drift * past
             total = total + c.deviation[a.task[i]] * specific
         K[i, j] = total[0]

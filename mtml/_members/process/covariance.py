@@ -24,7 +24,7 @@ TURNING = 4.0
 _SIZES = {
     "slopes": "n_linear",
     "task_slopes": "n_features",
-    "metric": "n_features",
+    "metric": "n_linear",
     "effects": "n_effects",
     "deviation": "n_tasks",
     "noise": "n_tasks",
@@ -47,7 +47,7 @@ class Covariance:
     task_drift: Array
     slopes: Array  # (n_features + n_ramps,)
     task_slopes: Array  # (n_features,)
-    metric: Array  # (n_features,)
+    metric: Array  # (n_features + n_ramps,)
     effects: Array  # (n_effects,)
     deviation: Array  # (n_tasks + 1,) the last is that of a task never seen, so UNSEEN finds it
     noise: Array  # (n_tasks + 1,) the likelihood's variance, or its dispersion
@@ -61,7 +61,7 @@ class Covariance:
         return type(self)(*np.split(flat, ends[:-1]))
 
     def embed(self, inputs: Inputs) -> Array:
-        """Euclidean distance there is the metric's: (n_samples, n_features)."""
+        """Euclidean distance there is the metric's: (n_samples, n_features + n_ramps)."""
         return inputs.smooth * np.sqrt(self.metric)
 
     def __call__(self, a: Inputs, b: Inputs) -> Array:

@@ -33,7 +33,7 @@ class Evidence:
         """
         x = self.inputs
         z = self.working.z
-        n_features = len(c.metric)
+        n_features = len(c.task_slopes)
         Z = c.embed(x)
         smooth, decay = matern(Z, Z)
         is_same_task = x.task[:, None] == x.task

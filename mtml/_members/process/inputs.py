@@ -21,7 +21,7 @@ NEW_LEVEL = 2**32  # that no training row has
 @dataclass(frozen=True)
 class Inputs:
     linear: Array  # (n_samples, n_features + n_ramps)
-    smooth: Array  # (n_samples, n_features) the same features, with their tails drawn in
+    smooth: Array  # the same, with the numbers' tails drawn in; ramps let a metric find thresholds
     levels: Array  # (n_samples, n_effects) a code in each random effect; the subject's is last
     time: Array  # (n_samples,) from 0 to 1 over the training rows; all 0 if there is none
     task: Array  # (n_samples,)
@@ -104,7 +104,7 @@ class Design:
         return Inputs(
             np.hstack([tamed(z, self.limits), *flags, *ramps], dtype=float),
             np.hstack(
-                [smooth if features.are_directions else 1.25 * np.arcsinh(smooth), *flags],
+                [smooth if features.are_directions else 1.25 * np.arcsinh(smooth), *flags, *ramps],
                 dtype=float,
             ),
             self._levels(problem, codes, tasks, subjects),

@@ -126,7 +126,7 @@ class _Search:
         No slope leads there from the medians, so that far minimum is looked at directly.
         """
         starts = [np.zeros(len(self.scales))]
-        if not self.prior.has_slopes or len(self.prior.medians.metric) < 10:
+        if not self.prior.has_slopes or len(self.prior.medians.task_slopes) < 10:
             return starts[0]
         for logs in (6, -2), (11, -3):
             starts.append(starts[0].copy())

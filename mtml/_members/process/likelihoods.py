@@ -60,22 +60,30 @@ class Likelihood:
         raise NotImplementedError
 
 
-@saved("mtml.predictor.Normal", units=Field("units", checks.instance(Units)))
+@saved(
+    "mtml.predictor.Normal",
+    units=Field("units", checks.instance(Units)),
+    is_robust=Field("is_robust", checks.instance(bool)),
+)
 @dataclass(frozen=True)
 class Normal(Likelihood):
-    """Gaussian noise with heavy tails: past OUTLYING deviations, a row pulls less and less."""
+    """Gaussian noise. If ``is_robust``, a row past OUTLYING deviations pulls less and less."""
 
     units: Units
-    title = "normal noise with heavy tails"
+    is_robust: bool
     unit = "y"
     rounds = (60, 15)
+
+    @property
+    def title(self) -> str:  # type: ignore[override]
+        return "normal noise" + " with heavy tails" * self.is_robust
 
     def start(self, problem: Problem, rows: Array) -> Array:
         return self.units.standardised(problem.y[rows], problem.data.task[rows])[:, None]
 
     def working(self, problem: Problem, rows: Array, f: Array, dispersion: Array) -> Working:
         z = self.start(problem, rows)
-        excess = np.maximum(1, (z - f)[:, 0] ** 2 / (OUTLYING**2 * dispersion))
+        excess = np.maximum(1, self.is_robust * (z - f)[:, 0] ** 2 / (OUTLYING**2 * dispersion))
         return Working(z, np.zeros(len(z)), excess / problem.relative_weights[rows])
 
     def forecast(

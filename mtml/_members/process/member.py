@@ -26,7 +26,6 @@ from .priors import Prior
 from .shifts import are_shifted, task_shifts, updated_shifts
 
 MOST_CLASSES = 200
-ONLY_LOG_SKEW = 2.5  # past this skewness, amounts are not tried under normal noise
 N_FACTORS = 3
 
 
@@ -165,7 +164,7 @@ class GaussianProcess(Member):
         rough = 1 - matern(Z, Z)[0].mean()
         effects = c.effects[:-1] @ (self.design.n_flagged == 0)
         shared = spreads @ c.slopes + rough * c.function + effects
-        specific = spreads[: len(c.metric)] @ c.task_slopes + rough * c.task_function
+        specific = spreads[: len(c.task_slopes)] @ c.task_slopes + rough * c.task_function
         return bool(np.median(c.deviation[:-1]) * specific[0] < shared[0])
 
     def fit(self, problem: Problem) -> Self:
@@ -222,8 +221,9 @@ class GaussianProcess(Member):
         """The metric, and beside it the slopes: the squared distance is about f's expected one."""
         c = self.covariance
         inputs = self.design(problem, cells, np.full(len(cells), task))
-        steepness = 3 * c.metric * (c.function + c.task_function) + c.task_slopes
-        return inputs.smooth * np.sqrt(steepness + c.slopes[: len(c.metric)])
+        steepness = 3 * c.metric * (c.function + c.task_function) + c.slopes
+        steepness[: len(c.task_slopes)] += c.task_slopes
+        return inputs.smooth * np.sqrt(steepness)
 
     def task_effects(self, problem: Problem) -> Effects:
         system = self._posterior_of(problem, is_factored=True).system
@@ -256,10 +256,10 @@ def _likelihoods(problem: Problem) -> list[Likelihood]:
     """Those that y allows. Where there are two, held-out rows weigh them."""
     if not problem.are_numbers:
         return [Softmax.of(problem, pools=True)]
-    normal = Normal(problem.units)
     if not problem.are_amounts:
-        return [normal]
-    return [LogLink.of(problem), *[normal] * (problem.skewness < ONLY_LOG_SKEW)]
+        return [Normal(problem.units, is_robust=True)]
+    # The long tail of amounts is part of their mean.
+    return [LogLink.of(problem), Normal(problem.units, is_robust=False)]
 
 
 def _learned(problem: Problem, design: Design, likelihood: Likelihood) -> Covariance:

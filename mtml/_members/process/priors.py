@@ -16,10 +16,11 @@ from ..protocol import Problem
 from .covariance import SCALARS, Covariance
 from .inputs import Design
 
-# Widths of the factors: of a whole term; of a column, in all terms and in one; of a task.
+# Widths of the factors of a term; of a column, in all terms and in one; of a ramp; of a task.
 TERM = 1.5
 RELEVANCE = 1.0
 COLUMN = 0.7
+RAMP = 1.3
 TASK_NOISE = 0.35
 TASK_DEVIATION = 0.4
 RAW_UNITS = 1.0  # of the power of a column's spread that its variances follow
@@ -50,7 +51,8 @@ class Prior:
             (lines, np.append(features, coded[is_flagged])),
             (at.slopes[len(features) :], ramps),
             (at.task_slopes, features),
-            (at.metric, features),
+            (at.metric[: len(features)], features),
+            (at.metric[len(features) :], ramps),
         ]
         prior.has_slopes = len(lines) > 0
         prior._add(lines, TERM, 2 * n_blocks)
@@ -64,6 +66,9 @@ class Prior:
         prior._add_each(rows, units, RELEVANCE, curvature)
         for term in terms:
             prior._add_each(*term, COLUMN, curvature)
+        # A threshold shows in one ramp, as a bend and in the metric alike.
+        for pair in zip(terms[1][0], terms[-1][0], strict=True):
+            prior._add(np.array(pair), RAMP, curvature / 3)
         # Columns in one unit, such as pixels, may matter in proportion to their spread.
         spreads = np.zeros(units.max(initial=0) + 1)
         logs = np.log(np.maximum(problem.features.raw_sizes, 0.03))
@@ -132,7 +137,7 @@ def _medians(problem: Problem, design: Design, amplitude: float) -> Covariance:
         task_drift=0.05 * has_time * specific,
         slopes=np.repeat([0.2, 0.05], [len(features), len(ramps)]) * shared / n_units,
         task_slopes=np.full(len(features), 0.05 / n_units) * specific,
-        metric=np.full(len(features), 0.3 / n_units),
+        metric=np.full(len(features) + len(ramps), 0.2 / n_units),
         effects=np.append(effects, 0.05) * amplitude,
         deviation=np.ones(len(problem.data.ids) + 1),
         noise=np.full(len(problem.data.ids) + 1, 0.4),
