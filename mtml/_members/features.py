@@ -10,6 +10,7 @@ from .._io import checks
 from .._io.state import Field, saved
 from .._kernels.batches import batches
 from .._linalg.lengths import unit_rows
+from .._linalg.matrices import evenly_spaced
 from .._types import Array
 from .ramps import Ramps
 
@@ -25,6 +26,7 @@ FLAG_SIZE = 1.2
 # Past this many deviations a value counts only by its logarithm, so that none can rule.
 TAIL = 4.0
 VECTOR_VARIANCE = 4.0  # of the cells of one vector together, where a number has 1
+SAMPLED_ROWS = 20_000  # that show a column's scale and shape
 FEATURED_ROWS = 4096  # at once, to bound the temporary arrays
 
 
@@ -75,16 +77,17 @@ class Features:
             ]
         flagged, levels = np.array(flags, dtype=np.int64).reshape(-1, 2).T.copy()
         frequencies = _raised(cells, flagged, levels).mean(axis=0)
-        fills, centres, deviations, raw_sizes, bulks = _scales(cells[:, numeric])
+        sample = cells[evenly_spaced(len(cells), SAMPLED_ROWS)]
+        fills, centres, deviations, raw_sizes, bulks = _scales(sample[:, numeric])
         for source in np.unique(sources[roles == "vector"]):
             at = sources[numeric] == source
             deviations[at] = np.linalg.norm(deviations[at]) / np.sqrt(VECTOR_VARIANCE)
             raw_sizes[at] = bulks[at] = 1
         scales = fills, centres, deviations, raw_sizes, bulks
         plain = cls(numeric, *scales, flagged, levels, frequencies, None)
-        if _are_directions(cells[:, numeric]):
+        if _are_directions(sample[:, numeric]):
             return replace(plain, are_directions=True)
-        return replace(plain, ramps=Ramps.of(plain(cells, "scaled")[:, : len(numeric)]))
+        return replace(plain, ramps=Ramps.of(plain.numbers(sample, "scaled")))
 
     def _verify_saved(self) -> None:
         are_positive = (self.deviations > 0).all() and (self.bulks > 0).all()

@@ -11,7 +11,7 @@ from .._data.dataset import Dataset
 from .._linalg.matrices import evenly_spaced
 from .._splits.splits import Split
 from .._types import Array
-from .features import Features
+from .features import SAMPLED_ROWS, Features
 from .units import Units
 
 # The situations in which a prediction is asked for. Each has its own splits and its own mixture.
@@ -19,7 +19,8 @@ SEEN_TASK = "seen task"
 NEW_TASK = "new task"
 FUTURE = "future"  # of a seen task
 SITUATIONS = (SEEN_TASK, NEW_TASK, FUTURE)
-SAMPLED_ROWS = 20_000
+MANY_COLUMNS = 24
+MANY_FOR_CLASSES = 12  # where there are more than two
 AMOUNT_SKEW = 0.6  # a y that is never negative, and more skewed than this, is counts or amounts
 
 
@@ -69,6 +70,13 @@ class Problem:
         numeric = self.features.numeric
         keys = np.where(self.roles[numeric] == "vector", -1 - self.sources[numeric], numeric)
         return np.unique(keys * (not self.features.are_directions), return_inverse=True)[1]
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether its numbers are so many that a metric which mixes them may be needed."""
+        n_numbers = self.numeric_units.max(initial=-1) + 1
+        is_many = n_numbers >= (MANY_COLUMNS if self.n_outputs <= 2 else MANY_FOR_CLASSES)
+        return bool(is_many or self.features.are_directions)
 
     def times(self, cells: Array) -> Array:
         """Of shape (n_samples,). A missing one is the median."""

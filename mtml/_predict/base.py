@@ -198,8 +198,10 @@ class Predictor(TaskEstimator):
                 bar.set_postfix_str(title, refresh=False)
                 bar.update()
 
-            splits = held_out_splits(problem, rng)
-            trial = Trial(splits, pools, self.unseen_tasks == "shared", tick)
+            wants_new_tasks = self.unseen_tasks == "shared"
+            trial = Trial(
+                held_out_splits(problem, wants_new_tasks, rng), pools, wants_new_tasks, tick
+            )
             self._mixture = Mixture.of(problem, trial)
         self.shared_labels_ = self._mixture.pools
 

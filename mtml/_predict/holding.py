@@ -11,12 +11,14 @@ from .._splits.narrowing import narrowed
 from .._splits.splits import Split, make_splits
 from .._warnings import warn
 
-# Up to the first size there are five folds, and up to the second three. Beyond it, two parts are
-# held out, and each is predicted from a bounded share of the rest.
+# Between these sizes there are three folds, and otherwise five. Only as many are used as give
+# enough test rows, and each is predicted from a bounded part of the rest.
 FIVE_FOLD_ROWS = 1200
 THREE_FOLD_ROWS = 6000
 MOST_TRAINED = 16_000
 MOST_TESTED = 2500
+ENOUGH_TESTED = 1000  # to calibrate. Wide tables have more members to choose among.
+CHEAP_ROWS = 600  # that train for new tasks, where those were not asked for
 N_TASK_FOLDS = 4
 N_STRETCHES = 2
 # Rows are of one subject if the next nearest lies over 1 / this times as far off.
@@ -25,26 +27,35 @@ FEWEST_MEASURES = 3  # in fewer columns, such gaps come by chance
 SUBJECTS_IN_CLASS = 3  # with fewer, the clusters are the classes themselves
 
 
-def held_out_splits(problem: Problem, rng: np.random.RandomState) -> dict[str, list[Split]]:
+def held_out_splits(
+    problem: Problem, wants_new_tasks: bool, rng: np.random.RandomState
+) -> dict[str, list[Split]]:
     data = _with_subjects(problem)
     n_folds = 3 if FIVE_FOLD_ROWS < data.n_samples <= THREE_FOLD_ROWS else 5
-    n_kept = 2 if data.n_samples > THREE_FOLD_ROWS else n_folds
+    most_trained = MOST_TRAINED if problem.is_wide else MOST_TRAINED // 2
+    enough_tested = ENOUGH_TESTED * (4 if problem.is_wide else 1)
 
-    def bounded(splits: list[Split], tasks: np.ndarray) -> list[Split]:
-        small = (narrowed(s, tasks, MOST_TRAINED, MOST_TRAINED, MOST_TESTED) for s in splits)
-        return [split for split in small if len(split.test)][:n_kept]
+    def bounded(splits: list[Split]) -> list[Split]:
+        kept: list[Split] = []
+        for split in splits:
+            if sum(len(test) for _, test in kept) < enough_tested:
+                kept.append(narrowed(split, data.task, most_trained, most_trained, MOST_TESTED))
+        return [split for split in kept if len(split.test)]
 
-    found = {SEEN_TASK: bounded(make_splits(data, "rows", n_folds, rng), data.task)}
+    found = {SEEN_TASK: bounded(make_splits(data, "rows", n_folds, rng))}
     if not found[SEEN_TASK] and data.n_samples > 5 * len(data.ids):
         warn(
             "No row can be held out, as each task is a single group, so the model is not "
             "tuned. Pass finer groups; the task itself need not be one."
         )
-    by_task = bounded(make_splits(data, "tasks", min(n_folds, N_TASK_FOLDS), rng), 0 * data.task)
-    found[NEW_TASK] = by_task or found[SEEN_TASK]
+    # Every task must be held out, as its rows all err together; but few rows of each will do.
+    by_task = make_splits(data, "tasks", min(n_folds, N_TASK_FOLDS), rng)
+    most = most_trained // 2 if wants_new_tasks else CHEAP_ROWS
+    small = [narrowed(split, 0 * data.task, most, most, most // 2) for split in by_task]
+    found[NEW_TASK] = small or found[SEEN_TASK]
     if problem.time_cell is not None:
         timed = replace(data, time=problem.times(problem.cells))
-        found[FUTURE] = bounded(make_splits(timed, "future", N_STRETCHES, rng), data.task)
+        found[FUTURE] = bounded(make_splits(timed, "future", N_STRETCHES, rng))
     return found
 
 

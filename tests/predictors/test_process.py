@@ -20,6 +20,8 @@ from mtml._members.process.likelihoods import Working
 from mtml._members.process.lowrank import Basis, LowRank
 from mtml._members.process.mode import Observed, find_mode
 from mtml._members.process.priors import Prior
+from mtml._members.process.screening import Screened
+from mtml._threads import serial_blas
 from tests.twins import process as twins
 from tests.twins.calculus import assert_gradient_matches_differences
 
@@ -144,3 +146,38 @@ def test_the_mode_is_that_of_the_true_likelihood_with_crossed_effects(kind, is_e
         system, Observed(problem, member.likelihood, rows, c), start, 3, is_strict=True
     )
     assert_allclose(mode.f, root @ best.reshape(60, -1), atol=5e-3)
+
+
+def test_screening_finds_a_product_a_step_and_a_tasks_slope_and_nothing_in_noise(rng):
+    X, task = rng.normal(size=(4000, 12)), np.arange(4000) // 400
+    noise = rng.normal(size=4000) * (1 + np.abs(X[:, 0]))
+    y = X[:, 3] * X[:, 7] + 2 * (X[:, 5] > 0.4) + rng.normal(size=10)[task] * X[:, 9]
+    found = Screened.of(X, X, (y + noise)[:, None], task)
+    assert (found.first.tolist(), found.second.tolist()) == ([3], [7])
+    assert set(found.stepped) == {5} and found.lows[0] < 0.4 < found.highs[0]
+    assert found.sloped.tolist() == [9]
+    nothing = Screened.of(X, X, noise[:, None], task)
+    assert len(nothing.units) == len(nothing.sloped) == 0
+
+
+@few
+@given(SEEDS)
+def test_single_precision_changes_the_evidence_only_by_rounding(seed):
+    rng = np.random.default_rng(seed)
+    c, inputs = random_covariance(rng), random_inputs(rng, 90)
+    working = Working(rng.normal(size=(90, 1)), *rng.uniform(0.1, 1, (2, 90)))
+    double, single = (Evidence(inputs, working, allows)(c) for allows in (False, True))
+    assert double[0] != single[0] == pytest.approx(double[0], abs=1e-2)
+    assert_allclose(single[1], double[1], atol=1e-2)
+    assert not c.suits_single(inputs, np.full(90, 1e-4))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_large_root_has_the_same_bits_on_any_threads(dtype, rng):
+    A = rng.normal(size=(1100, 9)).astype(dtype)
+    with serial_blas():
+        one, three = (inverse_root(A @ A.T, 1.0, n_threads) for n_threads in (1, 3))
+    assert np.array_equal(one, three)
+    assert_allclose(
+        one @ (A @ A.T + np.eye(1100)) @ one.T, np.eye(1100), atol=1e5 * np.finfo(dtype).eps
+    )

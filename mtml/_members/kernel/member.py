@@ -23,8 +23,6 @@ from .selection import Selection
 from .spaces import Embedder, Space
 from .spread import Spread
 
-MANY_COLUMNS = 24
-MANY_FOR_CLASSES = 12  # where there are more than two
 # Metrics are not learned if the plain heads have this many times the best member's error.
 BEHIND = 1.15
 
@@ -96,7 +94,8 @@ class KernelRidge(Member):
         The shared part of a pooled head would not do: it leans on each task's specific part, and
         alone it is too flat.
         """
-        if trial.found and not _may_need_a_full_metric(problem):
+        # Among few columns, heads gain about 1 % over a process, and take five times as long.
+        if trial.found and not problem.is_wide:
             return
         embedder = Embedder(problem, problem.units if problem.are_numbers else None)
         for situation in (SEEN_TASK, NEW_TASK)[: 1 + trial.wants_new_tasks]:
@@ -213,10 +212,3 @@ class KernelRidge(Member):
         for part in self.heads:
             rank = part.space.rank(problem.features.width(part.space.scaling))
             part.head.check_shapes(rank, len(problem.data.ids), problem.n_outputs)
-
-
-def _may_need_a_full_metric(problem: Problem) -> bool:
-    """Among few columns, heads gain about 1 % over a process, and take five times as long."""
-    n_numbers = problem.numeric_units.max(initial=-1) + 1
-    is_wide = n_numbers >= (MANY_COLUMNS if problem.n_outputs <= 2 else MANY_FOR_CLASSES)
-    return bool(is_wide or problem.features.are_directions)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..._base.estimator import UNSEEN
 from ..._io import checks
@@ -21,6 +22,7 @@ from .inputs import NO_LEVEL, Inputs
 # The variances of the drift's slope and of its turning, where its random walk has 1.
 TREND = 5.0
 TURNING = 4.0
+SINGLE_RATIO = 5000.0  # of the covariance over the noise, up to which float32 will do
 _SIZES = {
     "slopes": "n_linear",
     "task_slopes": "n_features",
@@ -60,12 +62,24 @@ class Covariance:
         ends = np.cumsum([len(getattr(self, field.name)) for field in fields(self)])
         return type(self)(*np.split(flat, ends[:-1]))
 
+    def astype(self, dtype: DTypeLike) -> Self:
+        return type(self)(**{name: values.astype(dtype) for name, values in vars(self).items()})
+
     def embed(self, inputs: Inputs) -> Array:
         """Euclidean distance there is the metric's: (n_samples, n_features + n_ramps)."""
         return inputs.smooth * np.sqrt(self.metric)
 
+    def suits_single(self, inputs: Inputs, noise: Array) -> bool:
+        """Whether float32's rounding of the covariance stays far below every row's noise."""
+        sample = inputs.take(slice(None, None, 1 + len(noise) // 40))
+        functions = self.function + self.deviation[sample.task] * self.task_function
+        sizes = self.diagonal(sample) + functions * (sample.smooth**2 @ self.metric)
+        return bool(sizes.max() < SINGLE_RATIO * noise.min())
+
     def __call__(self, a: Inputs, b: Inputs) -> Array:
         """Of shape (n_a, n_b). Both run task by task."""
+        if (dtype := np.result_type(a.linear, b.linear)) != self.slopes.dtype:
+            return self.astype(dtype)(a, b)
         smooth, _ = matern(self.embed(a), self.embed(b))
         K = (a.linear * self.slopes) @ b.linear.T
         K += self.constant
@@ -124,9 +138,10 @@ class Covariance:
 
 def matern(A: Array, B: Array) -> tuple[Array, Array]:
     """(1 + r) exp(-r) and exp(-r), with r² three times the squared distance: each (n_a, n_b)."""
-    r = (-6 * A) @ B.T
-    r += 3 * np.einsum("ij,ij->i", A, A)[:, None]
-    r += 3 * np.einsum("ij,ij->i", B, B)
+    # Two more columns bring the squared lengths into the product.
+    lengths = [3 * np.einsum("ij,ij->i", Z, Z)[:, None] for Z in (A, B)]
+    ones = [np.ones_like(column) for column in lengths]
+    r = np.hstack([-6 * A, lengths[0], ones[0]]) @ np.hstack([B, ones[1], lengths[1]]).T
     np.sqrt(np.maximum(r, 0, out=r), out=r)
     decay = np.negative(r)
     np.exp(decay, out=decay)

@@ -1,6 +1,7 @@
 """The marginal likelihood of one block of rows, and its gradient."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -17,13 +18,15 @@ class Evidence:
 
     inputs: Inputs
     working: Working
+    allows_single: bool = False  # float32, wherever the noise is large enough for it
 
-    def fitted(self, covariance: Covariance) -> Array:
-        """The posterior mean at the rows, of shape (n_samples, n_outputs)."""
-        K = covariance(self.inputs, self.inputs)
-        noise = self.working.noise(covariance.noise[self.inputs.task])
-        root = inverse_root(K, noise)
-        return self.working.z - noise[:, None] * (root.T @ (root @ self.working.z))
+    @cached_property
+    def _single(self) -> Inputs:
+        return self.inputs.single()
+
+    @cached_property
+    def _is_same_task(self) -> Array:
+        return (self.inputs.task[:, None] == self.inputs.task).astype(np.float32)
 
     def __call__(self, c: Covariance) -> tuple[float, Array]:
         """The negative log likelihood, and its gradient in the logarithms of ``c.flat()``.
@@ -31,17 +34,19 @@ class Evidence:
         With α = K⁻¹z and m free outputs, a term T of K has the derivative Σ W ∘ T, where
         W = (m K⁻¹ - α αᵀ) / 2.
         """
-        x = self.inputs
-        z = self.working.z
+        noise = self.working.noise(c.noise[self.inputs.task])
+        is_single = self.allows_single and c.suits_single(self.inputs, noise)
+        x = self._single if is_single else self.inputs
+        c = c.astype(x.linear.dtype)
+        z = self.working.z.astype(x.linear.dtype)
         n_features = len(c.task_slopes)
         Z = c.embed(x)
         smooth, decay = matern(Z, Z)
-        is_same_task = x.task[:, None] == x.task
-        deviation = c.deviation[x.task]
-        specific = is_same_task * deviation
+        specific = self._is_same_task * c.deviation[x.task]
         task_part = c.task_part(x, x, smooth)
         task_part *= specific
-        K = (x.linear * c.slopes) @ x.linear.T
+        scaled = x.linear * np.sqrt(c.slopes)
+        K = scaled @ scaled.T
         K += c.constant
         K += c.function * smooth
         K += task_part
@@ -51,15 +56,18 @@ class Evidence:
         levels = {at: same_level(v, v) for at, v in enumerate(x.levels.T) if (v != NO_LEVEL).any()}
         for at, is_same in levels.items():
             K += c.effects[at] * is_same
-        root = inverse_root(K, self.working.noise(c.noise[x.task]))
+        root = inverse_root(K, noise)
         whitened = root @ z
         alpha = root.T @ whitened
-        n_free = self.working.n_free
-        value = np.sum(whitened**2) / 2 - n_free * np.log(root.diagonal()).sum()
+        n_free = float(self.working.n_free)
+        value = (
+            np.sum(whitened**2, dtype=float) / 2
+            - n_free * np.log(root.diagonal(), dtype=float).sum()
+        )
 
         W = root.T @ root
         W *= n_free / 2
-        W -= (alpha / 2) @ alpha.T
+        W -= np.dot(alpha / 2, alpha.T)
         W_task = specific
         W_task *= W
         # dk / d log metric_j = -(3 / 2) exp(-r) (z_j - z′_j)²
@@ -68,7 +76,7 @@ class Evidence:
         pull *= decay
         effects = np.zeros(len(c.effects))
         for at, is_same in levels.items():
-            effects[at] = np.sum(W, where=is_same)
+            effects[at] = np.sum(W * is_same)
         linear = x.linear[:, :n_features]
 
         def by_task(values: Array) -> Array:
@@ -88,4 +96,4 @@ class Evidence:
             deviation=by_task(np.einsum("ij,ij->i", W, task_part)),
             noise=c.noise * by_task(W.diagonal() * self.working.dispersed),
         )
-        return float(value), gradient.flat()
+        return float(value), gradient.flat().astype(float)

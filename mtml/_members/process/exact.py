@@ -3,39 +3,61 @@
 import numpy as np
 
 from ..._base.estimator import UNSEEN
+from ..._kernels.batches import batches
 from ..._linalg.roots import inverse_root
+from ..._threads import in_threads
 from ..._types import Array
 from .covariance import Covariance, matern
 from .inputs import Inputs
+
+FILLED_ROWS = 192  # of the matrix at once, so that the passes over them stay in cache
 
 
 class Exact:
     """A `System` whose weights are the α of f = K α."""
 
-    def __init__(self, covariance: Covariance, inputs: Inputs, K: Array | None = None) -> None:
+    def __init__(
+        self, covariance: Covariance, inputs: Inputs, n_threads: int = 1, K: Array | None = None
+    ) -> None:
         self.covariance = covariance
         self.inputs = inputs
+        self.n_threads = n_threads
         self.n_weights = len(inputs.task)
         self._K = K
 
     @property
     def K(self) -> Array:
         if self._K is None:
-            self._K = self.covariance(self.inputs, self.inputs)
+            K = np.empty((self.n_weights,) * 2, self.inputs.linear.dtype)
+
+            def fill(bounds: tuple[int, int]) -> None:
+                rows, earlier = slice(*bounds), slice(bounds[1])
+                K[rows, earlier] = self.covariance(*map(self.inputs.take, (rows, earlier)))
+                K[: bounds[0], rows] = K[rows, : bounds[0]].T
+
+            in_threads(fill, list(batches(self.n_weights, FILLED_ROWS))[::-1], self.n_threads)
+            self._K = K
         return self._K
 
-    def take(self, rows: Array) -> "Exact":
-        return Exact(self.covariance, self.inputs.take(rows), self.K[rows][:, rows])
+    def take(self, rows: Array, n_threads: int) -> "Exact":
+        K = self.K.take(rows, axis=0).take(rows, axis=1)
+        return Exact(self.covariance, self.inputs.take(rows), n_threads, K)
 
     def values(self, weights: Array) -> Array:
-        return self.K @ weights
+        return (self.K @ weights.astype(self.K.dtype)).astype(float)
 
     def factor(self, noise: Array) -> None:
-        self.root = inverse_root(self.K, noise)
+        self.root = inverse_root(self.K, noise, self.n_threads)
         self.noise = noise
 
     def step(self, weights: Array, score: Array) -> Array:
-        return self.root.T @ (self.root @ (self.noise[:, None] * (score - weights)))
+        residual = (self.noise[:, None] * (score - weights)).astype(self.root.dtype)
+        return (self.root.T @ (self.root @ residual)).astype(float)
+
+    def left_out(self, weights: Array, f: Array) -> Array:
+        """At the mode, about what each row's f would be without that row."""
+        variances = 1 / np.einsum("ij,ij->j", self.root, self.root) - self.noise
+        return f - np.maximum(variances, 0)[:, None] * weights
 
     def prior_product(self, weights: Array, step: Array, change: Array) -> float:
         return float(np.vdot(weights, change))
@@ -49,6 +71,7 @@ class Exact:
     ) -> tuple[Array, Array | None]:
         """f's mean, (n_queries, n_outputs), and variance. The queries run task by task."""
         c = self.covariance
+        # In float32, a row's answer would depend on the rest of its batch.
         K = c(queries, self.inputs)
         mean = K @ weights
         if (is_new := queries.task == UNSEEN).any():

@@ -1,6 +1,6 @@
 """What the process sees of a row: its slopes' features, its place under the metric, its levels."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from ..._linalg.matrices import evenly_spaced
 from ..._types import Array
 from ..features import TAIL, VECTOR_VARIANCE, tamed
 from ..protocol import SAMPLED_ROWS, Problem
+from .screening import Screened
 
 FLAGGED_LEVELS = 32  # a column with more categories is a random effect alone
 NO_LEVEL = -1
@@ -29,6 +30,13 @@ class Inputs:
     def take(self, rows: Array | slice) -> Self:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
+    def single(self) -> Self:
+        """In float32. A covariance is computed in the precision of its inputs."""
+        floats = {
+            name: getattr(self, name).astype(np.float32) for name in ("linear", "smooth", "time")
+        }
+        return replace(self, **floats)
+
 
 @saved(
     "mtml.predictor.Design",
@@ -38,6 +46,8 @@ class Inputs:
     coded=Field("coded", checks.vector("i", "n_coded")),
     n_flagged=Field("n_flagged", checks.vector("i", "n_coded")),
     span=Field("span", checks.floats("n_pair")),
+    screened=Field("screened", checks.instance(Screened)),
+    is_single=Field("is_single", checks.instance(bool)),
     shifts=Field("shifts", checks.optional(checks.floats("n_tasks", "n_cells"))),
     nests=Field("nests", checks.instance(bool)),
 )
@@ -53,6 +63,8 @@ class Design:
     span: Array  # (2,) the first training time, and the length of the training times
     nests: bool  # whether a level in one task has nothing to do with that level in another
     shifts: Array | None  # (n_tasks + 1, n_cells) taken off each task's rows
+    screened: Screened
+    is_single: bool = False  # whether an exact posterior is worked out in float32
 
     @classmethod
     def of(cls, problem: Problem, shifts: Array | None = None) -> Self:
@@ -75,19 +87,27 @@ class Design:
             times = problem.times(problem.cells)
             span = np.array([times.min(), np.ptp(times) or 1])
         n_flagged = n_levels * (n_levels <= FLAGGED_LEVELS)
-        return cls(limits, squashed.mean(axis=0), widths, coded, n_flagged, span, False, shifts)
+        scales = limits, squashed.mean(axis=0), widths
+        design = cls(*scales, coded, n_flagged, span, False, shifts, Screened.nothing())
+        linear = design.training(problem, rows).linear
+        n_features = len(design.units(problem)[0])
+        candidates = tamed(linear[:, :n_features], TAIL)
+        screened = Screened.of(candidates, linear, _plain_y(problem, rows), problem.data.task[rows])
+        return replace(design, screened=screened)
 
     def units(self, problem: Problem) -> tuple[Array, Array, Array]:
         """Features that stand for one thing, as the flags of a column do, share their variances.
 
-        It gives that unit for each of the features, each ramp and each coded cell.
+        It gives that unit for each of the features, each ramp and each coded cell. What was
+        screened counts among the ramps, after the others.
         """
         numeric = problem.numeric_units
         missing = numeric.max(initial=-1) + 1 + np.arange(len(problem.features.with_missing))
         coded = numeric.max(initial=-1) + 1 + len(missing) + np.arange(len(self.coded))
         ramps = problem.features.ramps
         of_features = np.concatenate([numeric, missing, np.repeat(coded, self.n_flagged)])
-        return of_features, numeric[[] if ramps is None else ramps.columns], coded
+        of_ramps = numeric[[] if ramps is None else ramps.columns]
+        return of_features, np.append(of_ramps, of_features[self.screened.units]), coded
 
     def __call__(
         self, problem: Problem, cells: Array, tasks: Array, subjects: Array | None = None
@@ -101,6 +121,8 @@ class Design:
         flags = [np.isnan(cells[:, features.with_missing])]
         flags += [codes[:, [at]] == np.arange(count) for at, count in enumerate(self.n_flagged)]
         ramps = [] if features.ramps is None else [features.ramps.within(tamed(z, TAIL))]
+        if len(self.screened.units):
+            ramps.append(self.screened(np.hstack([tamed(z, TAIL), *flags])))
         return Inputs(
             np.hstack([tamed(z, self.limits), *flags, *ramps], dtype=float),
             np.hstack(
@@ -141,3 +163,14 @@ class Design:
         if self.nests:
             levels += 2 * NEW_LEVEL * (tasks[:, None] + 1) * (levels != NO_LEVEL)
         return levels
+
+
+def _plain_y(problem: Problem, rows: Array) -> Array:
+    """On a scale on which effects about add up, of shape (n_rows, n_outputs)."""
+    y = problem.y[rows]
+    if not problem.are_numbers:
+        return 1.0 * (y[:, None] == np.arange(problem.n_outputs))
+    tasks = problem.data.task[rows]
+    if problem.are_amounts:
+        return np.log1p(4 * y / problem.units.typical_means[tasks])[:, None]
+    return problem.units.standardised(y, tasks)[:, None]

@@ -21,8 +21,11 @@ from .mode import Observed, find_mode
 from .priors import TERM, Prior, penalty
 
 BLOCK_ROWS = 300
-MOST_BLOCKS = 16
-# A search ends once this many steps have gained less than this much log likelihood a row.
+# The most blocks, up to each number of rows. More rows repay a covariance that is known better.
+MOST_BLOCKS = {10_000: 12, 50_000: 16, np.inf: 40}
+FIRST_BLOCKS = 4
+# A search ends once this many steps have gained less than this much log likelihood a row,
+# for up to 2,000 rows.
 PATIENCE = 3
 LEAST_GAIN = 2e-3
 # Shared terms can be told from task-specific ones only in a block with several tasks.
@@ -34,7 +37,8 @@ def blocks_of(problem: Problem, design: Design) -> list[Array]:
     """Ascending rows for each block. Those of one subject lie together, to show its variance."""
     task = problem.data.task
     sizes = np.bincount(task)
-    n_cohorts = max(1, min(len(sizes) // TASKS_IN_BLOCK, len(task) // BLOCK_ROWS, MOST_BLOCKS))
+    most = next(count for n_rows, count in MOST_BLOCKS.items() if len(task) <= n_rows)
+    n_cohorts = max(1, min(len(sizes) // TASKS_IN_BLOCK, len(task) // BLOCK_ROWS, most))
     cohorts = ((np.cumsum(sizes) - sizes / 2) * n_cohorts / len(task)).astype(np.int64)[task]
     if sizes.max() > len(task) / n_cohorts / 2:
         cohorts = task * n_cohorts // len(sizes)
@@ -54,39 +58,50 @@ def blocks_of(problem: Problem, design: Design) -> list[Array]:
         for rows in np.split(ranked, 1 + np.flatnonzero(np.diff(cohorts[ranked])))
         for block in np.array_split(rows, max(1, round(len(rows) / BLOCK_ROWS - 0.05)))
     ]
-    return [blocks[at] for at in evenly_spaced(len(blocks), MOST_BLOCKS)]
+    return [blocks[at] for at in evenly_spaced(len(blocks), most)]
 
 
 def learn(
     problem: Problem, design: Design, likelihood: Likelihood, prior: Prior, blocks: list[Array]
 ) -> Covariance:
     inputs = [design.training(problem, rows) for rows in blocks]
+    allows_single = len(blocks) > 1
     search = _Search(prior, problem.n_threads)
     x = np.zeros(len(search.scales))
     f = [likelihood.start(problem, rows) for rows in blocks]
 
-    def observed(at: int, f: Array, covariance: Covariance) -> Evidence:
-        noise = covariance.noise[inputs[at].task]
-        return Evidence(inputs[at], likelihood.working(problem, blocks[at], f, noise))
-
     def at_mode(at: int, covariance: Covariance) -> Evidence:
-        dense = Exact(covariance, inputs[at])
-        found = find_mode(dense, Observed(problem, likelihood, blocks[at], covariance), f[at], 2)
-        f[at] = found.f
-        return observed(at, found.f, covariance)
+        dispersion = covariance.noise[inputs[at].task]
+        system = Exact(covariance, inputs[at])
+        mode = find_mode(system, Observed(problem, likelihood, blocks[at], covariance), f[at], 2)
+        f[at] = mode.f
+        left_out = system.left_out(mode.weights, mode.f)
+        working = likelihood.for_evidence(problem, blocks[at], mode.f, left_out, dispersion)
+        return Evidence(inputs[at], working, allows_single)
 
     covariance = search.covariance(x)
-    evidence = [observed(at, start, covariance) for at, start in enumerate(f)]
+    evidence = [
+        Evidence(
+            part,
+            likelihood.working(problem, rows, start, covariance.noise[part.task]),
+            allows_single,
+        )
+        for part, rows, start in zip(inputs, blocks, f, strict=True)
+    ]
     x = search.best_start(evidence)
+    is_whole = False
     for turn, n_evaluations in enumerate(likelihood.rounds):
         if turn:
             earlier = evidence
             evidence = in_threads(
                 partial(at_mode, covariance=covariance), range(len(blocks)), problem.n_threads
             )
-            if all(map(_are_alike, earlier, evidence)):
+            if is_whole and all(map(_are_alike, earlier, evidence)):
                 break
-        x = search.improved(evidence, x, n_evaluations)
+        # A few blocks show the way as well as all.
+        is_whole = turn > 0 or len(blocks) <= FIRST_BLOCKS
+        used = evenly_spaced(len(blocks), len(blocks) if is_whole else FIRST_BLOCKS)
+        x = search.improved([evidence[at] for at in used], x, n_evaluations)
         covariance = search.covariance(x)
     return covariance
 
@@ -134,7 +149,7 @@ class _Search:
         return min(starts, key=lambda x: self.objective(x, evidence[:1])[0])
 
     def improved(self, evidence: list[Evidence], x: Array, n_evaluations: int) -> Array:
-        least_gain = LEAST_GAIN * sum(len(block.inputs.task) for block in evidence)
+        least_gain = LEAST_GAIN * min(sum(len(block.inputs.task) for block in evidence), 2000)
         values: list[float] = []
 
         def stop_if_level(intermediate_result: optimize.OptimizeResult) -> None:

@@ -16,6 +16,7 @@ from ..protocol import Forecast, Problem
 from ..units import Units
 
 OUTLYING = 3.0  # deviations; a row further off counts as if its noise put it just there
+OUTLYING_AMOUNT = 4.0  # the same, but only for the covariance: the tail is part of the mean
 LEAST_CURVATURE = 1e-4
 REACH = 12.0  # of f under the log link: e¹² times the usual amount
 
@@ -47,6 +48,12 @@ class Likelihood:
         """``dispersion`` is (n_rows,)."""
         raise NotImplementedError
 
+    def for_evidence(
+        self, problem: Problem, rows: Array, f: Array, left_out: Array, dispersion: Array
+    ) -> Working:
+        """What the covariance is learned from. ``left_out`` is f, each row's without that row."""
+        return self.working(problem, rows, f, dispersion)
+
     def forecast(
         self, tasks: Array, f: Array, unlearned: Array, variance: Array | None, dispersion: Array
     ) -> Forecast:
@@ -63,27 +70,22 @@ class Likelihood:
 @saved(
     "mtml.predictor.Normal",
     units=Field("units", checks.instance(Units)),
-    is_robust=Field("is_robust", checks.instance(bool)),
 )
 @dataclass(frozen=True)
 class Normal(Likelihood):
-    """Gaussian noise. If ``is_robust``, a row past OUTLYING deviations pulls less and less."""
+    """Gaussian noise with heavy tails: past OUTLYING deviations, a row pulls less and less."""
 
     units: Units
-    is_robust: bool
+    title = "normal noise with heavy tails"
     unit = "y"
-    rounds = (60, 15)
-
-    @property
-    def title(self) -> str:  # type: ignore[override]
-        return "normal noise" + " with heavy tails" * self.is_robust
+    rounds = (60, 24)
 
     def start(self, problem: Problem, rows: Array) -> Array:
         return self.units.standardised(problem.y[rows], problem.data.task[rows])[:, None]
 
     def working(self, problem: Problem, rows: Array, f: Array, dispersion: Array) -> Working:
         z = self.start(problem, rows)
-        excess = np.maximum(1, self.is_robust * (z - f)[:, 0] ** 2 / (OUTLYING**2 * dispersion))
+        excess = np.maximum(1, (z - f)[:, 0] ** 2 / (OUTLYING**2 * dispersion))
         return Working(z, np.zeros(len(z)), excess / problem.relative_weights[rows])
 
     def forecast(
@@ -145,6 +147,15 @@ class LogLink(Likelihood):
         known, dispersed = self._relative_variances(problem.data.task[rows], fitted[:, 0])
         z = f + self._ratios(problem, rows) / fitted - 1
         return Working(z, known / problem.weights[rows], dispersed / problem.relative_weights[rows])
+
+    def for_evidence(
+        self, problem: Problem, rows: Array, f: Array, left_out: Array, dispersion: Array
+    ) -> Working:
+        """Around its own fit a row would show no noise, and f would learn to follow every one."""
+        working = self.working(problem, rows, left_out, dispersion)
+        squares = (working.z - left_out)[:, 0] ** 2 / problem.relative_weights[rows]
+        excess = np.maximum(1, squares / (OUTLYING_AMOUNT**2 * working.noise(dispersion)))
+        return replace(working, known=excess * working.known, dispersed=excess * working.dispersed)
 
     def _relative_variances(self, tasks: Array, fitted: Array) -> tuple[Array, Array]:
         return self.are_counts / (self.means[tasks] * fitted), fitted ** (self.power - 2)

@@ -26,12 +26,13 @@ from .inputs import NO_LEVEL, Inputs
 TIME_STEPS = 48
 N_TURNS = 8
 N_DRIFTS = TIME_STEPS + 1 + N_TURNS
-CHUNK_ROWS = 2048
+CHUNK_ROWS = 1024
+WHITENED = 256  # functions at once
 BASIS_VALUES = 4e8  # held for all rows, in float32
 TASK_VALUES = 3e7  # held for all tasks
-MOST_SPECIFIC = 256
+MOST_SPECIFIC = 128
 # A function that could explain under this much of one row's noise, over all rows, is dropped.
-NEGLIGIBLE = 0.02
+NEGLIGIBLE = 0.2
 SINGLE_PRECISION = 1e7  # the largest signal over noise, summed over rows, that float32 resolves
 
 
@@ -60,7 +61,7 @@ class Basis:
         n_tasks = len(covariance.noise) - 1
         least = NEGLIGIBLE * noise / n_samples
         n_kept = min(int(np.sum(shared + specific > least)), int(BASIS_VALUES / n_samples))
-        most = min(MOST_SPECIFIC * (1 if covariance.constant else 4), n_kept)
+        most = min(MOST_SPECIFIC * (1 if covariance.constant else 8), n_kept)
         most = min(most, int(TASK_VALUES / n_tasks / n_kept))
         n_specific = max(1, min(int(np.sum(specific > least * n_tasks)), most))
         first = np.argsort(-specific, kind="stable")[:n_specific]
@@ -72,22 +73,24 @@ class Basis:
 
     @cached_property
     def _whitener(self) -> Array:
-        root = inverse_root(matern(self.landmarks, self.landmarks)[0], 1e-5)
-        return root.T.astype(np.float32)
+        return inverse_root(matern(self.landmarks, self.landmarks)[0], 1e-4).astype(np.float32)
 
     def __call__(self, covariance: Covariance, inputs: Inputs) -> Array:
-        """The functions at some rows, of shape (n_samples, n_functions)."""
-        steps = _drifts(np.maximum(inputs.time, 0)[:, None])
-        plain = np.hstack([np.ones((len(steps), 1)), steps, inputs.linear])
-        is_plain = self.kept < plain.shape[1]
-        B = np.empty((len(steps), len(self.kept)), np.float32)
-        B[:, is_plain] = plain[:, self.kept[is_plain]]
-        if len(curved := self.kept[~is_plain] - plain.shape[1]):
-            # The whitener is triangular, so later landmarks play no part in earlier functions.
-            n_used = curved.max() + 1
-            smooth, _ = matern(covariance.embed(inputs), self.landmarks[:n_used])
-            B[:, ~is_plain] = smooth.astype(np.float32) @ self._whitener[:n_used, curved]
-        return B
+        """The functions at some rows, of shape (n_samples, n_functions), in float32."""
+        drifts = _drifts(np.maximum(inputs.time, 0)[:, None])
+        plain = np.hstack([np.ones((len(drifts), 1)), drifts, inputs.linear], dtype=np.float32)
+        # The whitener is triangular, so later landmarks play no part in earlier functions.
+        n_used = max(self.kept.max() + 1 - plain.shape[1], 0)
+        functions = np.empty((len(plain), plain.shape[1] + n_used), np.float32)
+        functions[:, : plain.shape[1]] = plain
+        curved = functions[:, plain.shape[1] :]
+        Z = covariance.embed(inputs).astype(np.float32)
+        smooth, _ = matern(Z, self.landmarks[:n_used].astype(np.float32))
+        for first, stop in batches(n_used, WHITENED):
+            np.matmul(
+                smooth[:, :stop], self._whitener[first:stop, :stop].T, out=curved[:, first:stop]
+            )
+        return functions.take(self.kept, axis=1)
 
     def variances(self, c: Covariance) -> tuple[Array, Array]:
         """Of the shared weights, (n_functions,), and of a task's, (n_specific,)."""
@@ -233,8 +236,10 @@ class LowRank:
 
         in_threads(eliminate, range(len(cross)), self.n_threads if q > 64 else 1)
         self.cross = cross  # (n_tasks + 1, q, n_functions)
-        flat = cross.reshape(-1, B.shape[1])
-        self.root = inverse_root(self.shared[:, None] * gram * self.shared - flat.T @ flat, 1)
+        flat: Array = cross.reshape(-1, B.shape[1]).astype(dtype, copy=False)
+        self.root = inverse_root(
+            self.shared[:, None] * gram * self.shared - flat.T @ flat, 1, self.n_threads
+        )
         self.precisions = 1 + self.members.power(2).T @ (1 / noise)
         self.noise = noise
 

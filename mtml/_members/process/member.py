@@ -26,7 +26,10 @@ from .priors import Prior
 from .shifts import are_shifted, task_shifts, updated_shifts
 
 MOST_CLASSES = 200
+ONLY_LOG_SKEW = 2.5  # past this skewness, amounts are not tried under normal noise
 N_FACTORS = 3
+SMALL_SPLIT = 1500  # rows, up to which an exact posterior is cheaper than the basis
+DOUBLE_ROWS = 500  # up to which float32 would save little
 
 
 @saved(
@@ -103,11 +106,15 @@ class GaussianProcess(Member):
         covariance = _learned(problem, design, likelihood)
         member, f = cls._conditioned(problem, design, likelihood, covariance)
         whole = member._posterior_of(problem).system
-        inner = replace(problem, n_threads=1)
+        jobs = [(situation, split) for situation, listed in splits.items() for split in listed]
+        # Threads share out the splits if those are many, and else the work inside each.
+        n_threads = problem.n_threads if len(jobs) > 2 else 1
+        inner = replace(problem, n_threads=problem.n_threads // n_threads)
 
         def held_out(job: tuple[str, Split]) -> Forecast:
             situation, (train, test) = job
-            posterior = Posterior.of(inner, design, covariance, member.basis, train, whole)
+            basis = member.basis if len(train) > SMALL_SPLIT else None
+            posterior = Posterior.of(inner, design, covariance, basis, train, whole)
             mode = find_mode(
                 posterior.system, Observed(inner, likelihood, train, covariance), f[train], 1
             )
@@ -118,11 +125,10 @@ class GaussianProcess(Member):
                 return replace(design.training(problem, test[at]), task=tasks[at])
 
             return posterior.forecast(
-                mode.weights, likelihood, queries, tasks, problem.are_numbers, 1
+                mode.weights, likelihood, queries, tasks, problem.are_numbers, inner.n_threads
             )
 
-        jobs = [(situation, split) for situation, listed in splits.items() for split in listed]
-        found = in_threads(held_out, jobs, problem.n_threads)
+        found = in_threads(held_out, jobs, n_threads)
         whole.release()
         nothing = Forecast(
             np.empty((0, problem.n_outputs)), np.empty(0) if problem.are_numbers else None
@@ -145,7 +151,11 @@ class GaussianProcess(Member):
         rows = np.arange(len(problem.y))
         observed = Observed(problem, likelihood, rows, covariance)
         start = likelihood.start(problem, rows)
-        basis = basis_for(problem, design, covariance, observed.at(start)[1])
+        _, noise = observed.at(start)
+        basis = basis_for(problem, design, covariance, noise)
+        is_large = basis is None and len(rows) > DOUBLE_ROWS and not design.nests
+        is_single = is_large and covariance.suits_single(design.training(problem, rows), noise)
+        design = replace(design, is_single=is_single)
         posterior = Posterior.of(problem, design, covariance, basis, rows)
         # Tasks that share nothing must not feel each other through where the search ends.
         mode = find_mode(posterior.system, observed, start, N_FACTORS, design.nests)
@@ -256,10 +266,10 @@ def _likelihoods(problem: Problem) -> list[Likelihood]:
     """Those that y allows. Where there are two, held-out rows weigh them."""
     if not problem.are_numbers:
         return [Softmax.of(problem, pools=True)]
+    normal = Normal(problem.units)
     if not problem.are_amounts:
-        return [Normal(problem.units, is_robust=True)]
-    # The long tail of amounts is part of their mean.
-    return [LogLink.of(problem), Normal(problem.units, is_robust=False)]
+        return [normal]
+    return [LogLink.of(problem), *[normal] * (problem.skewness < ONLY_LOG_SKEW)]
 
 
 def _learned(problem: Problem, design: Design, likelihood: Likelihood) -> Covariance:

@@ -19,7 +19,7 @@ from .likelihoods import Likelihood
 from .lowrank import Basis, LowRank
 
 EXACT_ROWS = 3000
-LANDMARKS = {30_000: 1200, 300_000: 800, np.inf: 500}  # up to each number of rows
+LANDMARKS = {30_000: 1000, 300_000: 800, np.inf: 500}  # up to each number of rows
 QUERY_ROWS = 512  # at once
 
 
@@ -58,9 +58,11 @@ class Posterior:
         known = [np.unique(codes) for codes in levels.T]
         last_time = design.times(problem, problem.cells)[rows].max()
         if isinstance(whole, Exact):
-            return cls(whole.take(rows), known, last_time)
+            return cls(whole.take(rows, problem.n_threads), known, last_time)
         if basis is None:
-            return cls(Exact(covariance, design.training(problem, rows)), known, last_time)
+            inputs = design.training(problem, rows)
+            inputs = inputs.single() if design.is_single else inputs
+            return cls(Exact(covariance, inputs, problem.n_threads), known, last_time)
         tasks = problem.data.task[rows]
         source = partial(_inputs, problem, design, rows)
         B = None if whole is None else whole.B[rows]

@@ -128,6 +128,11 @@ def _medians(problem: Problem, design: Design, amplitude: float) -> Covariance:
     specific = np.array([5 * amplitude if design.nests else amplitude])
     has_time = problem.time_cell is not None
     effects = np.where(design.n_flagged > 0, 0.2 / n_units, 0.05)
+    n_screened = len(design.screened.units)
+    counts = len(features), len(ramps) - n_screened, n_screened
+    slopes = np.repeat([0.2 / n_units, 0.05 / n_units, 0.02], counts)
+    task_slopes = np.full(len(features), 0.05 / n_units)
+    task_slopes[design.screened.sloped] = 0.03
     return Covariance(
         constant=shared,
         level=0.05 * specific,
@@ -135,8 +140,8 @@ def _medians(problem: Problem, design: Design, amplitude: float) -> Covariance:
         task_function=0.03 * specific,
         drift=0.05 * has_time * shared,
         task_drift=0.05 * has_time * specific,
-        slopes=np.repeat([0.2, 0.05], [len(features), len(ramps)]) * shared / n_units,
-        task_slopes=np.full(len(features), 0.05 / n_units) * specific,
+        slopes=slopes * shared,
+        task_slopes=task_slopes * specific,
         metric=np.full(len(features) + len(ramps), 0.2 / n_units),
         effects=np.append(effects, 0.05) * amplitude,
         deviation=np.ones(len(problem.data.ids) + 1),
