@@ -55,14 +55,14 @@ def answers(model, table=NEW, task=NEW_SITE):
 @both
 def test_sharing_beats_each_task_alone(kind):
     truth = target(kind, NEW_VALUE)
+    table, y, site = X[:60], target(kind)[:60], SITE[:60]
     alone = [
-        kind()
-        .fit(X[s == SITE], target(kind)[s == SITE])
-        .score(NEW[s == NEW_SITE], truth[s == NEW_SITE])
-        for s in np.unique(SITE)
+        kind().fit(table[s == site], y[s == site]).score(NEW[s == NEW_SITE], truth[s == NEW_SITE])
+        for s in np.unique(site)
     ]
+    assert kind().fit(table, y, task=site).score(NEW, truth, task=NEW_SITE) > np.mean(alone) + 0.02
     assert fitted(kind).shared_labels_
-    assert fitted(kind).score(NEW, truth, task=NEW_SITE) > max(np.mean(alone) + 0.02, 0.83)
+    assert fitted(kind).score(NEW, truth, task=NEW_SITE) > 0.83
 
 
 def test_probabilities_are_calibrated():

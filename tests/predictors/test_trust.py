@@ -242,6 +242,7 @@ def test_heads_with_full_metrics_join_in_on_wide_tables_only():
 
 
 def test_thresholds_that_act_together_are_found(rng):
-    X = rng.normal(size=(2000, 8))
-    y = ((X[:, 0] > 1) & (X[:, 1] < 0.5)) | ((X[:, 1] > 1) & (X[:, 2] > -0.5))
-    assert MultiTaskClassifier().fit(X[:400], y[:400]).score(X[400:], y[400:]) > 0.955
+    X = rng.normal(size=(2600, 14))
+    a, b, c, d, e = X.T[:5]
+    y = ((a > 1.3) & (e < 0.5)) | ((b > 1.3) & (a < 0.2)) | ((d > 1.2) & (c > 0.4))
+    assert MultiTaskClassifier().fit(X[:600], y[:600]).score(X[600:], y[600:]) > 0.95

@@ -5,9 +5,10 @@ They become features with a head start, and the evidence then only has to weigh 
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from scipy import special
 
 from ..._io import checks
 from ..._io.state import Field, saved
@@ -15,6 +16,7 @@ from ..._linalg.roots import inverse_root
 from ..._types import Array
 
 SIGNIFICANT = 4.5  # standard errors, which chance hardly gives among thousands of candidates
+FEWEST_ROWS = 900  # with fewer, the evidence sees as much, and is not misled by a first guess
 N_ROUNDS = 6
 FOUND_IN_ROUND = 4  # of each sort
 MOST_COLUMNS = 200
@@ -44,7 +46,8 @@ class Screened:
 
     @classmethod
     def nothing(cls) -> Self:
-        return cls(*np.empty((3, 0), np.int64), *np.empty((2, 0)), np.empty(0, np.int64))
+        indices, values = np.empty(0, np.int64), np.empty(0)
+        return cls(indices, indices, indices, values, values, indices)
 
     @classmethod
     def of(cls, features: Array, additive: Array, z: Array, tasks: Array) -> Self:
@@ -53,13 +56,14 @@ class Screened:
         Each array has a line for each row, and z a column for each output.
         """
         found = cls.nothing()
-        if not 0 < features.shape[1] <= MOST_COLUMNS or z.shape[1] > MOST_OUTPUTS:
+        is_wanted = len(z) >= FEWEST_ROWS and z.shape[1] <= MOST_OUTPUTS
+        if not (is_wanted and 0 < features.shape[1] <= MOST_COLUMNS):
             return found
         z = z[:, 1:] if z.shape[1] == 2 else z
         z = _within_tasks(z, tasks)
         centred = (features - features.mean(axis=0)).astype(np.float32)
         n_bins = min(len(z) // ROWS_IN_BIN, MOST_BINS)
-        ranks: Any = np.argsort(features.T, axis=1, kind="stable") if n_bins > 3 else []
+        ranks = np.argsort(features.T, axis=1, kind="stable")
         terms = _within_tasks(additive, tasks)
         for _ in range(N_ROUNDS):
             root = inverse_root((terms.T @ terms).astype(float), 1 + 1e-5 * len(z))
@@ -113,11 +117,11 @@ def _products(centred: Array, residuals: Array) -> tuple[Array, Array]:
 
 
 def _steps(
-    features: Array, ranks: Any, n_bins: int, residuals: Array
+    features: Array, ranks: Array, n_bins: int, residuals: Array
 ) -> tuple[Array, Array, Array]:
     """Where the residuals of two neighbouring stretches of a feature differ most."""
     scores, lows, highs = np.zeros((3, len(ranks)))
-    size = len(residuals) // max(n_bins, 1)
+    size = len(residuals) // n_bins
     for column, order in enumerate(ranks):
         bins = order[: n_bins * size].reshape(n_bins, size)
         found = residuals[bins]
@@ -141,10 +145,15 @@ def _steps(
 def _sloped(centred: Array, residuals: Array, tasks: Array) -> Array:
     """The features along which each task's residuals lean more than chance would have it."""
     firsts = np.unique(tasks, return_index=True)[1]
-    scores = np.zeros(centred.shape[1])
+    chances = np.ones(centred.shape[1])
     for output in residuals.T:
-        terms = centred * output[:, None]
-        leans, chance = np.add.reduceat(terms, firsts) ** 2, np.add.reduceat(terms**2, firsts)
-        excess = np.sum(leans - chance, axis=0) / np.sqrt(2 * np.sum(chance**2, axis=0) + 1e-20)
-        scores = np.maximum(scores, excess)
-    return np.flatnonzero(scores > SIGNIFICANT)
+        terms = (centred * output[:, None]).astype(float)
+        leans, expected = (
+            np.add.reduceat(terms, firsts) ** 2,
+            np.add.reduceat(terms**2, firsts) + 1e-20,
+        )
+        # Their sum is about a multiple of χ², with as many degrees as there are telling tasks.
+        unit = np.sum(expected**2, axis=0) / expected.sum(axis=0)
+        found = special.chdtrc(expected.sum(axis=0) / unit, leans.sum(axis=0) / unit)
+        chances = np.minimum(chances, found)
+    return np.flatnonzero(chances < 2 * special.ndtr(-SIGNIFICANT))
