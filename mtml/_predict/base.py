@@ -173,6 +173,8 @@ class Predictor(TaskEstimator):
     def _training_set(self) -> Problem:
         # Weights that differ more than this would make a noise of zero or of infinity.
         weights = np.clip(self._weights() / self._weight_unit, 1e-9, 1e9)
+        # Rounded, so that their scale leaves no trace in the last digits.
+        weights = weights.astype(np.float32).astype(float)
         rows = self._rows
         data = unmerged(rows, weights) if self._counts_rows else replace(rows, weight=weights)
         layout = self._schema.roles, self._schema.sources, self._time_cell

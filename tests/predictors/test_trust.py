@@ -243,6 +243,7 @@ def test_heads_with_full_metrics_join_in_on_wide_tables_only():
 
 def test_thresholds_that_act_together_are_found(rng):
     X = rng.normal(size=(2600, 14))
+    X[:, 3:5] = X[:, 3:5] > [1.2, 0.5]
     a, b, c, d, e = X.T[:5]
-    y = ((a > 1.3) & (e < 0.5)) | ((b > 1.3) & (a < 0.2)) | ((d > 1.2) & (c > 0.4))
+    y = ((a > 1.3) & (e == 0)) | ((b > 1.3) & (a < 0.2)) | ((d == 1) & (c > 0.4))
     assert MultiTaskClassifier().fit(X[:600], y[:600]).score(X[600:], y[600:]) > 0.95
