@@ -7,7 +7,6 @@ import gpboost
 import lightgbm
 import numpy as np
 import pandas as pd
-from scipy import linalg
 from sklearn import ensemble
 from sklearn.linear_model import LogisticRegression
 
@@ -73,12 +72,14 @@ def _with_random_effects(
         likelihood = "gaussian" if are_numbers else "bernoulli_logit"
         return gpboost.GPModel(group_data=levels[0], likelihood=likelihood, num_parallel_threads=1)
 
-    basis = linalg.orth(X.T, rcond=1e-6)  # it needs columns of full rank
+    # It needs columns of full rank, and a flag of a few rows would part the classes.
+    common = np.flatnonzero(np.count_nonzero(X, axis=0) >= 10)
+    kept = common[np.abs(np.linalg.qr(X[:, common], mode="r").diagonal()) > 1e-6]
     mixed = effects()
-    mixed.fit(train.y, X @ basis)
-    yield "mixed model", mixed.predict(group_data_pred=levels[1], X_pred=X_test @ basis)["mu"]
+    mixed.fit(train.y, X[:, kept])
+    yield "mixed model", mixed.predict(group_data_pred=levels[1], X_pred=X_test[:, kept])["mu"]
     settings = {
-        "learning_rate": 0.03,
+        "learning_rate": 0.03 if are_numbers else 0.2,
         "max_depth": 3,
         "min_data_in_leaf": 10,
         "verbose": -1,

@@ -106,7 +106,8 @@ class _Steps:
         self.slope = MOMENTUM * self.slope + (1 - MOMENTUM) * gradient
         newton = blocks.product(self.slope.astype(np.float32), problem.inverse, problem.n_threads)
         # Never past Newton's step, which is exact where the penalty outweighs the loss.
-        self.B -= length / np.sqrt(max(float(np.vdot(newton, self.slope)), length**2)) * newton
+        squared = float(np.vdot(newton, self.slope))
+        self.B -= length / max(squared, length * length) ** 0.5 * newton
 
 
 def _samples(pieces: list[Piece], rng: np.random.Generator) -> Iterator[list[Piece]]:

@@ -210,9 +210,10 @@ class Predictor(TaskEstimator):
     def _check_memory(self) -> None:
         n_samples = self._rows.n_samples
         n_scores = 40 * min(n_samples, 6000) + (3 * n_samples if self._could_share() else 0)
-        n_features = max(map(self._features.width, self._features.scalings))
+        n_features = self._features.width(self._features.scalings[0])
+        n_basis = min(500 * n_samples, 2e8)
         check_memory(
-            12 * n_samples * n_features + n_scores * self._problem.n_outputs,
+            6 * n_samples * n_features + n_basis + n_scores * self._problem.n_outputs,
             "This fit",
             "Pass fewer rows, columns or classes.",
         )

@@ -14,6 +14,7 @@ from .tuning import FIRST, Fold, Tuning, tune
 
 # Task-specific and pooled heads are both pursued unless one has this much more held-out error.
 CLOSE_CALL = 1.05
+MOST_VALUES = 1e8  # of all rows' features in another scaling, for it to be tried
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,8 @@ class Selection:
         leading = min(kinds, key=self.loss)
         pursued = [kind for kind in kinds if self.loss(kind) <= CLOSE_CALL * self.loss(leading)]
         for scaling in other_scalings:
+            if len(problem.y) * problem.features.width(scaling) > MOST_VALUES:
+                continue
             self._add(Space("Euclidean", scaling, leading))
             if scaling == "stepped":
                 self._add(Space("linear", scaling, leading))
