@@ -113,7 +113,8 @@ class Predictor(TaskEstimator):
         task : array of shape (n_samples,), or the name of a column of X
             Each row's task. None means a single task.
         sample_weight : array of shape (n_samples,), or dict of them
-            A weight of k equals k copies of the row, and 0 drops it. Only their ratios matter.
+            A weight of k equals k copies of the row, and 0 drops it. Only their ratios matter,
+            except that whole weights count rows in a table of few distinct ones.
         groups : array of shape (n_samples,), dict of them, or the name of a column of X
             Rows of one subject or source. They are held out together, as duplicates always are.
         time : the name or position of a column of X
@@ -223,8 +224,8 @@ class Predictor(TaskEstimator):
     ) -> Self:
         """Add one task, in place. X is (n_samples, n_columns), and may lack some named columns.
 
-        Each metric learns the task's own part, and the heads are fitted again with their settings
-        of before. Other tasks' predictions change only if ``shared_labels_`` is True.
+        The members learn the task's level, noise, categories and own part, and keep their other
+        settings. Other tasks' predictions change only if ``shared_labels_`` is True.
         """
         self._check_fitted()
         given = read_tables(*split_task(X, task, self._schema.columns.headers))
@@ -242,7 +243,7 @@ class Predictor(TaskEstimator):
     ) -> Self:
         """Give a fitted task more rows, of shape (n_samples, n_columns), in place.
 
-        They may bring new classes. The metrics and the heads' settings stay, so fit again once the
+        They may bring new classes. The metrics and the calibration stay, so fit again once the
         rows have grown severalfold. New rows count after all earlier ones in ``kneighbors``.
         """
         self._check_fitted()

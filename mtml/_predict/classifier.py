@@ -30,10 +30,10 @@ from .explaining import ExplainedPredictor
 class MultiTaskClassifier(ClassifierMixin, ExplainedPredictor):
     """Classify the rows of several related tables, with nothing to tune.
 
-    It puts kernel regressions on several metrics, learned and plain, for each task alone and for
-    all together. Held-out rows tune them, mix them, and calibrate the probabilities. Columns may
-    hold numbers in any unit, categories, booleans and gaps. A fitted or saved model holds its
-    training rows.
+    It mixes a hierarchical Gaussian process under a learned metric with, on wide tables, kernel
+    regressions on full metrics. Held-out rows weigh them, and calibrate the probabilities. Columns
+    may hold numbers in any unit, categories, dates, text and missing values. A fitted or saved
+    model holds its training rows.
 
     Parameters
     ----------
