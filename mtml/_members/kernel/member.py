@@ -23,8 +23,7 @@ from .selection import Selection
 from .spaces import Embedder, Space
 from .spread import Spread
 
-# Metrics are not learned if the plain heads have this many times the best member's error.
-BEHIND = 1.15
+CHEAP_ROWS = 3000  # up to which the metrics are learned, however the plain heads did
 
 
 @saved(
@@ -108,12 +107,8 @@ class KernelRidge(Member):
             )
             kinds = [False, True] if has_choice else [bool(pools)]
             selection.try_plain(kinds)
-            rivals = [
-                trial.loss(problem, served[situation], situation)
-                for _, served in trial.found
-                if situation in served
-            ]
-            if min(map(selection.loss, kinds)) > BEHIND * min(rivals, default=np.inf):
+            rivals = [served[situation].mean for _, served in trial.found if situation in served]
+            if len(problem.y) > CHEAP_ROWS and selection.is_far_behind(rivals):
                 return
             selection.try_metrics(kinds)
             if pools is None:

@@ -14,6 +14,7 @@ from .tuning import FIRST, Fold, Tuning, tune
 
 # Task-specific and pooled heads are both pursued unless one has this much more held-out error.
 CLOSE_CALL = 1.05
+BEHIND = 1.15
 MOST_VALUES = 1e8  # of all rows' features in another scaling, for it to be tried
 
 
@@ -53,6 +54,22 @@ class Selection:
 
     def loss(self, is_pooled: bool) -> float:
         return np.inf if (best := self.best(is_pooled)) is None else best.loss
+
+    def is_far_behind(self, rivals: list[Array]) -> bool:
+        """Whether every head so far errs much more than one of these forecasts of the same rows.
+
+        Classes go by their error rate, as a head's scores are not yet probabilities.
+        """
+        problem = self.embedder.problem
+        weights = problem.weights[self.tested]
+        if problem.are_numbers:
+            theirs = [weights @ problem.errors(self.tested, mean)[:, 0] ** 2 for mean in rivals]
+            ours = [candidate.loss for candidate in self.candidates]
+        else:
+            y = problem.y[self.tested]
+            theirs = [weights @ (mean.argmax(axis=1) != y) for mean in rivals]
+            ours = [weights @ (c.scores.argmax(axis=1) != y) for c in self.candidates]
+        return bool(min(ours) > BEHIND * min(theirs, default=np.inf))
 
     def _loss(self, scores: Array) -> float:
         errors = np.sum((scores - dense(self.embedder.Y[self.tested])) ** 2, axis=1)

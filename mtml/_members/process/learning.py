@@ -24,6 +24,7 @@ BLOCK_ROWS = 300
 # The most blocks, up to each number of rows. More rows repay a covariance that is known better.
 MOST_BLOCKS = {10_000: 12, 50_000: 16, np.inf: 40}
 FIRST_BLOCKS = 4
+MANY_COLUMNS = 64  # past which a block is dear, and the kernel heads mostly do better
 # A search ends once this many steps have gained less than this much log likelihood a row,
 # for up to 2,000 rows.
 PATIENCE = 3
@@ -38,6 +39,8 @@ def blocks_of(problem: Problem, design: Design) -> list[Array]:
     task = problem.data.task
     sizes = np.bincount(task)
     most = next(count for n_rows, count in MOST_BLOCKS.items() if len(task) <= n_rows)
+    if len(problem.features.numeric) > MANY_COLUMNS:
+        most //= 3
     n_cohorts = max(1, min(len(sizes) // TASKS_IN_BLOCK, len(task) // BLOCK_ROWS, most))
     cohorts = ((np.cumsum(sizes) - sizes / 2) * n_cohorts / len(task)).astype(np.int64)[task]
     if sizes.max() > len(task) / n_cohorts / 2:
