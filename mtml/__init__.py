@@ -35,6 +35,7 @@ if _typing.TYPE_CHECKING:
     from ._pairs.estimator import PairClassifier
     from ._predict.classifier import MultiTaskClassifier
     from ._predict.regressor import MultiTaskRegressor
+    from ._predict.views.estimators import MultiViewClassifier, MultiViewRegressor
     from ._splits.splitter import TaskStratifiedKFold
     from ._subspace.estimator import SharedSubspace
     from ._subspace.lmca import MultiTaskLMCA
@@ -61,6 +62,8 @@ _HOMES = {
     "PairClassifier": "_pairs.estimator",
     "MultiTaskClassifier": "_predict.classifier",
     "MultiTaskRegressor": "_predict.regressor",
+    "MultiViewClassifier": "_predict.views.estimators",
+    "MultiViewRegressor": "_predict.views.estimators",
     "TaskStratifiedKFold": "_splits.splitter",
     "SharedSubspace": "_subspace.estimator",
     "MultiTaskLMCA": "_subspace.lmca",
@@ -85,6 +88,8 @@ __all__ = [
     "MultiTaskLMNN",
     "MultiTaskNCA",
     "MultiTaskRegressor",
+    "MultiViewClassifier",
+    "MultiViewRegressor",
     "PairClassifier",
     "SharedSubspace",
     "TaskColumn",

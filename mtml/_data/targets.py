@@ -16,7 +16,12 @@ from .weights import read_sample_weight
 
 
 def read_targets(
-    data: Dataset, y: Any, are_numbers: bool, sample_weight: Any = None, groups: Any = None
+    data: Dataset,
+    y: Any,
+    are_numbers: bool,
+    sample_weight: Any = None,
+    groups: Any = None,
+    expects_unlabelled: bool = False,
 ) -> Dataset:
     """The rows that have a y and a weight above zero, with their y, weight and group."""
     if y is None:
@@ -32,7 +37,7 @@ def read_targets(
         is_marked = marked_as_unlabelled(values)
         values = values[~is_marked]
         is_labelled[is_labelled] = ~is_marked
-    if n_unlabelled := np.count_nonzero(~is_labelled):
+    if (n_unlabelled := np.count_nonzero(~is_labelled)) and not expects_unlabelled:
         warn(f"{n_unlabelled:,} of {data.n_samples:,} rows have no label, and are left out.")
     weight = read_sample_weight(data, sample_weight)
     weight = np.ones(data.n_samples) if weight is None else weight

@@ -25,20 +25,10 @@ AMOUNT_SKEW = 0.6  # a y that is never negative, and more skewed than this, is c
 
 
 @dataclass(frozen=True)
-class Problem:
-    """The training set: rows of cells, task by task. A weight of 1 is one row's evidence."""
+class Targets:
+    """What is known of the training rows, apart from their columns."""
 
     data: Dataset
-    features: Features
-    roles: Array  # (n_cells,) as the schema has them
-    sources: Array  # (n_cells,)
-    time_cell: int | None
-    seed: int = 0
-    n_threads: int = 1
-
-    @property
-    def cells(self) -> Array:
-        return self.data.as_one_matrix()
 
     @property
     def y(self) -> Array:
@@ -59,6 +49,68 @@ class Problem:
     @cached_property
     def relative_weights(self) -> Array:
         return self.weights / self.weights.mean()
+
+    @cached_property
+    def skewness(self) -> float:
+        """Of y in the usual task, so that one in another unit changes nothing."""
+        y = self.y / (np.abs(self.y).max() or 1)
+        task = self.data.task
+        totals = np.bincount(task, self.weights)
+        means = np.bincount(task, self.weights * y) / totals
+        usual = np.median(means[means > 0]) if means.max() > 0 else 0
+        is_usual = (means <= 30 * usual)[task] | (usual == 0)
+        y, weights = y[is_usual], self.weights[is_usual]
+        deviations = y - np.average(y, weights=weights)
+        second, third = (np.average(deviations**power, weights=weights) for power in (2, 3))
+        return float(third / second**1.5) if second > 1e-24 else 0.0
+
+    @cached_property
+    def are_amounts(self) -> bool:
+        is_varied = self.are_numbers and len(np.unique(self.y)) > 2
+        return bool(is_varied and self.y.min() >= 0 and self.skewness > AMOUNT_SKEW)
+
+    @property
+    def are_counts(self) -> bool:
+        return self.are_amounts and not np.any(self.y % 1)
+
+    @cached_property
+    def units(self) -> Units:
+        return Units.of(self.data)
+
+    def errors(self, rows: Array, mean: Array) -> Array:
+        """Of forecasts for some rows, in each task's unit. Both are (n_rows, n_outputs)."""
+        y = self.y[rows, None]
+        if self.are_numbers:
+            return (mean - y) / self.units.scales[self.data.task[rows], None]
+        return mean - (y == np.arange(self.n_outputs))
+
+    @cached_property
+    def base_rates(self) -> Array:
+        """Of the classes, of shape (n_classes,)."""
+        return np.bincount(self.y, self.weights) / self.weights.sum()
+
+    @cached_property
+    def has_class(self) -> Array:
+        """Whether each task has a row of each class, of shape (n_tasks, n_classes)."""
+        found = np.zeros((len(self.data.ids), self.n_outputs), dtype=bool)
+        found[self.data.task, self.y] = True
+        return found
+
+
+@dataclass(frozen=True)
+class Problem(Targets):
+    """The training set: rows of cells, task by task. A weight of 1 is one row's evidence."""
+
+    features: Features
+    roles: Array  # (n_cells,) as the schema has them
+    sources: Array  # (n_cells,)
+    time_cell: int | None
+    seed: int = 0
+    n_threads: int = 1
+
+    @property
+    def cells(self) -> Array:
+        return self.data.as_one_matrix()
 
     @property
     def sampled_cells(self) -> Array:
@@ -86,48 +138,6 @@ class Problem:
     @cached_property
     def last_time(self) -> float:
         return self.times(self.cells).max()
-
-    @cached_property
-    def skewness(self) -> float:
-        """Of y in the usual task, so that one in another unit changes nothing."""
-        y = self.y / (np.abs(self.y).max() or 1)
-        task = self.data.task
-        totals = np.bincount(task, self.weights)
-        means = np.bincount(task, self.weights * y) / totals
-        usual = np.median(means[means > 0]) if means.max() > 0 else 0
-        is_usual = (means <= 30 * usual)[task] | (usual == 0)
-        y, weights = y[is_usual], self.weights[is_usual]
-        deviations = y - np.average(y, weights=weights)
-        second, third = (np.average(deviations**power, weights=weights) for power in (2, 3))
-        return float(third / second**1.5) if second > 1e-24 else 0.0
-
-    @cached_property
-    def are_amounts(self) -> bool:
-        is_varied = self.are_numbers and len(np.unique(self.y)) > 2
-        return bool(is_varied and self.y.min() >= 0 and self.skewness > AMOUNT_SKEW)
-
-    @cached_property
-    def units(self) -> Units:
-        return Units.of(self.data)
-
-    def errors(self, rows: Array, mean: Array) -> Array:
-        """Of forecasts for some rows, in each task's unit. Both are (n_rows, n_outputs)."""
-        y = self.y[rows, None]
-        if self.are_numbers:
-            return (mean - y) / self.units.scales[self.data.task[rows], None]
-        return mean - (y == np.arange(self.n_outputs))
-
-    @cached_property
-    def base_rates(self) -> Array:
-        """Of the classes, of shape (n_classes,)."""
-        return np.bincount(self.y, self.weights) / self.weights.sum()
-
-    @cached_property
-    def has_class(self) -> Array:
-        """Whether each task has a row of each class, of shape (n_tasks, n_classes)."""
-        found = np.zeros((len(self.data.ids), self.n_outputs), dtype=bool)
-        found[self.data.task, self.y] = True
-        return found
 
 
 @dataclass(frozen=True)

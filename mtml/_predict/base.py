@@ -140,7 +140,7 @@ class Predictor(TaskEstimator):
     def _keep(self, given: Dataset, data: Dataset, time: str | int | None) -> None:
         """Make the training set of ``data``, which is the labelled part of ``given``."""
         if self._are_numbers:
-            data = _without(data, outlying_targets(data))
+            data = without_outliers(data, outlying_targets(data))
         self._learn_y(data)
         self._schema = Schema.of(data.sources, self.columns)
         self._time_cell = self._schema.time_cell(time)
@@ -261,7 +261,7 @@ class Predictor(TaskEstimator):
             values = np.append(np.asarray(self._rows.y), np.asarray(more.y))
             both = Dataset([], [], task, y=values, weight=np.ones(len(task)))
             is_outlier = outlying_targets(both)[self._rows.n_samples :]
-            more = more if is_outlier.all() else _without(more, is_outlier)
+            more = more if is_outlier.all() else without_outliers(more, is_outlier)
         model._schema = self._schema.extended(more.sources[0])
         added_y, outputs = model._extend_y(more)
         ids = self.tasks_.tolist() + given.ids * (index == len(self.tasks_))
@@ -381,7 +381,7 @@ def _only_id(data: Dataset) -> Any:
     return data.ids[0]
 
 
-def _without(data: Dataset, is_outlier: Array) -> Dataset:
+def without_outliers(data: Dataset, is_outlier: Array) -> Dataset:
     if not is_outlier.any():
         return data
     rows = np.flatnonzero(is_outlier)

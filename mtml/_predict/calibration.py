@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import optimize, special
 from sklearn.linear_model import LogisticRegression
 
 from .._io import checks
 from .._io.state import Field, saved
-from .._members.protocol import Forecast, Problem
+from .._members.protocol import Forecast, Targets
 from .._types import Array
 
 COVERAGE = 0.9
@@ -47,7 +48,7 @@ class Calibration:
     pools: bool = False  # if not, all tasks' base rates have no bearing on a row
 
     @classmethod
-    def of_classes(cls, problem: Problem, rows: Array, probabilities: Array, pools: bool) -> Self:
+    def of_classes(cls, problem: Targets, rows: Array, probabilities: Array, pools: bool) -> Self:
         y = problem.y[rows]
         # A class of one row is unknown to the model that is asked about it.
         is_fair = (np.bincount(problem.y)[y] > 1) & (probabilities[np.arange(len(y)), y] > 0)
@@ -86,7 +87,12 @@ class Calibration:
             return stated if self.quantiles is None else min(stated, self.quantiles[0])
         return float(np.interp(score, NORMAL_SCORES, self.quantiles))
 
-    def probabilities(self, problem: Problem, probabilities: Array) -> Array:
+    def sets(self, probabilities: Array, coverage: float) -> Array:
+        """From calibrated probabilities to booleans, both (n_samples, n_classes)."""
+        least = self.least_probability(coverage, probabilities.shape[1])
+        return probabilities >= np.minimum(least, probabilities.max(axis=1, keepdims=True))
+
+    def probabilities(self, problem: Targets, probabilities: Array) -> Array:
         """Both are (n_samples, n_classes)."""
         if self.scale == 1:
             return probabilities
@@ -98,7 +104,7 @@ class Calibration:
 
     @classmethod
     def of_numbers(
-        cls, problem: Problem, rows: Array, forecast: Forecast, n_units: float, least: float
+        cls, problem: Targets, rows: Array, forecast: Forecast, n_units: float, least: float
     ) -> Self:
         """The held-out ``rows`` are as telling as ``n_units`` independent ones.
 
@@ -166,7 +172,16 @@ class Calibration:
         )
 
 
-def _flattery(problem: Problem) -> float:
+def read_levels(quantiles: ArrayLike) -> Array:
+    levels = np.atleast_1d(np.asarray(quantiles))
+    if levels.ndim > 1 or levels.dtype.kind != "f" or not np.all((levels > 0) & (levels < 1)):
+        raise ValueError(
+            f"quantiles must lie between 0 and 1, as in [0.05, 0.95]; got {quantiles!r}."
+        )
+    return levels
+
+
+def _flattery(problem: Targets) -> float:
     return 1 + min(TUNED_ROWS / len(problem.y), 0.5)
 
 
@@ -174,7 +189,7 @@ def _quantile(values: Array, weights: Array, levels: Array | float) -> Array:
     return np.quantile(values, np.clip(levels, 0, 1), weights=weights, method="inverted_cdf")
 
 
-def _zeros(problem: Problem, y: Array, means: Array) -> Array:
+def _zeros(problem: Targets, y: Array, means: Array) -> Array:
     """A logistic regression of being zero on the logarithm of the held-out means: (2,)."""
     if len(set(y == 0)) < 2:
         return np.array([special.logit(np.clip(np.mean(problem.y == 0), 1e-300, 0.999)), 0])

@@ -117,9 +117,7 @@ class MultiTaskClassifier(ClassifierMixin, ExplainedPredictor):
         check_number("coverage", coverage, high=1, positive=True)
 
         def chosen(calibration: Calibration, forecast: Forecast) -> Array:
-            p = self._point(calibration, forecast)
-            least = calibration.least_probability(coverage, len(self.classes_))
-            return p >= np.minimum(least, p.max(axis=1, keepdims=True))
+            return calibration.sets(self._point(calibration, forecast), coverage)
 
         data, sets = self._answers(X, task, chosen)
         return data.shaped(sets)

@@ -12,7 +12,7 @@ from .._data.targets import read_targets
 from .._io.state import saved
 from .._members.protocol import Forecast
 from .._types import Array, Seed, TaskIds, TaskMatrices, TaskValues
-from .calibration import Calibration
+from .calibration import Calibration, read_levels
 from .explaining import ExplainedPredictor
 
 
@@ -91,14 +91,9 @@ class MultiTaskRegressor(RegressorMixin, ExplainedPredictor):
         It gives (n_samples, n_quantiles); a dict of them for a dict. They follow the skew and the
         tails of the held-out errors. Those of counts are whole, and of amounts never negative.
         """
-        levels = np.atleast_1d(np.asarray(quantiles))
-        if levels.ndim > 1 or levels.dtype.kind != "f" or not np.all((levels > 0) & (levels < 1)):
-            raise ValueError(
-                f"quantiles must lie between 0 and 1, as in [0.05, 0.95]; got {quantiles!r}."
-            )
+        levels = read_levels(quantiles)
         data, found = self._answers(X, task, lambda c, f: c.quantiles_of(f, levels), True)
-        are_counts = self._problem.are_amounts and not np.any(self._problem.y % 1)
-        return data.shaped(np.round(found) if are_counts else found)
+        return data.shaped(np.round(found) if self._problem.are_counts else found)
 
     def _point(self, calibration: Calibration, forecast: Forecast) -> Array:
         return forecast.mean

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._io import checks
 from .._io.state import Field, saved
-from .._members.protocol import FUTURE, NEW_TASK, SEEN_TASK, Forecast, Problem, Trial
+from .._members.protocol import FUTURE, NEW_TASK, SEEN_TASK, Forecast, Problem, Targets, Trial
 from .._types import Array
 from .calibration import Calibration
 
@@ -47,7 +47,7 @@ class Scores:
                 mean = calibrations[situation].probabilities(problem, mean)
             lines.append((TITLES[situation], np.nan, situation, mean))
         found = [
-            _figures(problem, trial.tested(situation), mean) for _, _, situation, mean in lines
+            figures_of(problem, trial.tested(situation), mean) for _, _, situation, mean in lines
         ]
         figures = {name: np.array([line[name] for line in found]) for name in found[0]}
         rows = trial.tested(SEEN_TASK)
@@ -67,7 +67,7 @@ class Scores:
         checks.require(self.reliability is None or self.reliability.shape[1] == 3, "is odd")
 
 
-def _figures(problem: Problem, rows: Array, mean: Array) -> dict[str, float]:
+def figures_of(problem: Targets, rows: Array, mean: Array) -> dict[str, float]:
     def average(values: Array) -> float:
         return float(np.average(values, weights=problem.weights[rows])) if len(rows) else np.nan
 

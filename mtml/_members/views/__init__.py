@@ -1,0 +1,1 @@
+"""Kernel regressions on one feature space, or on several together."""

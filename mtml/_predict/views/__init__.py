@@ -1,0 +1,1 @@
+"""The predictors for subjects that are seen in several feature spaces."""

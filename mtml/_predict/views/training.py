@@ -1,0 +1,115 @@
+"""From views and labels to a mixture. A teacher on all views labels the unlabelled subjects."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..._data.dataset import Dataset
+from ..._members.views.family import candidates, diffused, fit_all, for_tasks
+from ..._members.views.ridge import Lesson, Sample, ViewRidge
+from ..._members.views.view import View, presence
+from ..._splits.splits import make_splits
+from ..._types import Array
+from .mixture import Labels, Mixture, patterns_of
+
+# The constants in this file were judged by `bench.multiview --tune`.
+N_FOLDS = 10
+SOFT_WEIGHT = 0.5  # of an inferred label, beside a given one
+SHARPENING = 2.0
+GRAPH_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class Training:
+    views: list[View]
+    rng: np.random.RandomState
+    n_threads: int
+    tick: Callable[[str], None]
+
+    def mixture(self, data: Dataset) -> Mixture:
+        """``data`` holds the kept subjects. An unlabelled one has a weight of 0."""
+        labels = Labels.of(data)
+        has = presence(self.views, data.n_samples)
+        members = candidates(self.views, list(range(len(self.views))), len(data.ids))
+        train = sample_of(self.views, members, data.task)
+        lesson = plain_lesson(labels)
+        if not labels.is_labelled.all():
+            labels, lesson = self._taught(labels, has, members, train)
+        return Mixture(labels, has, self._fit(members, train, lesson))
+
+    def extended(self, mixture: Mixture) -> Mixture:
+        """With members on the last view, which is new."""
+        data = mixture.labels.data
+        members = candidates(self.views, [len(self.views) - 1], len(data.ids))
+        train = sample_of(self.views, members, data.task)
+        members = mixture.members + self._fit(members, train, plain_lesson(mixture.labels))
+        return Mixture(mixture.labels, presence(self.views, data.n_samples), members)
+
+    def _fit(
+        self, members: list[ViewRidge], train: Sample, lesson: Lesson, folds: Array | None = None
+    ) -> list[ViewRidge]:
+        return fit_all(members, train, lesson, folds, self.n_threads, self.tick)
+
+    def _folds(self, labels: Labels) -> Array:
+        """The fold of each subject's group, or -1 if that has no label: (n_subjects,)."""
+        groups = np.asarray(labels.data.group)
+        known = labels.data.take(np.flatnonzero(labels.is_labelled))
+        folds = np.full(groups.max() + 1, -1)
+        for fold, split in enumerate(make_splits(known, "rows", N_FOLDS, self.rng)):
+            folds[np.asarray(known.group)[split.test]] = fold
+        return folds[groups]
+
+    def _taught(
+        self, labels: Labels, has: Array, members: list[ViewRidge], train: Sample
+    ) -> tuple[Labels, Lesson]:
+        """With soft labels for the subjects that share a view with a labelled one."""
+        data, folds, lesson = labels.data, self._folds(labels), plain_lesson(labels)
+        n_versions = folds.max() + 2
+        teacher = Mixture(labels, has, self._fit(members, train, lesson, folds))
+        has = has & teacher.served
+        rows = np.flatnonzero(~labels.is_labelled & has.any(axis=1))
+        graph = None
+        if data.classes is not None and len(rows):
+            plain = [view.space(view.scalings[0]) for view in self.views]
+            spaces = {
+                (0, name): Z for name, Z in diffused(plain, np.ones(len(plain)), len(has)).items()
+            }
+            walks = Sample(spaces, data.task)
+            heads = [m for key in spaces for m in for_tasks([key], None, len(data.ids))]
+            graph = Mixture(
+                labels, np.ones((len(has), 1), bool), self._fit(heads, walks, lesson, folds)
+            )
+        Y = np.repeat(labels.Y[None], n_versions, axis=0)
+        y, weights = np.array(data.y), labels.weights.copy()
+        for pattern, at in patterns_of(has, rows):
+            blend = teacher.blend(pattern)
+            scores = np.split(teacher.scores(train, train, at, pattern), n_versions, axis=2)
+            forecasts = [blend.forecast(labels, version) for version in scores]
+            soft = np.array([blend.point(forecast) for forecast in forecasts])
+            if graph is None:
+                noise = blend.calibration.scale * np.asarray(forecasts[-1].std)
+                y[at] = soft[-1, :, 0] + noise * self.rng.standard_normal(len(at))
+            else:
+                one = np.ones(1, bool)
+                other = graph.blend(one)
+                scores = np.split(graph.scores(walks, walks, at, one), n_versions, axis=2)
+                spread = np.array([other.point(other.forecast(labels, v)) for v in scores])
+                soft = soft ** (1 - GRAPH_SHARE) * spread**GRAPH_SHARE + 1e-30
+                y[at] = np.argmax(np.log(soft[-1]) + self.rng.gumbel(size=soft.shape[1:]), axis=1)
+                soft = soft**SHARPENING / np.sum(soft**SHARPENING, axis=2, keepdims=True)
+            Y[:, at] = soft / labels.scale - labels.centre / labels.scale
+            weights[at] = SOFT_WEIGHT
+        labels = replace(labels, data=replace(data, y=y, weight=weights), Y=Y[-1])
+        return labels, Lesson(Y, folds, weights, lesson.groups)
+
+
+def plain_lesson(labels: Labels) -> Lesson:
+    groups = np.asarray(labels.data.group)
+    return Lesson(labels.Y[None], np.zeros_like(groups), labels.weights, groups)
+
+
+def sample_of(views: list[View], members: list[ViewRidge], tasks: Array) -> Sample:
+    """The kept subjects, in each space that the members read."""
+    keys = dict.fromkeys(key for member in members for key in member.keys)
+    return Sample({(at, scaling): views[at].space(scaling) for at, scaling in keys}, tasks)
