@@ -3,7 +3,7 @@
 scikit-learn's own routing needs a global setting, and its scorers drop the argument.
 """
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 from sklearn.frozen import FrozenEstimator
@@ -11,6 +11,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from .._data.aligned import aligned_groups
+from .._data.reading import is_keyed
+from .._data.task_stack import TaskStack
+from .._validation.ids import find_ids
 from .._validation.index import by_index, index_of
 from .estimator import TaskEstimator
 
@@ -49,9 +52,20 @@ def check_reachable(steps: list[Any]) -> None:
 
 def fit_transform_step(step: Any, X: Any, y: Any, task: Any, arguments: Mapping[str, Any]) -> Any:
     routed = _routed(step, task)
-    if hasattr(step, "fit_transform"):
-        return step.fit_transform(X, y, **routed, **arguments)
-    return step.fit(X, y, **routed, **arguments).transform(X, **routed)
+    try:
+        if hasattr(step, "fit_transform"):
+            return step.fit_transform(X, y, **routed, **arguments)
+        return step.fit(X, y, **routed, **arguments).transform(X, **routed)
+    except (TypeError, ValueError, AttributeError) as error:
+        # Not refused beforehand, since a user's own step may well take a dict.
+        if routed or not (is_keyed(X) or isinstance(X, TaskStack)):
+            raise
+        name = type(step).__name__
+        raise ValueError(
+            f"{name} takes one matrix, and X holds one for each task. To scale or transform each "
+            f"task alone, put mtml.baselines.PerTask({name}()) in its place, or do so before the "
+            "fit. mtml.MultiViewClassifier scales each view itself."
+        ) from error
 
 
 def _routed(step: Any, task: Any) -> dict[str, Any]:
@@ -67,15 +81,29 @@ def _weights(step: Any, params: Mapping[str, Any]) -> dict[str, Any]:
 def carried(step: Any, params: Mapping[str, Any]) -> dict[str, Any]:
     """Unlabelled rows pass through the same steps as labelled ones."""
     groups = [
-        {task: step.transform(U, **_routed(step, task)) for task, U in group.items()}
+        {task: _carry(step, U, task) for task, U in group.items()}
         for group in aligned_groups(params.get("unlabeled"))
     ]
     return {**params, "unlabeled": groups} if groups else dict(params)
 
 
-def learner_of(steps: list[Any]) -> int:
+def _carry(step: Any, U: Any, task: Any) -> Any:
+    if isinstance(step, TaskEstimator) and takes_task(step) and not step._serves_unseen_tasks():
+        known = step.tasks_.tolist()
+        if find_ids([task], known)[0] not in known:
+            raise ValueError(
+                f"Task {task!r} has only unlabelled rows, so the step {type(step).__name__} was "
+                "not fitted to it. Scale or transform each task before the fit, and leave that "
+                "step out."
+            )
+    return step.transform(U, **_routed(step, task))
+
+
+def learner_of(steps: list[Any], params: Container[str] = ()) -> int:
     """The step that gets the extra arguments of a fit."""
     routed = [at for at, step in enumerate(steps) if takes_task(step)]
+    if "unlabeled" in params:  # they pass through a step that only scales each task
+        routed = [at for at in routed if has_fit_parameter(steps[at], "unlabeled")] or routed
     if routed:
         return next((at for at in routed if not isinstance(steps[at], FrozenEstimator)), routed[0])
     raise ValueError(
@@ -87,7 +115,7 @@ def learner_of(steps: list[Any]) -> int:
 def fit_steps(estimator: Any, X: Any, y: Any, task: Any, params: Mapping[str, Any]) -> Any:
     steps = steps_of(estimator)
     check_reachable(steps)
-    learner = learner_of(steps)
+    learner = learner_of(steps, params)
     y, params = in_order_of(X, y, params)
     for at, step in enumerate(steps):
         arguments = params if at == learner else _weights(step, params)
@@ -118,7 +146,7 @@ def call_steps(
 def add_task_to_steps(estimator: Any, X: Any, y: Any, task: Any, params: Mapping[str, Any]) -> None:
     """Plain steps stay as they were fitted."""
     steps = steps_of(estimator)
-    learner = learner_of(steps)
+    learner = learner_of(steps, params)
     for step in filter(takes_task, steps):
         if not hasattr(step, "add_task"):
             raise ValueError(f"{type(step).__name__} cannot add a task. Fit it again on all tasks.")

@@ -11,6 +11,7 @@ from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state
 
 from .._data.dataset import Dataset
+from .._data.duplicates import with_groups_joined
 from .._data.targets import read_targets
 from .._splits.folds import assign_groups, assign_rows
 from .._threads import thread_count
@@ -31,6 +32,7 @@ from .holding import choose_hold_out, given_splits, held_out, testable
 from .inputs import (
     Cells,
     as_matrices,
+    find_subjects,
     joined,
     linking_duplicates,
     read_cells,
@@ -100,6 +102,7 @@ def compare(
     columns : dict, default=None
         Kinds of columns, as for `MultiTaskClassifier`.
     unlabeled : as for `HMTML.fit`
+        A held-out subject leaves these rows, and the labelled rows of every task.
     shared_labels : bool, default=False
         Whether a label means the same in every task. If so, one pooled model is scored too.
     n_jobs : int, default=None
@@ -131,6 +134,7 @@ def compare(
     data = read_targets(passed, y, are_numbers, groups=groups)
     if len(data.ids) < 2:
         raise ValueError("compare needs two tasks or more that have labels. Label another.")
+    subjects = None if unlabeled is None else find_subjects(data, unlabeled)
 
     is_timed = held == "future" or time is not None
     if not stays_apart(passed, X, steps):
@@ -147,6 +151,8 @@ def compare(
     linked = replace(data, group=None) if held == "rows" else data
     if held != "classes":
         linked = linking_duplicates(linked, cells, n_workers)
+        if subjects is not None:
+            linked = with_groups_joined(linked, subjects.of_rows(data))
     splits = given_splits(cv, passed, data) if held is None else held_out(linked, held, cv, rng)
     splits, are_unseen = testable(splits, data)
     tested = np.concatenate([test for _, test in splits])
@@ -164,9 +170,9 @@ def compare(
         found = choose(last, data, None if front else cells)
     if not shared_labels:
         found.pop("pooled", None)
-    params = {"unlabeled": unlabeled, "time": None if front else time}
-    params = {name: value for name, value in params.items() if value is not None}
-    predictions = Runner(front, found, data, params).predictions(splits, n_workers, verbose)
+    params = {} if front or time is None else {"time": time}
+    runner = Runner(front, found, data, params, subjects)
+    predictions = runner.predictions(splits, n_workers, verbose)
 
     if searches:
         has_match = np.flatnonzero(~np.isnan(predictions["shared"].values))

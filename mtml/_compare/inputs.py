@@ -22,9 +22,11 @@ from .._columns.selecting import (
     split_column,
 )
 from .._columns.table import read_table
+from .._data.aligned import aligned_groups, arranged, check_lengths
 from .._data.dataset import Dataset
 from .._data.duplicates import with_duplicates_grouped
 from .._data.reading import is_keyed, read_dataset
+from .._data.subjects import Subjects
 from .._data.task_stack import TaskStack
 from .._linalg.matrices import row_hashes
 from .._text import listed
@@ -163,6 +165,19 @@ def linking_duplicates(data: Dataset, cells: Cells | None, n_threads: int) -> Da
     hashes = data.in_row_order([row_hashes(X, n_threads) for X in sources])
     judged = data.with_matrix(sources[0]) if len(sources) == 1 else data
     return replace(data, group=with_duplicates_grouped(judged, hashes).group)
+
+
+def find_subjects(data: Dataset, unlabeled: Any) -> Subjects:
+    """Those of the labelled rows in ``data``, and of the aligned rows."""
+    assert data.y is not None
+    columns = dict(zip(data.ids, data.columns, strict=True))
+    groups = []
+    for group in aligned_groups(unlabeled):
+        found = arranged(group, columns).items()
+        groups.append({task: _as_it_came(U, f"unlabeled[{task!r}]")[0] for task, U in found})
+        check_lengths({task: U.shape[0] for task, U in groups[-1].items()})
+    X = {task: data.matrix(i) for i, task in enumerate(data.ids)}
+    return Subjects.find(X, dict(zip(data.ids, data.by_task([data.y]), strict=True)), groups)
 
 
 def _as_it_came(X: Any, name: str) -> tuple[Any, Columns]:

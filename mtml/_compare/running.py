@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from .._data.dataset import Dataset
 from .._data.outliers import counting_rows
+from .._data.subjects import Subjects
 from .._splits.splits import Split
 from .._warnings import gathered_warnings, warn
 from .fitting import Candidate, Fold, Predictions, transformed
@@ -28,6 +29,7 @@ class Runner:
     candidates: dict[str, Candidate]
     data: Dataset
     params: Mapping[str, Any]
+    subjects: Subjects | None = None  # if there are aligned rows
 
     def predictions(
         self, splits: list[Split], n_workers: int, verbose: bool
@@ -56,8 +58,12 @@ class Runner:
 
     def _run(self, split: Split) -> dict[str, Predictions]:
         train, test = split
+        params = dict(self.params)
+        if self.subjects is not None:
+            held_out = self.subjects.of_rows(self.data)[test]
+            params["unlabeled"] = self.subjects.aligned_without(held_out)
         with counting_rows(partial(self.data.locate, train)):
-            fold = Fold(self.data.take(train), self.data.take(test), self.params)
+            fold = Fold(self.data.take(train), self.data.take(test), params)
             fold = transformed(self.front, fold)
             return {name: candidate(fold) for name, candidate in self.candidates.items()}
 

@@ -71,12 +71,16 @@ def with_duplicates_grouped(data: Dataset, hashes: Array) -> Dataset:
     distinct, codes = np.unique(hashes, return_inverse=True)
     if len(distinct) == data.n_samples or are_equal_by_chance(data, codes):
         return data
+    return with_groups_joined(data, codes)
+
+
+def with_groups_joined(data: Dataset, codes: Array) -> Dataset:
+    """Rows with equal ``codes``, (n_samples,), share a group, as do those that shared one."""
     if data.group is None:
         return replace(data, group=codes)
-    size = len(distinct) + data.group.max() + 1
-    links = sparse.coo_array(
-        (np.ones(len(codes)), (codes, len(distinct) + data.group)), (size,) * 2
-    )
+    n_codes = codes.max() + 1
+    size = n_codes + data.group.max() + 1
+    links = sparse.coo_array((np.ones(len(codes)), (codes, n_codes + data.group)), (size,) * 2)
     return replace(data, group=csgraph.connected_components(links)[1][codes])
 
 

@@ -10,12 +10,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
+from .._data.subjects import Subjects
 from .._data.supervision import SideInformation
 from .._fit.run import read_run
 from .._io import checks
 from .._io.state import ABSENT, Field, saved
 from .._search.neighbors import nearest_rows
-from .._splits.folds import assign_rows
+from .._splits.folds import assign_groups, assign_rows
 from .._threads import serial_blas, thread_count
 from .._types import AlignedRows, Array, Id, MatrixLike, Seed, TaskIds, TaskMatrices, TaskValues
 from .._validation.parameters import check_integer, check_n_jobs, check_number
@@ -42,7 +43,8 @@ class HMTMLCV(ViewMetric):
     """`HMTML` with ``gamma``, ``gamma_m`` and, if asked, the rank chosen on held-out labelled rows.
 
     The score is 1-NN accuracy, averaged over the tasks that have labels. In each fold the
-    features are prepared once, and each fit starts from the one before.
+    features are prepared once, and each fit starts from the one before. A held-out subject leaves
+    the aligned rows, and the labelled rows of every task.
 
     Parameters
     ----------
@@ -112,10 +114,10 @@ class HMTMLCV(ViewMetric):
             data = read_views(X, task, SideInformation(y, pairs, pair_labels), unlabeled, known={})
             if model.standardize:
                 data = cleaned(data, thread_count(check_n_jobs(model.n_jobs)))
-            folds = self._folds(data)
+            folds, subjects = self._folds(data)
             with serial_blas():
                 scores = np.array(
-                    [_score(model, settings, data, folds, grid) for settings in candidates]
+                    [_score(model, each, data, folds, subjects, grid) for each in candidates]
                 )
             best_rank, best_pair = np.unravel_index(np.argmax(scores), scores.shape)
             gamma, gamma_m = grid[best_pair]
@@ -162,17 +164,25 @@ class HMTMLCV(ViewMetric):
             raise ValueError(f"ranks must be a sequence of one or more ranks; got {self.ranks!r}.")
         return list(self.ranks)
 
-    def _folds(self, data: ViewData) -> dict[int, Array]:
+    def _folds(self, data: ViewData) -> tuple[dict[int, Array], Subjects]:
+        """The fold of each labelled row, by task; and whose rows they are."""
         n_folds = 2**62 if self.cv == "loo" else check_integer("cv (unless 'loo')", self.cv, 2)
         random_state = check_random_state(self.random_state)
-        folds = {
-            t: assign_rows(task.supervision.labels, n_folds, random_state)
+        y = {
+            t: task.supervision.labels
             for t, task in data.tasks.items()
             if task.has_classes and task.supervision.labels is not None
         }
-        if not folds:
+        if not y:
             raise ValueError("Cross-validation needs labels of more than one class. Use HMTML.")
-        return folds
+        subjects = Subjects.find({t: data.tasks[t].X for t in y}, y, data.unlabeled)
+        codes = np.concatenate(list(subjects.labelled.values()))
+        if len(np.unique(codes)) == len(codes):
+            return {t: assign_rows(y[t], n_folds, random_state) for t in y}, subjects
+        sizes = list(map(len, y.values()))
+        strata = np.concatenate([labels + t * data.most_classes for t, labels in y.items()])
+        folds = assign_groups(strata, codes, min(n_folds, max(sizes)), random_state)
+        return dict(zip(y, np.split(folds, np.cumsum(sizes)[:-1]), strict=True)), subjects
 
 
 def _score(
@@ -180,13 +190,22 @@ def _score(
     settings: Settings,
     data: ViewData,
     folds: dict[int, Array],
+    subjects: Subjects,
     grid: list[tuple[float, float]],
 ) -> Array:
     """Held-out accuracy, averaged over the labelled tasks, of shape (n_points of the grid,)."""
     right = np.zeros((len(grid), len(folds)))
     for fold in range(1 + max(assigned.max() for assigned in folds.values())):
         held_out = {t: assigned == fold for t, assigned in folds.items()}
-        right += _score_fold(model, settings, data, held_out, grid)
+        codes = np.concatenate([subjects.labelled[t][rows] for t, rows in held_out.items()])
+        others = subjects.aligned_without(codes)
+        for t, task in data.tasks.items():
+            if task.X is None and not any(t in group for group in others):
+                raise ValueError(
+                    f"Task {data.ids[t]!r} has no rows but those of the subjects in one fold. "
+                    "Give it more aligned rows, or use HMTML."
+                )
+        right += _score_fold(model, settings, replace(data, unlabeled=others), held_out, grid)
     return (right / [len(assigned) for assigned in folds.values()]).mean(axis=1)
 
 

@@ -19,8 +19,9 @@ from .._io.foreign import output_width
 from .._io.state import Field, migrates, saved
 from .._linalg.matrices import join_rows
 from .._search.gallery import Gallery
+from .._text import listed
 from .._types import Array, Id, Matrix, MatrixLike, TaskIds, TaskMatrices, TaskValues
-from .._validation.ids import encode
+from .._validation.ids import encode, find_ids
 from .._validation.index import by_index, index_of
 from .._validation.matrices import Columns
 from .._validation.memory import check_memory
@@ -287,6 +288,19 @@ class MultiTaskKNN(ClassifierMixin, TaskEstimator):
         if self._pool is None and isinstance(first, TaskEstimator | None):
             return first and first._columns_of_any_task(task)
         return self._columns[0]
+
+    def _indices(self, ids: list[Any]) -> list[int]:
+        self._check_fitted()
+        if not all(task in self._task_indices for task in ids) and not self._serves_unseen_tasks():
+            known = [t for step in steps_of(self.metric_) for t in getattr(step, "tasks_", ())]
+            idle = set(known) - set(self._task_indices)
+            if asked := [task for task in find_ids(ids, idle) if task in idle]:
+                raise ValueError(
+                    f"Task {listed(asked)} has a metric, but no labelled rows to vote. To predict "
+                    "its partners' classes from it, fit mtml.MultiViewClassifier on the views. Or "
+                    "label some of its rows, and fit again."
+                )
+        return super()._indices(ids)
 
     def _serves_unseen_tasks(self) -> bool:
         # Without rows of its own, a task can only be classified by pooled neighbours.
