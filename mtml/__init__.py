@@ -23,6 +23,7 @@ if _typing.TYPE_CHECKING:
     from ._columns.faults import ColumnError
     from ._compare.compare import compare
     from ._compare.comparison import Comparison
+    from ._compare.view_comparison import ViewComparison
     from ._config import show_config
     from ._data.reading import stack_tasks
     from ._diagonal import MultiTaskDiagonal
@@ -49,6 +50,7 @@ _HOMES = {
     "ColumnError": "_columns.faults",
     "compare": "_compare.compare",
     "Comparison": "_compare.comparison",
+    "ViewComparison": "_compare.view_comparison",
     "show_config": "_config",
     "stack_tasks": "_data.reading",
     "MultiTaskDiagonal": "_diagonal",
@@ -94,6 +96,7 @@ __all__ = [
     "SharedSubspace",
     "TaskColumn",
     "TaskStratifiedKFold",
+    "ViewComparison",
     "__version__",
     "baselines",
     "classic",

@@ -20,7 +20,7 @@ from .._files.spelling import column_key, matched
 from .._files.stack import Stack
 from .._files.table import Table, empty_rows
 from .._files.writing import check_output, write_table
-from .inputs import locating_faults, request
+from .inputs import few, locating_faults, request
 from .learning import FILE_TASK
 
 
@@ -43,6 +43,11 @@ class Model:
     @classmethod
     def load(cls, path: Path, method: str, unseen_tasks: str | None) -> Self:
         model = mtml.load(path)
+        if views := getattr(model, "views_", None):
+            raise ValueError(
+                f"{path} is a model of the views {few(views)}. Give `mtml predict` their tables, "
+                f"as in --view {views[0]}=FILE."
+            )
         steps = _steps(model.estimator_ if isinstance(model, mtml.TaskColumn) else model)
         if method == "transform" and isinstance(steps[-1], mtml.MultiTaskKNN):
             steps[-1] = steps[-1].metric_
@@ -86,12 +91,12 @@ class Model:
             names, codes = [only], np.zeros(len(table), dtype=int)
         found = matched(names, self.tasks)
         if unknown := [name for name, task in zip(names, found, strict=True) if task is None]:
-            lacks = f"{table.path}: the model has no task {_few(unknown)}"
+            lacks = f"{table.path}: the model has no task {few(unknown)}"
             options = {step.unseen_tasks for step in self.steps if hasattr(step, "unseen_tasks")}
             if "shared" not in options:
                 remedy = "pass" if options else "fit the default model with"
                 raise ValueError(
-                    f"{lacks}; it has {_few(self.tasks)}. Name one in the task column or with "
+                    f"{lacks}; it has {few(self.tasks)}. Name one in the task column or with "
                     f"--task-id, or {remedy} --unseen-tasks shared."
                 )
             warn(f"{lacks}, and answers from what its tasks share.", stacklevel=1)
@@ -108,10 +113,6 @@ class Model:
         return routed(getattr(self.steps[-1], method))(X, **options)
 
 
-def _few(names: list[Any]) -> str:
-    return ", ".join(map(repr, names[:8])) + ", ..." * (len(names) > 8)
-
-
 def transform(args: Namespace) -> None:
     check_output(args.output, [args.model, *args.files])
     model = Model.load(args.model, "transform", args.unseen_tasks)
@@ -119,12 +120,18 @@ def transform(args: Namespace) -> None:
 
 
 def predict(args: Namespace) -> None:
+    if not args.files:
+        raise ValueError("Name the tables to predict for or, for a model of views, pass --view.")
     check_output(args.output, [args.model, *args.files])
     model = Model.load(args.model, "predict", args.unseen_tasks)
-    last = model.steps[-1]
+    _apply(args, model, predicting(args, model.steps[-1]))
+
+
+def predicting(args: Namespace, last: Any) -> Callable[[Callable[..., Any]], Any]:
+    """What makes the table of predictions, given a way to call the model's methods by name."""
     if args.probabilities and not hasattr(last, "predict_proba"):
         raise ValueError("--probabilities needs a model of classes. For numbers, use --interval.")
-    if args.interval and not isinstance(last, mtml.MultiTaskRegressor):
+    if args.interval and not hasattr(last, "predict_quantiles"):
         raise ValueError("--interval needs a model from `mtml fit --target`. Try --probabilities.")
 
     def answer(call: Callable[..., Any]) -> Any:
@@ -138,7 +145,7 @@ def predict(args: Namespace) -> None:
             return frame.join(pd.DataFrame(call("predict_proba"), columns=names))
         return frame
 
-    _apply(args, model, answer)
+    return answer
 
 
 def _apply(args: Namespace, model: Model, answer: Callable[[Callable[..., Any]], Any]) -> None:
@@ -160,7 +167,7 @@ def _apply(args: Namespace, model: Model, answer: Callable[[Callable[..., Any]],
         with locating_faults(Stack([table])):
             found = answer(partial(model.call, X, task))
         if lacking := [name for name in model.features if name not in table]:
-            warn(f"{path} lacks the columns {_few(lacking)}, which count as missing.", stacklevel=1)
+            warn(f"{path} lacks the columns {few(lacking)}, which count as missing.", stacklevel=1)
         found.insert(0, "task", task)
         if is_gappy:
             found = found.astype(dict.fromkeys(found.select_dtypes("integer"), "Int64"))

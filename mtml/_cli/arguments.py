@@ -30,6 +30,26 @@ def _kind(text: str) -> tuple[str, str]:
     return name, kind
 
 
+def _view(text: str) -> tuple[str, Path]:
+    name, _, path = text.partition("=")
+    if not (name and path):
+        raise ArgumentTypeError(f"give a name and its file, such as rna=rna.csv, and not {text}")
+    return name, Path(path)
+
+
+def _views(learns: bool) -> ArgumentParser:
+    parser = ArgumentParser(add_help=False)
+    meaning = "In place of files: tables that describe the same subjects in different columns."
+    add = parser.add_argument_group("several views", meaning).add_argument
+    add("--view", action="append", default=[], type=_view, metavar="NAME=FILE", help="one for each")
+    add("--id", metavar="COLUMN", help="of subjects" + " (default: as at fit)" * (not learns))
+    if learns:
+        add("--labels", type=Path, metavar="FILE", help="has the column of --label or --target")
+    else:
+        add("--task", metavar="COLUMN", help="of each subject's task, if the model has several")
+    return parser
+
+
 def _columns(parser: ArgumentParser, flag: str, meaning: str, **options: Any) -> None:
     options.setdefault("metavar", "COLUMN")
     parser.add_argument(flag, nargs="+", action="extend", default=[], help=meaning, **options)
@@ -57,7 +77,7 @@ def _training() -> ArgumentParser:
 
 
 def _predicting() -> ArgumentParser:
-    parser = ArgumentParser(add_help=False, parents=[_training()])
+    parser = ArgumentParser(add_help=False, parents=[_training(), _views(learns=True)])
     add = parser.add_mutually_exclusive_group().add_argument
     add("--label", help="column of classes to predict")
     add("--target", help="column of numbers to predict")
@@ -92,10 +112,11 @@ def _saving() -> ArgumentParser:
     return parser
 
 
-def _applying() -> ArgumentParser:
-    parser = ArgumentParser(add_help=False, parents=[_reading()])
+def _applying(takes_views: bool = False) -> ArgumentParser:
+    parser = ArgumentParser(add_help=False, parents=[_reading(), *[_views(False)] * takes_views])
     parser.add_argument("model", type=Path)
-    parser.add_argument("files", nargs="+", type=Path, help=TABLES)
+    # With nargs="*", files that follow an option would not be found.
+    parser.add_argument("files", nargs="+", type=Path, help=TABLES).required = not takes_views
     parser.add_argument("--task-id", help="task of every row (default: its column, or file name)")
     _unseen_tasks(parser, None)
     _columns(parser, "--keep", "copied to the output")
@@ -130,7 +151,7 @@ def make_parser() -> ArgumentParser:
 
     command("transform", parents=[_applying()], help="embed rows with a saved model")
 
-    predict = command("predict", parents=[_applying()], help="predict with a saved model")
+    predict = command("predict", parents=[_applying(True)], help="predict with a saved model")
     predict.add_argument("--probabilities", action="store_true", help="a column for each class")
     predict.add_argument(
         "--interval",

@@ -27,7 +27,7 @@ FILE_TASK = "(file)"
 VOTE = "the vote that --loss, --components, --neighbors or --no-scale selects"
 
 
-def _wants_vote(args: Namespace) -> bool:
+def wants_vote(args: Namespace) -> bool:
     return args.no_scale or (args.loss, args.components, args.neighbors) != (None, None, None)
 
 
@@ -47,7 +47,7 @@ def _vote(args: Namespace, verbose: bool) -> Any:
 
 
 def _model_and_rows(args: Namespace, verbose: bool) -> tuple[Any, Training]:
-    if _wants_vote(args):
+    if wants_vote(args):
         model = _vote(args, verbose)
         rows = read_training(args, VOTE)
         return model, replace(rows, X=rows.X.astype(float))
@@ -60,15 +60,15 @@ def _model_and_rows(args: Namespace, verbose: bool) -> tuple[Any, Training]:
 def compare(args: Namespace) -> None:
     check_output(args.output, args.files)
     is_retrieval = bool(re.fullmatch(r"mrr|\w+_at_(r|\d+)", args.scoring or ""))
-    if is_retrieval and not _wants_vote(args):
+    if is_retrieval and not wants_vote(args):
         model, rows = None, read_training(args, "the adapter")
     else:
         model, rows = _model_and_rows(args, verbose=False)
     if len(set(rows.task)) < 2:
         raise ValueError("compare needs two tasks or more. Name several files, or pass --task.")
-    y = rows.y if args.target else _typed(rows.y)
+    y = rows.y if args.target else typed(rows.y)
     if not is_retrieval and args.scoring not in (None, "accuracy"):
-        _check_scoring(args.scoring, y[rows.task == rows.task[0]], args.target is not None)
+        check_scoring(args.scoring, y[rows.task == rows.task[0]], args.target is not None)
     with locating_faults(rows.stack):
         result = mtml.compare(
             rows.X,
@@ -90,7 +90,7 @@ def compare(args: Namespace) -> None:
         write_table(result.to_frame().reset_index(), args.output)
 
 
-def _typed(labels: np.ndarray) -> np.ndarray:
+def typed(labels: np.ndarray) -> np.ndarray:
     """Whole numbers and truth values as such, since scorers look for the class 1."""
     distinct = set(labels)
     if all(map(INTEGER.fullmatch, distinct)):
@@ -100,7 +100,7 @@ def _typed(labels: np.ndarray) -> np.ndarray:
     return labels
 
 
-def _check_scoring(scoring: str, y: np.ndarray, are_numbers: bool) -> None:
+def check_scoring(scoring: str, y: np.ndarray, are_numbers: bool) -> None:
     scorer = get_scorer(scoring)
     X = np.zeros((len(y), 1))
     guess = (DummyRegressor() if are_numbers else DummyClassifier()).fit(X, y)
@@ -115,18 +115,18 @@ def _check_scoring(scoring: str, y: np.ndarray, are_numbers: bool) -> None:
 
 
 def fit(args: Namespace) -> None:
-    _check_model_output(args.output, args.files)
+    check_model_output(args.output, args.files)
     model, rows = _model_and_rows(args, sys.stderr.isatty())
     _save(
         args,
         model,
         rows,
-        **({} if _wants_vote(args) else {"groups": rows.groups, "time": rows.time}),
+        **({} if wants_vote(args) else {"groups": rows.groups, "time": rows.time}),
     )
 
 
 def adapt(args: Namespace) -> None:
-    _check_model_output(args.output, args.files)
+    check_model_output(args.output, args.files)
     adapter = mtml.EmbeddingAdapter(
         args.components,
         unseen_tasks=args.unseen_tasks,
@@ -138,7 +138,7 @@ def adapt(args: Namespace) -> None:
     _save(args, adapter, read_training(args, "the adapter"))
 
 
-def _check_model_output(output: Path, inputs: list[Path]) -> None:
+def check_model_output(output: Path, inputs: list[Path]) -> None:
     """With the name after -o forgotten, the first table would take its place."""
     check_output(output, inputs, is_table=False)
     if output.exists() and output.stat().st_size > 0:

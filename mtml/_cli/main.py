@@ -16,6 +16,15 @@ _ARGUMENT = re.compile(r"\b(time|groups|hold_out|scoring)=(?=(')|[, ])")
 
 def _run(args: Namespace) -> None:
     # Each import waits until it is needed, so that --help is quick.
+    if getattr(args, "view", None):
+        from . import views
+
+        getattr(views, args.command)(args)
+        return
+    if getattr(args, "labels", None) or getattr(args, "id", None):
+        raise ValueError("--labels and --id go with --view NAME=FILE. Add it, or leave them out.")
+    if args.command == "predict" and args.task:
+        raise ValueError("--task goes with --view. Other models know their column: leave it out.")
     if args.command == "compare" and not args.files and (args.label or args.target) is None:
         from .demo import compare_on_digits
 

@@ -42,9 +42,7 @@ def read_training(args: Namespace, only_numbers: str = "") -> Training:
         raise ValueError(
             f"Leave out --categorical and --column: {only_numbers} takes only numbers."
         )
-    kinds = dict.fromkeys(args.feature, "feature") | dict.fromkeys(args.categorical, "category")
-    kinds |= dict(args.column)
-    as_text = [name for name, kind in kinds.items() if kind not in ("feature", "number")]
+    kinds, as_text = column_kinds(args)
     named = [name for name in (args.label, args.task, args.groups) if name is not None]
     timed = [args.time] * (args.time is not None)
     wanted = request(args, [*named, *as_text], [outcome, *args.drop])
@@ -58,7 +56,7 @@ def read_training(args: Namespace, only_numbers: str = "") -> Training:
     task = _file_tasks(stack) if args.task is None else _ids(stack, args.task)
     groups = None if args.groups is None else _ids(stack, args.groups)
     names = stack.feature_names([*named, outcome, *args.drop])
-    names = _without_row_indexes(stack, names, [*kinds, *timed], bool(only_numbers))
+    names = without_row_indexes(stack, names, [*kinds, *timed], bool(only_numbers))
     spelled = {column_key(name): name for name in names}
     if only_numbers:
         no_missing = f"{only_numbers} takes no missing values. Fill it in, or --drop the column."
@@ -72,23 +70,36 @@ def read_training(args: Namespace, only_numbers: str = "") -> Training:
     return Training(stack, pd.DataFrame(X, copy=False), y, task, groups, time, kinds)
 
 
+def column_kinds(args: Namespace) -> tuple[dict[str, str], list[str]]:
+    """The kinds that the options give, and the columns that must therefore be kept as typed."""
+    kinds = dict.fromkeys(args.feature, "feature") | dict.fromkeys(args.categorical, "category")
+    kinds |= dict(args.column)
+    return kinds, [name for name, kind in kinds.items() if kind not in ("feature", "number")]
+
+
+def check_labels(stack: Stack, name: str, y: np.ndarray, are_numbers: bool) -> None:
+    """``y`` has an entry for each row of the stack, which may be missing."""
+    given = y[pd.notna(y)]
+    if len(given) == 0:
+        raise ValueError(f"Column {name!r} is empty in every row. Label some rows.")
+    if not are_numbers:
+        distinct = set(given)
+        is_varied = len(distinct) > max(len(given) / 5, min(len(given) / 2, FEW_CLASSES))
+        if is_varied and all(NUMBER.fullmatch(word.replace(",", ".")) for word in distinct):
+            problem = "a measurement and not a class. To predict a number, use --target."
+            is_broken = [word is not None and whole(word) is None for word in y]
+            stack.refuse(name, y, np.array(is_broken), problem)
+
+
 def _labelled(stack: Stack, name: str, are_numbers: bool) -> tuple[Stack, np.ndarray]:
     """The rows that have a label, and their labels. Other rows need not even have a task."""
     y = stack.numbers(name) if are_numbers else stack.ids(name)
+    check_labels(stack, name, y, are_numbers)
     is_labelled = pd.notna(y)
-    if not is_labelled.any():
-        raise ValueError(f"Column {name!r} is empty in every row. Label some rows.")
     n_rows = sum(np.count_nonzero(~empty_rows(table.cells)) for table in stack.tables)
     if n_unlabelled := n_rows - np.count_nonzero(is_labelled):
         warn(f"{n_unlabelled:,} of {n_rows:,} rows have no label, and are left out.", stacklevel=1)
-    stack, y = stack.only(is_labelled), y[is_labelled]
-    if not are_numbers:
-        distinct = set(y)
-        is_varied = len(distinct) > max(len(y) / 5, min(len(y) / 2, FEW_CLASSES))
-        if is_varied and all(NUMBER.fullmatch(word.replace(",", ".")) for word in distinct):
-            problem = "a measurement and not a class. To predict a number, use --target."
-            stack.refuse(name, y, np.array([whole(word) is None for word in y]), problem)
-    return stack, y
+    return stack.only(is_labelled), y[is_labelled]
 
 
 def _ids(stack: Stack, name: str) -> np.ndarray:
@@ -104,7 +115,7 @@ def _file_tasks(stack: Stack) -> np.ndarray:
     return np.repeat(np.array(names, dtype=object), [len(table) for table in stack.tables])
 
 
-def _without_row_indexes(
+def without_row_indexes(
     stack: Stack, names: list[str], insisted: list[str], is_blind: bool
 ) -> list[str]:
     """A predictor finds ids itself, but sees neither a format's marks nor where each file ends."""

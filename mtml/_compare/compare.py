@@ -46,6 +46,8 @@ from .running import Runner
 from .scorers import TaskScorer, mean_score, task_scorer
 from .scores import Scores, suits
 from .tabulating import tabulate
+from .view_comparison import ViewComparison
+from .views import are_views, compare_views
 
 
 def compare(
@@ -59,17 +61,20 @@ def compare(
     scoring: str | Callable[..., float] | None = None,
     groups: TaskValues | str | None = None,
     time: str | int | None = None,
-    columns: Mapping[Any, str] | None = None,
+    columns: Mapping[Any, Any] | None = None,
     unlabeled: AlignedRows | None = None,
     shared_labels: bool = False,
     n_jobs: int | None = None,
     verbose: bool = False,
     random_state: Seed = 0,
-) -> Comparison:
+) -> Comparison | ViewComparison:
     """Score an estimator that shares, the same for each task alone, and simpler ones, task by task.
 
     All get the same folds. Each task's score is taken over all its held-out predictions. The
     interval is a jackknife over rows, or groups. It is not adjusted for the number of tasks.
+
+    With a dict of views for X and a single y, as `MultiViewClassifier` takes them, it scores each
+    view, all, and all but one. ``columns`` is then keyed by view.
 
     Parameters
     ----------
@@ -114,10 +119,16 @@ def compare(
 
     Returns
     -------
-    Comparison
+    Comparison, or ViewComparison for views
     """
     rng = check_random_state(random_state)
     n_workers = thread_count(check_n_jobs(n_jobs))
+    if are_views(X, y, estimator):
+        if time is not None or unlabeled is not None:
+            raise ValueError("time and unlabeled do not work with views. Leave them out.")
+        settings = {"columns": columns, "n_jobs": n_jobs}
+        folds = cv, hold_out
+        return compare_views(X, y, task, groups, estimator, *folds, scoring, settings, verbose, rng)
     ranked = read_retrieval(scoring)
     searches = ranked is not None
     held = choose_hold_out(hold_out, cv, searches, groups, time)

@@ -82,7 +82,7 @@ class Comparison:
         return " ".join(filter(None, [self._worth(*self.over_simple), self._winner, self._proper]))
 
     def _worth(self, gain: float, low: float, high: float) -> str:
-        other = f"{self._title(self.simple)}: {_interval(gain, low, high)}."
+        other = f"{self._title(self.simple)}: {as_interval(gain, low, high)}."
         if low > 0:
             return f"{self.estimator} beats {other}"
         relation = "loses to" if high < 0 else "is level with"
@@ -130,13 +130,13 @@ class Comparison:
         columns = [
             ["task", *map(as_text, self.tasks), "(mean)"],
             ["rows", *map(str, self.n_rows)],
-            *([name, *map(_figure, scores)] for name, scores in self.scores.items()),
-            [f"shared - {self.reference}", *(_interval(*row) for row in intervals)],
+            *([name, *map(as_figure, scores)] for name, scores in self.scores.items()),
+            [f"shared - {self.reference}", *(as_interval(*row) for row in intervals)],
             ["sharing is", *np.where(np.isnan(self.difference), "", self.verdicts)],
         ]
         if self.log_loss:
             losses = [self.log_loss.get(name, [np.nan])[-1] for name in self.scores]
-            row = ["(log loss)", "", *map(_figure, losses), "", ""]
+            row = ["(log loss)", "", *map(as_figure, losses), "", ""]
             for column, cell in zip(columns, row, strict=True):
                 column.insert(-1, cell)
         title = f"Cross-validated {self.scoring}, with 95 % intervals"
@@ -144,11 +144,11 @@ class Comparison:
         return "\n".join([*head, *aligned_lines(columns, str.rjust)])
 
 
-def _figure(value: float) -> str:
+def as_figure(value: float) -> str:
     return "" if np.isnan(value) else f"{value:.3f}"
 
 
-def _interval(middle: float, low: float, high: float) -> str:
+def as_interval(middle: float, low: float, high: float) -> str:
     if np.isnan(middle):
         return ""
     return f"{middle:+.3f} " + (f"[{low:+.3f}, {high:+.3f}]" if np.isfinite(low) else "[too few]")

@@ -75,7 +75,7 @@ def read_inputs(X: Any, task: Any, groups: Any) -> tuple[Dataset, Any]:
         groups = _column(X, groups, "groups")
     for name in named:
         X = {t: _without(X[t], name) for t in X} if is_keyed(X) else _without(X, name)
-    data = read_dataset(X, task, _as_it_came)
+    data = read_dataset(X, task, as_it_came)
     if len(data.ids) < 2:
         raise ValueError("compare needs two tasks or more. Pass task=, or X as a dict.")
     return data, groups
@@ -146,7 +146,7 @@ def joined(data: Dataset) -> Dataset:
         X = import_module("pyarrow").concat_tables(tables, promote_options="permissive")
     else:
         X = import_module("polars").concat([f.to_polars() for f in frames], how="diagonal_relaxed")
-    return data.with_matrix(*_as_it_came(X, "X"))
+    return data.with_matrix(*as_it_came(X, "X"))
 
 
 def linking_duplicates(data: Dataset, cells: Cells | None, n_threads: int) -> Dataset:
@@ -174,13 +174,13 @@ def find_subjects(data: Dataset, unlabeled: Any) -> Subjects:
     groups = []
     for group in aligned_groups(unlabeled):
         found = arranged(group, columns).items()
-        groups.append({task: _as_it_came(U, f"unlabeled[{task!r}]")[0] for task, U in found})
+        groups.append({task: as_it_came(U, f"unlabeled[{task!r}]")[0] for task, U in found})
         check_lengths({task: U.shape[0] for task, U in groups[-1].items()})
     X = {task: data.matrix(i) for i, task in enumerate(data.ids)}
     return Subjects.find(X, dict(zip(data.ids, data.by_task([data.y]), strict=True)), groups)
 
 
-def _as_it_came(X: Any, name: str) -> tuple[Any, Columns]:
+def as_it_came(X: Any, name: str) -> tuple[Any, Columns]:
     check_container(X, name)
     if isinstance(X, list | tuple):
         array = np.asarray(X)

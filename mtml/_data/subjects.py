@@ -39,7 +39,9 @@ class Subjects:
         links = [np.empty((2, 0), dtype=np.int64)]
         unmatched = []
         for task in dict.fromkeys(t for part in (X, *groups) for t in part):
-            seen = [(g[task], at) for g, at in zip(groups, rows[len(X) :], strict=True) if task in g]
+            seen = [
+                (g[task], at) for g, at in zip(groups, rows[len(X) :], strict=True) if task in g
+            ]
             links.append(_equal_rows(([(X[task], own[task])] if task in X else []) + seen))
             # A link runs from the first of some equal rows, and labelled rows come first.
             if task in X and not np.any(np.isin(links[-1], own[task]).sum(axis=0) == 1):

@@ -116,6 +116,7 @@ class Stack:
                 if 2 * len(shared) < len(names):
                     raise ValueError(
                         f"{lacks}, and the files share under half of theirs. Name them alike or, "
-                        "for tasks with different features, use mtml.HMTML from Python."
+                        "if they describe the same subjects, pass each as a --view. For other "
+                        "tasks with different features, use mtml.HMTML from Python."
                     )
                 warn(f"{lacks}, which count as missing there.")

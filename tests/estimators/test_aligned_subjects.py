@@ -80,13 +80,15 @@ def test_rows_that_are_equal_by_chance_or_blank_are_not_one_subject(rng):
 
 def test_a_task_with_no_labels_is_told_how_to_predict():
     aligned = {"left": LEFT[50:200], "right": RIGHT[50:200]}
-    model = mtml.MultiTaskKNN(QUICK).fit({"left": LEFT[:50]}, {"left": DIGIT[:50]}, unlabeled=aligned)
+    model = mtml.MultiTaskKNN(QUICK).fit(
+        {"left": LEFT[:50]}, {"left": DIGIT[:50]}, unlabeled=aligned
+    )
     for call in (
         lambda: model.predict(RIGHT, task="right"),
         lambda: model.predict_proba({"right": RIGHT}),
         lambda: model.add_rows(RIGHT[:5], DIGIT[:5], task="right"),
     ):
-        with pytest.raises(ValueError, match="no labelled rows to vote.*MultiViewClassifier"):
+        with pytest.raises(ValueError, match=r"no labelled rows to vote.*MultiViewClassifier"):
             call()
     with pytest.raises(ValueError, match="Unknown task 'other'"):
         model.predict(RIGHT, task="other")

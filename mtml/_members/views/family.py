@@ -20,7 +20,7 @@ DIFFUSION_STEPS = (3, 10)
 
 def candidates(views: list[View], chosen: list[int], n_tasks: int) -> list[ViewRidge]:
     """Unfitted members on each of the ``chosen`` views, and on all of those together."""
-    found = {}
+    found: dict[tuple[tuple[Key, ...], float | None], None] = {}
     for subset in [*([at] for at in chosen), chosen]:
         for scaling, width in HEADS:
             own = (views[at].scalings for at in subset)

@@ -7,7 +7,7 @@ changes α by -G[:, g] G[g, g]⁻¹ α[g], so held-out predictions need no secon
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -111,7 +111,7 @@ class ViewRidge:
         member = replace(self, points=points)
         shares = self._shares(train, points)
         parts = [member._kernel(at, train, train, points) for at in range(len(self.views))]
-        K = sum(share[:, None] * part for share, part in zip(shares.T, parts, strict=True))
+        K: Any = sum(share[:, None] * part for share, part in zip(shares.T, parts, strict=True))
         Y, weights, groups = lesson.Y[:, points], lesson.weights[points], lesson.groups[points]
         ridge = _best_ridge(K, Y[-1], weights, groups)
         root = inverse_root(K, ridge / weights)
@@ -136,7 +136,7 @@ class ViewRidge:
 
     def predict(self, train: Sample, asked: Sample, rows: Array, pattern: Array) -> Array:
         """For ``rows`` that all have the views in the mask ``pattern``: (n_rows, n_outputs)."""
-        used = np.flatnonzero(pattern[self.views])
+        used = np.flatnonzero(pattern[self.views]).tolist()
         total = np.zeros((len(rows), self.coefficients.shape[1]))
         for first, stop in batches(len(rows), ASKED_ROWS):
             for at in used:

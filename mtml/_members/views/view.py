@@ -99,6 +99,13 @@ class View:
         """The first is the plain one."""
         return ("tf-idf", "raw") if self.features is None else self.features.scalings
 
+    @property
+    def kinds(self) -> dict[Any, str]:
+        """How each column was read. A sparse matrix lists none."""
+        columns, found = self.schema.columns, self.schema.kinds
+        names = columns.names or range(columns.count * (self.features is not None))
+        return {name: found[at].name if at in found else "number" for at, name in enumerate(names)}
+
     @cached_property
     def _rarities(self) -> Array:
         counts = np.bincount(self.cells.indices[self.cells.data != 0], None, self.cells.shape[1])

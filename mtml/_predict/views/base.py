@@ -52,7 +52,7 @@ class ViewPredictor(TaskEstimator):
     _views: list[View]
     _mixture: Mixture
     _kept: Array  # (n_kept,) positions in ``subjects_``
-    _derived = (*TaskEstimator._derived, "_train", "views_", "view_columns_", "view_sizes_")
+    _derived = (*TaskEstimator._derived, "_train", "views_", "column_kinds_", "view_sizes_")
 
     def __init__(
         self,
@@ -149,12 +149,12 @@ class ViewPredictor(TaskEstimator):
         if groups is not None:
             groups = data.labels(subjects.beside(groups, "groups"), "groups")
             data = replace(data, group=encode(groups)[1])
-        given = read_sample_weight(data, subjects.beside(sample_weight, "sample_weight"))
+        passed = read_sample_weight(data, subjects.beside(sample_weight, "sample_weight"))
         is_seen = subjects.has.any(axis=1)
         if not is_seen.all():
             lost = subjects.ids[~is_seen].tolist()
             warn(f"{len(lost):,} subjects have no view, and are left out: {listed(lost, 3)}.")
-        given = is_seen * (1.0 if given is None else given)
+        given = np.where(is_seen, 1.0 if passed is None else passed, 0.0)
         y = subjects.beside(y, "y", may_lack=True)
         known = read_targets(data, y, self._are_numbers, given, expects_unlabelled=True)
         if known.classes is None:
@@ -194,9 +194,7 @@ class ViewPredictor(TaskEstimator):
         super()._derive()
         self.views_ = [view.name for view in self._views]
         self.view_sizes_ = {view.name: view.size for view in self._views}
-        self.view_columns_ = {
-            view.name: list(view.schema.columns.names or ()) or None for view in self._views
-        }
+        self.column_kinds_ = {view.name: view.kinds for view in self._views}
         with serial_blas():
             mixture = self._mixture
             self._train = sample_of(self._views, mixture.members, mixture.labels.data.task)
@@ -282,6 +280,10 @@ class ViewPredictor(TaskEstimator):
             turns = list(batches(len(subjects), ASKED_SUBJECTS))
             return np.concatenate(in_threads(answered, turns, self._n_threads()))
 
+    def _points(self, subjects: Subjects, task: TaskIds | None) -> Array:
+        """Probabilities or numbers, of shape (n_subjects, n_outputs)."""
+        return self._answers(subjects, task, Blend.point)
+
     def _scored(self, X: Any, y: Any, sample_weight: Any, task: Any) -> tuple[Dataset, Array]:
         """The labelled subjects of X, and their probabilities or numbers."""
         subjects = self._ask(X)
@@ -292,7 +294,7 @@ class ViewPredictor(TaskEstimator):
             subjects.beside(sample_weight, "sample_weight"),
             expects_unlabelled=True,
         )
-        return known, self._answers(subjects, task, Blend.point)[known.row_numbers[:, 0]]
+        return known, self._points(subjects, task)[known.row_numbers[:, 0]]
 
     def view_scores(self) -> dict[str, Array]:
         """Is a view worth measuring? The held-out score of each view, of all, and of all but one.
@@ -339,11 +341,11 @@ class ViewPredictor(TaskEstimator):
         checks.require(len({view.name for view in views}) == len(views) > 0, "has odd views")
         is_sound = all(view.rows[-1] < data.n_samples for view in views)
         is_sound &= np.array_equal(mixture.has, presence(views, data.n_samples))
-        is_sound &= len(self._kept) == data.n_samples and mixture.served.all()
+        is_sound &= len(self._kept) == data.n_samples and bool(mixture.served.all())
         is_sound &= self._kept.min() >= 0 and self._kept.max() < len(self.subjects_)
         checks.require(is_sound, "has views of other subjects")
         checks.require(np.isin(data.task, range(len(self.tasks_))).all(), "has other tasks")
-        shapes = map(np.shape, (data.classes, getattr(self, "classes_", None)))
+        shapes = [getattr(own, "shape", None) for own in (data.classes, vars(self).get("classes_"))]
         checks.require(len(set(shapes)) == 1, "has another kind of y")
         for at, scaling in (key for member in mixture.members for key in member.keys):
             known = (*views[at].scalings, *[METRIC] * (views[at].metric is not None))

@@ -43,8 +43,8 @@ class MultiViewClassifier(ClassifierMixin, ViewPredictor):
     classes_ : ndarray of shape (n_classes,)
     tasks_ : ndarray of shape (n_tasks,)
     views_ : list of str
-    view_columns_ : dict
-        Each view's column names, or None if it has none.
+    column_kinds_ : dict
+        For each view, how each of its columns was read, as in `MultiTaskClassifier`.
     view_sizes_ : dict
         How many training subjects had each view.
     subjects_ : ndarray of shape (n_subjects,)
@@ -64,7 +64,7 @@ class MultiViewClassifier(ClassifierMixin, ViewPredictor):
 
     def predict_proba(self, X: Any, task: TaskIds | None = None) -> Array:
         """Each class's probability, of shape (n_subjects, n_classes), from any of the views."""
-        return self._answers(self._ask(X), task, Blend.point)
+        return self._points(self._ask(X), task)
 
     def predict(self, X: Any, task: TaskIds | None = None) -> Array:
         """The likeliest label of each of ``subjects(X)``, of shape (n_subjects,)."""

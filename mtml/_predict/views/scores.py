@@ -14,7 +14,7 @@ def lines_of(names: list[str]) -> list[tuple[str, str, str, Array]]:
     alone = np.eye(len(names), dtype=bool)
     lines = [(name, "alone", name, own) for name, own in zip(names, alone, strict=True)]
     without = [(f"all but {name}", "without", name, ~own) for _, _, name, own in lines]
-    lines += [("all", "all", "", alone.any(axis=0))] * (len(names) > 1)
+    lines += [("all", "all", "", np.ones(len(names), bool))] * (len(names) > 1)
     return lines + without * (len(names) > 2)
 
 

@@ -113,7 +113,9 @@ class Subjects:
 
     def cells(self, view: View, subjects: Array, owner: str) -> tuple[Array, Matrix]:
         """The positions in ``subjects`` of those that have a fitted view, and their cells."""
-        at, rows = self._rows(view.name, subjects) if view.name in self.given else ([], [])
+        at, rows = (
+            self._rows(view.name, subjects) if view.name in self.given else (subjects[:0],) * 2
+        )
         if len(rows) == 0:
             return np.empty(0, int), view.cells[:0]
         title, X = self.title(view.name), self.given[view.name]
@@ -163,7 +165,7 @@ def _check_unique(index: Any, name: str) -> None:
 def _joined(views: dict[str, Any], sizes: dict[str, int]) -> tuple[Any, Array]:
     """The subjects' index, if there is one, and each one's row in each view."""
     indexes = {name: own for name, X in views.items() if (own := index_of(X)) is not None}
-    index = next(iter(indexes.values()), None)
+    index: Any = next(iter(indexes.values()), None)
     are_same = all(own.equals(index) for own in indexes.values())
     if len(indexes) < len(views) or are_same:
         if len(set(sizes.values())) > 1 or not are_same:
