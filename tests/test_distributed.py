@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 import mtml
 import mtml.distributed
-from mtml._fit import samples, solving
+from mtml._fit import fit, samples, solving
 from mtml._fit.shard import Shard
 from mtml._search.working_set import LEAST_ROWS
 from mtml.distributed import _worker
@@ -94,13 +94,28 @@ def test_a_subspace_fit_equals_the_local_one(model, arguments, params, client, s
 def test_a_fit_on_samples_equals_the_local_one(n_tasks, client, starts, monkeypatch):
     monkeypatch.setattr(samples, "LEAST_TASK_ROWS", 30)
     monkeypatch.setattr(mtml.losses.Loss, "sample_rows", 60)
+    # A loose solve ends where rounding has led it, and the next sample's targets follow from there.
+    monkeypatch.setattr(fit, "SAMPLE_TOL", 0)
     X, y, task = related_tasks(n_tasks, 400)
-    model = mtml.MultiTaskLMCA(3)
+    model = mtml.MultiTaskLMCA(3, tol=1e-5)
     remote = mtml.distributed.fit(clone(model), chunked(X), y, task=task, n_shards=2)
     del starts[1:]
     local = model.fit(X, y, task=task)
     assert_same_fit(remote, local, starts[:2])
     assert remote.history_["n_samples"][-1] == local.history_["n_samples"][-1] > 60
+
+
+def test_loose_solves_on_samples_take_the_local_steps(client, monkeypatch):
+    monkeypatch.setattr(samples, "LEAST_TASK_ROWS", 30)
+    monkeypatch.setattr(mtml.losses.Loss, "sample_rows", 60)
+    X, y, task = related_tasks(2, 400)
+    # Past the first doubling, but before rounding errors have grown.
+    model = mtml.MultiTaskLMCA(3, callback=lambda step: step.n_iter == 22)
+    remote = mtml.distributed.fit(clone(model), chunked(X), y, task=task, n_shards=2).history_
+    local = model.fit(X, y, task=task).history_
+    assert list(remote["n_samples"]) == list(local["n_samples"])
+    assert local["n_samples"][-3] > local["n_samples"][0]
+    assert_allclose(remote["objective"], local["objective"], rtol=1e-9)
 
 
 def test_hmtml_equals_the_local_fit(client, starts):

@@ -171,6 +171,9 @@ def _fit_samples(
         run.monitor.constants = {SAMPLE_SERIES: float(n_samples)}
         if stage.number > 0:
             break
+        if n_doublings > 0 and loss.sums_over_anchors:
+            # A new sample needs new targets, and the map so far finds better ones than X does.
+            shards = shards.retargeted(parametrization.maps(stage.start))
         fit = _descend(shards, parametrization, method, run, stage, 0)
         if fit.status in ("stopped", "max_iter"):
             return fit

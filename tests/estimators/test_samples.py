@@ -13,6 +13,7 @@ import mtml
 from mtml._base.landmarks import Landmarks
 from mtml._data.supervision import Supervision
 from mtml._fit import fit, held_out, samples
+from mtml._fit.shard import Shard
 from mtml._fit.training import TrainingTask
 from mtml.losses import Loss
 from mtml.losses._lmca import LargeMargin
@@ -84,6 +85,22 @@ def test_samples_double_while_they_help_up_to_all_rows(monkeypatch):
     assert model.alpha_ == mtml.LMNN(solver="lbfgs", tol=1).fit(X, Y).alpha_
     monkeypatch.setattr(samples, "AMPLE_ROWS", 400)
     assert sizes(mtml.LMNN().fit(X, Y)) == [200, 400, 800]  # 16 for each of 36 parameters
+
+
+def test_each_larger_sample_takes_its_targets_from_the_map_so_far(monkeypatch):
+    always(monkeypatch, False)
+    calls, retargeted = [], Shard.retargeted
+
+    def watched(shard, maps):
+        calls.append((len(shard.targets), maps.shared.ravel()))
+        return retargeted(shard, maps)
+
+    monkeypatch.setattr(Shard, "retargeted", watched)
+    steps = []
+    model = mtml.LMNN(callback=lambda step: steps.append(step.parameters)).fit(X, Y)
+    [(n_samples, L)] = calls
+    assert n_samples == 400
+    assert_array_equal(L, steps[np.count_nonzero(model.history_["n_samples"] == 200) - 2])
 
 
 @pytest.mark.parametrize("loss", ["lmca", "mlkr"])
