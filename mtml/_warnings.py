@@ -10,6 +10,24 @@ from contextvars import ContextVar
 _PACKAGE = os.path.dirname(__file__) + os.sep
 # Not warnings.catch_warnings, which is process-wide and so unsafe with fits in several threads.
 _gathered: ContextVar[dict[type[Warning], list[str]] | None] = ContextVar("gathered", default=None)
+_noted: ContextVar[dict[str, list[str]] | None] = ContextVar("noted", default=None)
+
+
+def note(how: str, where: str) -> None:
+    """Record how some input was interpreted, if anyone is `taking_notes`."""
+    if (noted := _noted.get()) is not None and where not in noted.setdefault(how, []):
+        noted[how].append(where)
+
+
+@contextlib.contextmanager
+def taking_notes() -> Iterator[dict[str, list[str]]]:
+    """Gives the places of each interpretation."""
+    noted: dict[str, list[str]] = {}
+    token = _noted.set(noted)
+    try:
+        yield noted
+    finally:
+        _noted.reset(token)
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:

@@ -1,7 +1,9 @@
 """Categories, of which there may be any number."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +12,7 @@ from .._io import checks
 from .._io.state import Field, saved
 from .._types import Array
 from .column import Column, Kind
-from .spelling import MISSING_MARKERS, as_word, unique_keys, word_key
+from .spelling import MISSING_MARKERS, as_word, truth, unique_keys, word_key
 
 UNSEEN_CATEGORY = -1
 
@@ -20,12 +22,14 @@ UNSEEN_CATEGORY = -1
     words=Field("words", checks.listing(checks.instance(str))),
     is_declared=Field("is_declared", checks.instance(bool)),
     is_exact=Field("is_exact", checks.instance(bool)),
+    had_gaps=Field("had_gaps", checks.instance(bool), True),
 )
 @dataclass(frozen=True)
 class Category(Kind):
     words: list[str]  # one spelling of each category, in the order of their codes
     is_declared: bool  # whether a marker such as "NA" is a category, and not a missing value
     is_exact: bool = False  # whether spellings are kept apart, as the genotypes AA and Aa must be
+    had_gaps: bool = True
 
     name = "category"
     options = ("exact",)
@@ -37,11 +41,12 @@ class Category(Kind):
 
     @classmethod
     def fit(cls, column: Column) -> Kind:
-        return cls([], column.is_categorical, column.option == "exact").extended(column)
+        had_gaps = sum(column.counts.values()) < len(column.values)
+        return cls([], column.is_categorical, column.option == "exact", had_gaps).extended(column)
 
     def extended(self, column: Column) -> Self:
         new = [as_word(v) for v in column.factorized[0] if self._code(v) == UNSEEN_CATEGORY]
-        key = str if self.is_exact else word_key
+        key = str if self.is_exact else _key_among([*self.words, *new])
         spellings = {key(word): word for word in sorted(new)}
         return replace(self, words=self.words + [spellings[own] for own in sorted(spellings)])
 
@@ -57,7 +62,11 @@ class Category(Kind):
         return f"category ({len(self.words):,} {'value' if len(self.words) == 1 else 'values'})"
 
     def cells(self, column: Column) -> Array:
-        return column.parsed(self._code)[:, None]
+        # pandas reads the word None as missing, and the command does not. Either finds the other.
+        return column.parsed(
+            lambda value: np.nan if (own := self._code(value)) < 0 and value == "None" else own,
+            missing=np.nan if self.had_gaps else self._by_word.get("None", np.nan),
+        )[:, None]
 
     @cached_property
     def _by_word(self) -> dict[str, int]:
@@ -74,4 +83,15 @@ class Category(Kind):
             return np.nan
         if self.is_exact and isinstance(value, str):
             return UNSEEN_CATEGORY
+        if word_key(word) not in self._by_key and _key_among(chain([word], self.words)) is _answer:
+            return unique_keys(enumerate(self.words), _answer).get(_answer(word), UNSEEN_CATEGORY)
         return self._by_key.get(word_key(word), UNSEEN_CATEGORY)
+
+
+def _answer(word: str) -> str:
+    return str(int(bool(truth(word))))
+
+
+def _key_among(words: Iterable[str]) -> Callable[[str], str]:
+    """Y is Yes only among answers. Elsewhere it may be a chromosome."""
+    return _answer if all(truth(word) is not None for word in words) else word_key

@@ -10,7 +10,8 @@ import numpy as np
 from .._types import Array
 from .._validation.ids import is_missing
 from .faults import CellTypeError, ColumnError, Fault
-from .spelling import MISSING_MARKERS
+from .notation import Amount, as_amount
+from .spelling import MISSING_MARKERS, as_number, is_gap
 
 FEW_VALUES = 20  # a column of words with no more than these holds categories
 
@@ -91,8 +92,8 @@ class Column:
         raw = np.fromiter(dict.fromkeys(items), object)
         seen: dict[Any, int] = {}
         index = {
-            value: -1 if is_gap else seen.setdefault(_stripped(value), len(seen))
-            for value, is_gap in zip(raw, is_missing(raw), strict=True)
+            value: -1 if is_absent else seen.setdefault(_stripped(value), len(seen))
+            for value, is_absent in zip(raw, is_missing(raw), strict=True)
         }
         return list(seen), self.stored.by_row(np.fromiter(map(index.__getitem__, items), np.int64))
 
@@ -103,14 +104,38 @@ class Column:
         counts = zip(distinct, np.bincount(codes + 1)[1:].tolist(), strict=True)
         return {v: n for v, n in counts if self.is_categorical or v not in MISSING_MARKERS}
 
+    @cached_property
+    def amounts(self) -> dict[Any, Amount]:
+        """The distinct texts that are numbers in some notation."""
+        return {value: amount for value in self.counts if (amount := as_amount(value))}
+
+    @cached_property
+    def bare_numbers(self) -> Array:
+        """Roughly, since a doubtful mark is not settled; NaN for any other value: (n_samples,)."""
+        if self.is_numeric:
+            return self.values
+
+        def read(value: Any) -> float:
+            if (number := as_number(value)) is not None:
+                return number
+            amount = as_amount(value)
+            return np.nan if amount is None or amount.unit else amount.number(".")
+
+        return self.parsed(read)
+
+    def first_row(self, value: Any) -> int:
+        distinct, codes = self.factorized
+        return int(np.argmax(codes == distinct.index(value)))
+
     def mostly(self, test: Callable[[Any], object]) -> bool:
-        """Whether at least half of the rows that have a value pass the test."""
-        half, rows = sum(self.counts.values()) / 2, {True: 0, False: 0}
-        for value, count in self.counts.items():
+        """Whether at least half of the rows pass the test, of those with a value that is no gap."""
+        counts = {value: count for value, count in self.counts.items() if not is_gap(value)}
+        half, rows = sum(counts.values()) / 2, {True: 0, False: 0}
+        for value, count in counts.items():
             rows[bool(test(value))] += count
             if max(rows.values()) > half:
                 break
-        return rows[True] >= half
+        return rows[True] >= half > 0
 
     def parsed(
         self,
@@ -169,6 +194,11 @@ class Kind:
     def reading(self) -> str:
         """How the column was read, for a summary."""
         return self.name
+
+    @property
+    def option(self) -> str:
+        """The one of `options` under which any part of the column is read as the whole was."""
+        return ""
 
     @property
     def is_date(self) -> bool:

@@ -14,7 +14,7 @@ from .._io import checks
 from .._io.state import Field, saved
 from .._types import Array
 from .column import FEW_VALUES, Column, Kind
-from .spelling import MISSING_MARKERS, loose
+from .spelling import is_gap, loose
 
 ORDERS = ("dmy", "mdy", "ymd")
 DAY = 86400  # seconds
@@ -105,7 +105,7 @@ class Date(Kind):
             return all(_read(value, None) for value in column.counts)
         if len(column.counts) <= FEW_VALUES:
             # Answers such as "1 day", "2 days" and "longer" are categories.
-            kinds = {type(_read(value, None)) for value in column.counts}
+            kinds = {type(_read(value, None)) for value in column.counts if not is_gap(value)}
             if type(None) in kinds and dt.datetime not in kinds:
                 return False
         return column.mostly(lambda v: not _is_digits(v) and _read(v, None) is not None)
@@ -146,6 +146,10 @@ class Date(Kind):
         return self.form + order[self.order] + f" ({parts})" * self.is_date
 
     @property
+    def option(self) -> str:
+        return self.order or ""
+
+    @property
     def is_date(self) -> bool:
         return self.form == "date"
 
@@ -183,7 +187,7 @@ class Date(Kind):
 
     def _seconds(self, value: Any, order: str | None) -> tuple[float, float] | None:
         """Since 1970 in UTC, and by the local clock. None if the value is not of this form."""
-        if value in MISSING_MARKERS:
+        if is_gap(value):
             return _MISSING
         moment = _read(value, order)
         if isinstance(moment, dt.time) and not self.is_date:
@@ -231,14 +235,13 @@ def _find_order(column: Column) -> str | None:
     dates = {order: {day: _day(day, order) for day in days} for order in orders}
     n_valid = {order: sum(map(bool, dates[order].values())) for order in orders}
     best = [order for order in orders if n_valid[order] == max(n_valid.values())]
-    distinct, codes = column.factorized
     for value, found in texts.items():
         readings = {order: dates[order][found[0]] for order in best}
         if len(set(readings.values())) > 1:
             either = " or ".join(f"{own:%Y-%m-%d}" for own in readings.values() if own)
             choices = " or ".join(column.setting(f"date:{order}") for order in best)
             raise column.error(
-                np.argmax(codes == distinct.index(value)),
+                column.first_row(value),
                 f"holds {value!r}, a date whose day and month could be swapped ({either})",
                 f"Write the dates as year-month-day, or fit with {choices}.",
             )

@@ -10,7 +10,6 @@ from .._types import Array
 from .category import Category
 from .column import Column, Kind
 from .number import Number
-from .spelling import as_number
 
 FEWEST_ROWS = 10  # that it takes to tell ids from chance
 FEWEST_RANKINGS = 3
@@ -62,7 +61,7 @@ class Id(Kind):
                 return True
         if name is None:
             return False
-        numbers = _numbers(column)
+        numbers = column.bare_numbers
         if index_like(name, numbers, column.header):
             return True
         # Each task's table may count its own rows.
@@ -86,7 +85,7 @@ class RepeatedId(Kind):
     @classmethod
     def detect(cls, column: Column) -> bool:
         return _is_id_name(_words(str(column.name))) and not np.any(
-            np.modf(_numbers(column))[0] > 0
+            np.modf(column.bare_numbers)[0] > 0
         )
 
     @classmethod
@@ -158,10 +157,3 @@ def _are_distinct(n_distinct: int, n_samples: int) -> bool:
 
 def _is_code(value: object) -> bool:
     return bool(re.fullmatch(r"(?=.*\d)[-\w.:/#{}@+=]+", str(value), re.ASCII))
-
-
-def _numbers(column: Column) -> Array:
-    """NaN for whatever is no number: (n_samples,)."""
-    if column.is_numeric:
-        return column.values
-    return column.parsed(lambda value: np.nan if (n := as_number(value)) is None else n)

@@ -1,7 +1,7 @@
 """Which columns a model takes, and how each becomes cells: floats, with NaN for a missing value."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any, Self
@@ -27,7 +27,7 @@ from .spelling import as_word, find_names
 from .table import Table
 
 BATCH_CELLS = 1 << 15
-_NUMBER = Number()
+_NUMBERS = Number(), Number(is_large=True)
 
 
 @saved(
@@ -35,12 +35,14 @@ _NUMBER = Number()
     columns=Field("columns", saved_columns("n_columns")),
     kinds=Field("kinds", checks.instance(dict)),
     is_sorted=Field("is_sorted", checks.instance(bool)),
+    large=Field("large", checks.optional(checks.array("b", "n_columns")), None),
 )
 @dataclass(frozen=True)
 class Schema:
     columns: Columns  # in the user's order
-    kinds: dict[int, Kind]  # of the columns that are not numbers; those are read in one block
+    kinds: dict[int, Kind]  # of the columns that are not plain numbers; those are read in one block
     is_sorted: bool = True  # whether cells follow the sorted names, so that order changes nothing
+    large: Array | None = field(default=None, compare=False)  # (n_columns,) `Number.is_large`
 
     _derived = ("sources", "roles", "_first_cells")
 
@@ -68,7 +70,10 @@ class Schema:
         )
         found = {at: joined(at) for at, k in kinds.items() if type(k) is Id and at not in declared}
         kinds |= for_each_column(lambda at: Number.fit(found.pop(at)), rankings(found))
-        schema = replace(blank, kinds={at: k for at, k in kinds.items() if type(k) is not Number})
+        large = np.zeros(blank.columns.count, dtype=bool)
+        large[[at for at, kind in kinds.items() if kind == _NUMBERS[1]]] = True
+        others = {at: kind for at, kind in kinds.items() if kind not in _NUMBERS}
+        schema = replace(blank, kinds=others, large=large)
         if ids := [schema._names[at] for at in found]:
             message = (
                 f"Left out as ids or row indexes: {listed(ids, len(ids))}. To keep one, pass "
@@ -89,7 +94,7 @@ class Schema:
         return self.columns.names or range(self.columns.count)
 
     def _kind(self, at: int) -> Kind:
-        return self.kinds.get(at, _NUMBER)
+        return self.kinds.get(at, _NUMBERS[self.large is not None and bool(self.large[at])])
 
     @cached_property
     def sources(self) -> Array:
@@ -179,7 +184,7 @@ class Schema:
             dates = [at for at, kind in self.kinds.items() if kind.is_date]
             return self._first_cells[dates[0]] if len(dates) == 1 else None
         at = self._find(time, "time")
-        if at in self.kinds and not self.kinds[at].is_date:
+        if not (isinstance(self._kind(at), Number) or self._kind(at).is_date):
             raise ValueError(
                 f"time={time!r} must name a column of dates or numbers, but it was read as: "
                 f"{self.kinds[at].reading}. Convert it, or give its kind in columns=."

@@ -12,10 +12,18 @@ import numpy as np
 MISSING_MARKERS = frozenset(
     {"?", ".", "NA", "N/A", "n/a", "#N/A", "<NA>"}
     | {"NaN", "nan", "NAN", "NaT", "NULL", "null", "\\N"}
+    | {"#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"}
+)
+# In any letter case, and only among numbers or dates: among words they may be categories.
+GAPS_AMONG_NUMBERS = frozenset(
+    {"-", "--", "---", "–", "—", "..", "...", "na", "n/a", "n.a.", "nan", "null", "none"}
+    | {"missing", "unknown", "#nv"}
 )
 NUMBER_TYPES = (Real, np.bool_, Decimal)
 NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _TRUTHS = {"true": "1", "false": "0"}
+_ANSWERS = dict.fromkeys(["true", "t", "yes", "y", "1"], True)
+_ANSWERS |= dict.fromkeys(["false", "f", "no", "n", "0"], False)
 # Full-width forms and the minus sign. Unlike NFKC, this leaves m² as it is.
 _PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: 0x2D, 0xFEFF: None}
 
@@ -28,16 +36,32 @@ def as_word(value: Any) -> str:
     return str(int(value) if is_whole else value)
 
 
-def loose(value: Any) -> str:
-    """The same for all letter cases and spacings of a text."""
+def plain(value: Any) -> str:
+    """The same for all spacings of a text, and all ways to encode its letters."""
     if not (text := as_word(value)).isascii():
         text = unicodedata.normalize("NFC", text).translate(_PLAIN)
-    return " ".join(text.split()).casefold()
+    return " ".join(text.split())
+
+
+def loose(value: Any) -> str:
+    """As `plain`, and the same for all letter cases."""
+    return plain(value).casefold()
+
+
+def label_key(value: Any) -> str:
+    """As `loose`, and the same for a word with a full stop after it."""
+    text = loose(value)
+    return text[:-1] if text.endswith(".") and text[-3:-1].isalpha() else text
+
+
+def truth(value: Any) -> bool | None:
+    """What Y, yes and TRUE, or their opposites, answer."""
+    return _ANSWERS.get(label_key(value))
 
 
 def word_key(value: Any) -> str:
-    """As `loose`, and the same for all ways to write a number or a truth value."""
-    text = loose(value)
+    """As `label_key`, and the same for all ways to write a number or a truth value."""
+    text = label_key(value)
     # Printed floats have a sign in the exponent; 12e345 is a code.
     if not NUMBER.fullmatch(text) or re.search(r"e\d", text):
         return _TRUTHS.get(text, text)
@@ -49,11 +73,15 @@ def as_number(value: Any) -> float | None:
     """NaN for a marker of a missing value, and None for what is neither that nor a number."""
     if isinstance(value, NUMBER_TYPES):
         return float(value)
-    if value in MISSING_MARKERS or value == "None":
+    if value in MISSING_MARKERS or (text := loose(value)) in GAPS_AMONG_NUMBERS:
         return np.nan
-    text = loose(value)
     text = _TRUTHS.get(text, text)
     return float(text) if NUMBER.fullmatch(text) else None
+
+
+def is_gap(value: Any) -> bool:
+    """Whether a value means that a number or a date is missing."""
+    return value in MISSING_MARKERS or (type(value) is str and value.lower() in GAPS_AMONG_NUMBERS)
 
 
 def unique_keys(words: Iterable[tuple[int, str]], key: Callable[[str], str]) -> dict[str, int]:

@@ -55,9 +55,9 @@ class Cells:
         names = self.schema.columns.names
         found = {at: kind.name if kind.roles else "id" for at, kind in self.schema.kinds.items()}
         for at, kind in self.schema.kinds.items():
-            # One small task may not show whether the day or the month comes first.
-            if order := getattr(kind, "order", None):
-                found[at] += f":{order}"
+            # One small task may not show the decimal mark, or whether the day comes first.
+            if kind.option:
+                found[at] += f":{kind.option}"
         return {name: found.get(at, "number") for at, name in enumerate(names)} if names else found
 
     def times(self, time: Any) -> Array:

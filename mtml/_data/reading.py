@@ -9,6 +9,7 @@ from scipy import sparse
 
 from .._columns.ids import FEWEST_ROWS, index_like
 from .._columns.selecting import split_column
+from .._columns.spelling import find_names
 from .._columns.table import read_table
 from .._text import listed
 from .._types import Array, MatrixByTask, TaskValues
@@ -104,9 +105,14 @@ def read_dataset(X: Any, task: Any, read: Reader, name: str = "X") -> Dataset:
 
 def split_task(X: Any, task: Any, ids: Container[Any] = ()) -> tuple[Any, Any]:
     """If ``task`` names a column of X and is none of ``ids``: X without that column, and it."""
-    if not isinstance(task, str) or task not in headers_of(X):
+    if not isinstance(task, str):
         return X, task
-    return (X, one_id(task)) if task in ids else split_column(X, task)
+    headers = [header for header in headers_of(X) if isinstance(header, str)]
+    at = find_names([task], headers)[0]
+    # A task "a" beside a column "A" is no slip of case.
+    if at < 0 or (len(task) == 1 and headers[at] != task):
+        return X, task
+    return (X, one_id(task)) if task in ids or headers[at] in ids else split_column(X, task)
 
 
 def one_id(task: Any) -> Array:

@@ -6,6 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._columns.column import Column, Stored
+from .._columns.faults import ColumnError
+from .._columns.labels import usual_spellings
+from .._columns.number import numbers_of
 from .._text import listed
 from .._types import Array
 from .._validation.ids import encode, exact_array, is_missing, looks_continuous, read_ids
@@ -22,8 +26,12 @@ def read_targets(
     sample_weight: Any = None,
     groups: Any = None,
     expects_unlabelled: bool = False,
+    classes: Array | None = None,
 ) -> Dataset:
-    """The rows that have a y and a weight above zero, with their y, weight and group."""
+    """The rows that have a y and a weight above zero, with their y, weight and group.
+
+    Labels are spelled as the ``classes`` of an earlier fit are.
+    """
     if y is None:
         raise missing_target("number" if are_numbers else "class label")
     read = read_numbers if are_numbers else _labels
@@ -34,7 +42,8 @@ def read_targets(
     present = [values for mask, values in parts if mask.any()]
     values = np.concatenate(present) if are_numbers else joined_ids(present, "y")
     if not are_numbers:
-        is_marked = marked_as_unlabelled(values)
+        values, is_marked = _respelled(values, classes)
+        is_marked[~is_marked] = marked_as_unlabelled(values[~is_marked])
         values = values[~is_marked]
         is_labelled[is_labelled] = ~is_marked
     if (n_unlabelled := np.count_nonzero(~is_labelled)) and not expects_unlabelled:
@@ -71,6 +80,38 @@ def marked_as_unlabelled(labels: Array) -> Array:
     return codes == words.index("-1")
 
 
+def _respelled(labels: Array, known: Array | None) -> tuple[Array, Array]:
+    """One spelling for each label, and a mask of those that mean none. All are (n_samples,)."""
+    is_marked = np.zeros(len(labels), dtype=bool)
+    if not isinstance(labels[0], str):
+        return labels, is_marked
+    words, codes = encode(labels)
+    counts = dict(zip(words.tolist(), np.bincount(codes).tolist(), strict=True))
+    earlier = known.tolist() if known is not None and isinstance(known[0], str) else []
+    usual = usual_spellings(counts, earlier)
+    if changed := [word for word in counts if usual[word] not in (word, None)]:
+        warn(
+            f"In y, {listed(changed)} is taken as another spelling of "
+            f"{listed([usual[word] for word in changed])}. If they differ, rename one."
+        )
+        labels = np.array([usual[word] or word for word in counts], dtype=object)[codes]
+    is_marked = np.array([usual[word] is None for word in counts])[codes]
+    return labels, is_marked & ~is_marked.all()
+
+
+def _written_numbers(array: Array, name: str) -> Array:
+    """Text is read as a column of X would be. Both are (n_samples,)."""
+    column = Column(name, Stored(array.astype(object)), [(name, np.arange(len(array)))])
+    try:
+        return numbers_of(column)
+    except ColumnError as error:
+        fault = error.faults[0]
+        raise ValueError(
+            f"{name} must hold a number for each row, but row {fault.row} {fault.problem}. Write "
+            "plain numbers, and leave unknown ones empty."
+        ) from None
+
+
 def _read_present(read: Any, values: Any, name: str, n_samples: int) -> tuple[Array, Array]:
     """A mask of the rows that have a value, and their checked values."""
     if values is None:
@@ -82,6 +123,9 @@ def _read_present(read: Any, values: Any, name: str, n_samples: int) -> tuple[Ar
             "such as y / pandas.Timedelta('1D') for days."
         )
     if not sparse.issparse(values) and array.shape in ((n_samples,), (n_samples, 1)):
+        is_text = array.dtype.kind in "OUT" and any(isinstance(v, str) for v in array.flat)
+        if is_text and read is read_numbers:
+            values = array = _written_numbers(array.ravel(), name)
         is_present = ~is_missing(array.ravel())
         if not is_present.any():
             return is_present, np.empty(0)

@@ -255,7 +255,8 @@ class Predictor(TaskEstimator):
 
     def _add(self, given: Dataset, y: Any, sample_weight: Any, index: int) -> Self:
         model = copy.copy(self)
-        more = read_targets(given, y, self._are_numbers, sample_weight)
+        classes = getattr(self, "classes_", None)
+        more = read_targets(given, y, self._are_numbers, sample_weight, classes=classes)
         if self._are_numbers:
             task = np.append(self._rows.task, np.full(more.n_samples, index))
             values = np.append(np.asarray(self._rows.y), np.asarray(more.y))

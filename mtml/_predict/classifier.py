@@ -135,7 +135,7 @@ class MultiTaskClassifier(ClassifierMixin, ExplainedPredictor):
     ) -> float:
         """Accuracy over all labelled rows."""
         data, probabilities = self._answers(X, task, self._point)
-        known = read_targets(data, y, False, sample_weight)
+        known = read_targets(data, y, False, sample_weight, classes=self.classes_)
         predicted = self.classes_[probabilities.argmax(axis=1)][known.row_numbers[:, 0]]
         return accuracy(predicted, np.asarray(known.classes)[known.y], known.weight)
 

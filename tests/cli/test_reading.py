@@ -250,7 +250,6 @@ def bomb(name):
 
 
 REFUSED = [
-    ("t.csv", CSV.replace(",", ";").replace(".", ","), [], "line 2: column 'a' holds .* --decimal"),
     ("t.csv", "a;b;grade;site\n1.200;3,5;4;oslo\n", ["--drop", "b"], "unclear. Pass --decimal"),
     ("t.csv", "a;b;grade;site\n1.200;3,5;4;oslo\n", ["--decimal", ","], "'1.200'.*--thousands"),
     ("t.csv", CSV + "1,,3,4,oslo\n", VOTE, "line 32: column 'b' holds nothing.*no missing"),

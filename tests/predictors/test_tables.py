@@ -91,8 +91,8 @@ def test_a_task_may_lack_a_column_altogether():
     ("column", "message"),
     [
         (
-            [f"{i % 50},5" for i in range(89)] + ["?"],
-            "at row 0, holds '0,5', which is not a number",
+            [f"<{i % 50},5" for i in range(89)] + ["?"],
+            "at row 0, holds '<0,5', which is not a number",
         ),
         ([0] * 89 + [-np.inf], "at row 89, holds infinity.*NaN"),
         ([[1, 2]] * 90, "at row 0, holds a list"),

@@ -293,6 +293,7 @@ class ViewPredictor(TaskEstimator):
             self._are_numbers,
             subjects.beside(sample_weight, "sample_weight"),
             expects_unlabelled=True,
+            classes=getattr(self, "classes_", None),
         )
         return known, self._points(subjects, task)[known.row_numbers[:, 0]]
 
