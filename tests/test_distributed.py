@@ -66,6 +66,7 @@ def assert_same_fit(remote, local, starts):
         pytest.param(mtml.MultiTaskLMCA(3), (X, Y), {"task": TASK}, id="by task"),
         pytest.param(mtml.MultiTaskNCA(3), (by_task(X, TASK), by_task(Y, TASK)), {}, id="dicts"),
         pytest.param(mtml.LMNN(n_components=3, tol=1e-4), (X[:90], Y[:90]), {}, id="by anchors"),
+        pytest.param(mtml.MultiTaskNCA(3), (X[:90], X[:90, :2] > 0), {}, id="several labels"),
         pytest.param(mtml.MultiTaskLMNN(), (X, Y), {"task": TASK}, id="sum of metrics"),
         pytest.param(
             mtml.SharedSubspace(3, loss="mlkr"), (X, X[:, 0] ** 2), {"task": TASK}, id="mlkr"

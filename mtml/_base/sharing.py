@@ -80,6 +80,7 @@ class SharedAndOwn(MetricLearner, MultiTaskMetric):
         X : matrix of shape (n_samples, n_features), or dict of them keyed by task
         y : array of shape (n_samples,), or dict of them
             Class labels, of which each task has its own set; or numbers, if the loss is for them.
+            A shared subspace also takes (n_samples, n_labels), with gaps, in place of ``task``.
         task : array of shape (n_samples,)
             Each row's task. None means a single task.
         pairs, pair_labels : arrays of shape (n_pairs, 2) and (n_pairs,), or dicts of them

@@ -67,7 +67,7 @@ class Dataset:
     group: Array | None = None  # rows with one code are held out together
     time: Array | None = None
     origin: Array | None = None  # see `row_numbers`; None while the rows are as they were passed
-    _derived: ClassVar = ("positions", "sources", "columns", "row_numbers")
+    _derived: ClassVar = ("positions", "sources", "columns", "row_numbers", "shares_rows")
 
     @classmethod
     def of_matrix(cls, X: Any, columns: Columns, ids: list[Any], task: Array) -> Self:
@@ -87,6 +87,11 @@ class Dataset:
         return [block.X for block in self.blocks]
 
     @cached_property
+    def shares_rows(self) -> bool:
+        """Whether several tasks hold the very same matrix, as the labels of one table do."""
+        return len(self.blocks) > 1 and all(X is self.sources[0] for X in self.sources)
+
+    @cached_property
     def columns(self) -> list[Columns]:
         """Those of each task."""
         return [block.columns for block in self.blocks] * (len(self.ids) // len(self.blocks))
@@ -100,7 +105,7 @@ class Dataset:
         return np.column_stack([np.arange(self.n_samples), in_task])
 
     def name(self, i: int) -> str:
-        return f"X[{self.ids[i]!r}]" if self.keyed else "X"
+        return f"X[{self.ids[i]!r}]" if self.keyed and not self.shares_rows else "X"
 
     def locate(self, rows: Array, at: int) -> tuple[str, int]:
         """The matrix that the row ``rows[at]`` was passed in, and its number there."""

@@ -28,6 +28,10 @@ class Backend(Inspector, Protocol):
         """How many of them take up this machine's memory."""
         ...
 
+    def with_data(self, data: Dataset) -> Self:
+        """The same matrices, divided into other tasks."""
+        ...
+
     def take(self, tasks: list[int], rows: list[Array]) -> Matrix:
         """A few ``rows`` of each of ``tasks``, one task below another."""
         ...

@@ -40,8 +40,10 @@ class Layout:
     def reordered(self, index: Array) -> Self:
         """The layout for another ``index``, which has moved rows only inside their groups."""
         position = np.empty(self.index.max() + 1, dtype=np.int64)
-        position[self.index] = np.arange(len(index))
-        order = position[index]
+        order = np.empty_like(index)
+        for first, stop in pairwise(self.starts):  # a row of X may serve in several tasks
+            position[self.index[first:stop]] = np.arange(first, stop)
+            order[first:stop] = position[index[first:stop]]
         supervision = [
             known.take(order[first:stop] - first)
             for known, (first, stop) in zip(self.supervision, pairwise(self.starts), strict=True)

@@ -11,7 +11,7 @@ import numpy as np
 from .._kernels.ordering import tree_order
 from .._kernels.simd import BLOCK_ROWS
 from .._linalg.matrices import evenly_spaced
-from .._linalg.rows import RevisitedRows, Rows
+from .._linalg.rows import RepeatedRows, Rows
 from .._search.neighbors import nearest_in_groups
 from .._solvers.evaluation import Evaluation, Request
 from .._types import Array, Matrix
@@ -69,10 +69,18 @@ class Shard:
         if in_tree_order:
             layout = layout.reordered(tree_order(X, layout.index, layout.group_starts, n_threads))
         groups = _target_groups(layout.group_starts, settings.sampling)
-        _, targets = nearest_in_groups(
-            X, layout.index, groups, n_neighbors, n_threads, in_tree_order
-        )
-        return cls(Rows(X, layout.index, centre, n_threads), layout, settings, targets)
+        has_repeats = len(layout.starts) > 2 and np.bincount(layout.index).max() > 1
+        # A search takes each row of X once.
+        runs = pairwise(layout.starts) if has_repeats else [(0, len(layout.index))]
+        targets = np.empty((len(layout.index), n_neighbors), np.int64)
+        for first, stop in runs:
+            bounds = groups[(first <= groups) & (groups <= stop)] - first
+            _, found = nearest_in_groups(
+                X, layout.index[first:stop], bounds, n_neighbors, n_threads, in_tree_order
+            )
+            targets[first:stop] = np.where(found < 0, -1, first + found)
+        rows = (RepeatedRows if has_repeats else Rows)(X, layout.index, centre, n_threads)
+        return cls(rows, layout, settings, targets)
 
     def evaluate(self, maps: TaskMaps, request: Request) -> Evaluation[float, MapGradients]:
         """The weighted sum of the tasks' losses, and its gradients in their maps."""
@@ -146,7 +154,7 @@ class Shard:
         is_single = loss.allows_float32(data) and self._survives_rounding()
         return _Caches(
             loss.bind(data),
-            Workspace(RevisitedRows(self.rows), layout.starts, layout.task_weights),
+            Workspace(self.rows.revisited(), layout.starts, layout.task_weights),
             np.float32 if is_single else np.float64,
         )
 

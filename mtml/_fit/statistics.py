@@ -87,7 +87,9 @@ def _close_scatter(shard: Shard, share: float, diagonal: bool) -> Array:
     weights = shard.layout.task_weights[_tasks_of(shard, pairs)] * n_pairs / max(len(pairs), 1)
     weights *= shard.close_weights()[chosen]
     total = np.zeros(n_features if diagonal else (n_features, n_features))
-    step = 1 << 14 if shard.rows.is_sparse and diagonal else 256
+    step = 256
+    if shard.rows.is_sparse and diagonal:
+        step += (1 << 19) // (32 + shard.rows.X.size // shard.rows.X.shape[0])
     for first, stop in batches(len(pairs), step):
         deltas = shard.rows.differences(pairs[first:stop])
         if diagonal:

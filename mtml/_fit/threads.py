@@ -29,8 +29,13 @@ class ThreadBackend:
     def n_samples_here(self) -> int:
         return self.data.n_samples
 
+    def with_data(self, data: Dataset) -> Self:
+        return replace(self, data=data)
+
     @cached_property
     def row_hashes(self) -> list[Array]:
+        if self.data.shares_rows:
+            return [row_hashes(self.data.sources[0], self.n_threads)] * len(self.data.ids)
         return self.data.by_task([row_hashes(X, self.n_threads) for X in self.data.sources])
 
     def survey(self, tasks: list[int], rows: list[Array], labels: list[Array]) -> list[Array]:
@@ -48,7 +53,7 @@ class ThreadBackend:
     @cached_property
     def _joined(self) -> Dataset:
         data = self.data
-        if data.must_stay_apart:
+        if data.shares_rows or data.must_stay_apart:
             return data
         return data.with_matrix(data.as_one_matrix(), data.columns[0])
 
@@ -57,7 +62,7 @@ class ThreadBackend:
     ) -> "ThreadShards":
         data = self._joined
         runs = [slice(t, t + 1) for t in range(len(tasks))]
-        if len(data.sources) == 1:
+        if len(data.sources) == 1 or data.shares_rows:
             runs = [slice(0, len(tasks))]
         matrices = [data.part(tasks[run.start].index)[0] for run in runs]
         rows = [data.part(task.index)[1][task.rows] for task in tasks]

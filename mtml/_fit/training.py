@@ -108,7 +108,7 @@ def _cleaned(
     surveyed = inspector.survey(present, rows_of, [labels[i][distinct[i].rows] for i in present])
     verdicts = dict(zip(present, surveyed, strict=True))
     tasks = []
-    outliers: dict[str, list[int]] = {}
+    outliers: dict[str, set[int]] = {}
     for i, known in enumerate(supervision):
         selection = selections[i]
         task = None
@@ -118,7 +118,7 @@ def _cleaned(
                 found = selection.rows[np.isin(hashes[selection.rows], hashes[found])]
                 selection = selection.without(found)
                 numbers = found if data.keyed else data.positions[i][found]
-                outliers.setdefault(data.name(i), []).extend(numbers)
+                outliers.setdefault(data.name(i), set()).update(numbers)
             # Tuples tell duplicates apart, by naming one and not the other.
             if loss.takes_weights and not known.has_tuples:
                 averaged = _with_mean_values(known, distinct[i], verdicts[i])

@@ -74,6 +74,10 @@ class Rows:
         for first, stop in pairwise(starts):
             yield Rows(self.X, self.index[first:stop], self.centre, self.n_threads)
 
+    def revisited(self) -> "Rows":
+        """The same rows, for a fit that projects them at every step."""
+        return RevisitedRows(self)
+
     def take(self, positions: Array) -> Array:
         """A few of the rows, as a dense float64 array. It has shape (n_positions, n_features)."""
         return dense(self.X[self.index[positions]]) - self.centre
@@ -85,6 +89,29 @@ class Rows:
         """
         first, second = (self.X[self.index[side]].astype(float, copy=False) for side in pairs.T)
         return first - second
+
+
+class RepeatedRows(Rows):
+    """Rows that come several times, as with a task for each label. One map meets each only once."""
+
+    def __init__(self, X: Matrix, index: Array, centre: Array, n_threads: int) -> None:
+        distinct, self._copies = np.unique(index, return_inverse=True)
+        self._distinct = Rows(X, distinct, centre, n_threads)
+        vars(self).update(vars(self._distinct))
+        self.index = self._distinct.index[self._copies]
+        self.shape = (len(index), X.shape[1])
+        ones = np.ones(len(index), np.float32)
+        self._sums = sparse.csr_array((ones, (self._copies, np.arange(len(index)))))
+
+    def project(self, L: Array, out: Array | None = None) -> Array:
+        # With the default mode, NumPy would fill a buffer first.
+        return self._distinct.project(L).take(self._copies, axis=0, out=out, mode="clip")
+
+    def back_project(self, W: Array) -> Array:
+        return self._distinct.back_project(self._sums @ W)
+
+    def revisited(self) -> Rows:
+        return self
 
 
 class RevisitedRows(Rows):
@@ -124,7 +151,8 @@ class RevisitedRows(Rows):
 def squared_distances(X: Matrix, pairs: Array, n_threads: int) -> Array:
     """Between the rows of X in each of ``pairs``, of shape (n_pairs, 2), by direct subtraction."""
     squares = np.empty(len(pairs))
-    for first, stop in batches(len(pairs), 1 + (1 << 22) // max(128, X.size // X.shape[0])):
+    n_values = 1 << 19 if sparse.issparse(X) else 1 << 22  # sparse rows are copied several times
+    for first, stop in batches(len(pairs), 1 + n_values // max(128, X.size // X.shape[0])):
         block = pairs[first:stop]
         if sparse.issparse(X):
             deltas = X[block[:, 0]].astype(float) - X[block[:, 1]]

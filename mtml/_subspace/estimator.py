@@ -1,14 +1,19 @@
 """The shared-subspace framework: any loss of pair distances, made multi-task."""
 
 from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
+from sklearn.utils import Tags
 
 from .._base.estimator import UNSEEN
 from .._base.landmarks import LANDMARKS, Landmarks, choose_landmarks, verify_landmarks
 from .._base.sharing import SharedAndOwn
+from .._data.label_tasks import labels_as_tasks
+from .._data.several import has_several
+from .._data.supervision import SideInformation
 from .._data.weights import TaskWeights
 from .._fit.backend import Backend, Shards
 from .._fit.fit import Fit, Method, Parametrize, fit_maps
@@ -38,12 +43,17 @@ LEAST_ALPHA = 2.0
     prior=Field("_prior", checks.floats("n_components", "n_inputs")),
     centre=Field("_mean", checks.floats("n_inputs")),
     landmarks=LANDMARKS,
+    tasks_are_labels=Field("_tasks_are_labels", checks.instance(bool), False),
 )
 class SharedSubspace(SharedAndOwn):
     """Learn one metric per task, under any loss, inside a subspace that all tasks share.
 
     Task ``t`` measures distance as ``|R_t L0 (x - x')|``. Every task helps to fit ``L0``, so one
     with few labels borrows from the rest.
+
+    If y has several columns, each is a task over the same rows, named by its header or position,
+    and NaN or None is a gap. X is not copied for them. Without ``task=``, such a model then
+    applies ``L0``: one space for all labels.
 
     Parameters
     ----------
@@ -134,6 +144,7 @@ class SharedSubspace(SharedAndOwn):
 
     shared_components_: Array
     _prior: Array
+    _tasks_are_labels = False
     _least_alpha = LEAST_ALPHA
 
     def __init__(
@@ -186,6 +197,24 @@ class SharedSubspace(SharedAndOwn):
         self.verbose = verbose
         self.n_jobs = n_jobs
         self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _fit(self, backend: Backend, given: SideInformation) -> Self:
+        tasks_are_labels = has_several(given.y)
+        if tasks_are_labels:
+            data, given = labels_as_tasks(backend.data, given, self._loss().target)
+            backend = backend.with_data(data)
+        super()._fit(backend, given)
+        self._tasks_are_labels = tasks_are_labels
+        return self
+
+    def _indices(self, ids: list[Any]) -> list[int]:
+        # No row has a task of its own then, so none can have been dropped by mistake.
+        return [UNSEEN] if self._tasks_are_labels and ids == [None] else super()._indices(ids)
 
     def _solve(
         self, backend: Backend, tasks: list[TrainingTask], method: Method, run: Run

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._fit.parametrization import Backward, MapGradients, TaskMaps, Workspace
 from .._kernels import products
+from .._linalg.rows import RepeatedRows
 from .._linalg.segments import multiply_segments
 from .._types import Array
 
@@ -22,8 +23,11 @@ class SubspaceMaps(TaskMaps):
     def embed(self, workspace: Workspace, dtype: type) -> tuple[Array, Backward]:
         n_samples, n_features = workspace.rows.shape
         n_tasks = len(self.own)
+        # L0 meets a repeated row only once, which pays where it is far wider than its projection.
+        is_shared = isinstance(workspace.rows, RepeatedRows) and n_features > 3 * len(self.shared)
         # Forming every L_t saves three passes over the rows, unless the maps outweigh them.
-        if not workspace.rows.is_sparse and (n_tasks == 1 or n_tasks * n_features <= n_samples):
+        are_light = n_tasks == 1 or n_tasks * n_features <= n_samples
+        if are_light and not (workspace.rows.is_sparse or is_shared):
             return self._through_task_maps(workspace, dtype)
         return self._through_subspace(workspace, dtype)
 

@@ -35,7 +35,8 @@ def read_ids(values: Any, name: str, n_samples: int) -> Array:
     if sparse.issparse(values) or (array.ndim == 2 and array.shape[1] > 1):
         raise ValueError(
             f"{name} should be a 1d array with one value for each row, but it has several "
-            "columns. To make one task of each label column, use mtml.datasets.one_task_per_label."
+            "columns. To make one task of each label column, fit MultiTaskLMCA or MultiTaskNCA, "
+            "or use mtml.datasets.one_task_per_label."
         )
     if array.ndim == 2:
         array = column_or_1d(array, warn=True)

@@ -14,6 +14,9 @@ from .._validation.memory import check_memory
 def one_task_per_label(X: MatrixLike, y: ArrayLike) -> Bunch:
     """One task for each class, against the rest, or for each column of labels.
 
+    It copies X for each task. `~mtml.SharedSubspace` and its kin need no copy: they take a y with
+    a column for each label.
+
     Parameters
     ----------
     X : matrix of shape (n_samples, n_features)

@@ -1,6 +1,7 @@
 """The back end that holds the rows on Dask workers: by task and, in a large task, by anchor."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -10,6 +11,7 @@ import dask.array as da
 import numpy as np
 from distributed import Future
 
+from .._data.dataset import Dataset
 from .._data.distinct import survey
 from .._data.reading import in_one_column_order, is_keyed, read_dataset
 from .._fit.backend import Extent, add_evaluations, one_below_another
@@ -52,6 +54,12 @@ class DaskBackend:
         self.n_jobs = n_jobs
         given = in_one_column_order(X) if is_keyed(X) else X
         self.data = read_dataset(given, cluster.fetch(task), as_dask)
+
+    def with_data(self, data: Dataset) -> Self:
+        other = copy(self)
+        other.data = data
+        vars(other).pop("row_hashes", None)
+        return other
 
     @cached_property
     def row_hashes(self) -> list[Array]:

@@ -49,7 +49,7 @@ def planted(values, value, at=(7, 2)):
         ({"y": [None] * 48}, "y is missing"),
         ({"y": planted(Y, "one", 4)}, "mixes strings and numbers"),
         ({"y": X[:, 0]}, "continuous"),
-        ({"y": np.eye(3)[Y]}, "one_task_per_label"),
+        ({"y": np.eye(3)[Y]}, "one_task_per_label|rows cannot have tasks too"),
         ({"y": None}, "requires y"),
     ],
 )
