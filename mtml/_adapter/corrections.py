@@ -1,133 +1,132 @@
-"""Fits the corrections in W_t = I + B_0 + B_t: first the shared one, and then each task's own.
+"""Fits the corrections in W_t = I + B_0 + B_t, where B_t is a product of two thin factors.
 
-Each minimises the loss plus a multiple of |B|². Taking the tasks one by one holds only one of
-their corrections at full rank, and makes a task that is added later like any other.
+Together they minimise the tasks' losses, plus alpha |B_0|², plus alpha × coupling × each |B_t|².
+They take turns, each starting from where it was. So the solver only ever holds one of them, and a
+task that is added later is fitted as any other was last.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 from scipy import linalg
+from tqdm import tqdm
 
+from .._fit.monitor import Monitor
 from .._fit.run import Run
-from .._fit.solving import Stage, solve, warn_if_unfinished
-from .._linalg.matrices import evenly_spaced
-from .._solvers.evaluation import always_exact
-from .._solvers.lbfgs import LBFGS
+from .._fit.solving import warn_if_unfinished
 from .._solvers.minimize import Status
 from .._types import Array
-from .groups import Group
-from .objective import GroupedLoss, Piece, Source
-from .rounds import Problem, fit_in_rounds
+from .objective import GroupedLoss, Piece
+from .rounds import fit_in_rounds
+from .solving import Problem, factors_of, fit_factors, fit_whole
+from .training import Sets, TrainingSet, in_their_span, sample_rows
 
-# Rows that stand for all in a second moment.
-SAMPLED_ROWS = 4096
 # The loss's curvature, as a multiple of the rows' second moment. From 1 to 3 is quickest.
 CURVATURE = 2.0
 # Past this many rows, a pass over all of them is too dear for one step.
 MOST_EXACT_ROWS = 1 << 15
+# The turns end once one of B_0 lowers the objective by less than this many times `tol`.
+TURN_TOLS = 20
+MOST_TURNS = 10
+NO_CHANGE = np.inf  # as a value of alpha
 
 
 @dataclass(frozen=True)
-class TrainingSet:
-    """One task's rows, and the groups that its loss is summed over."""
+class Corrections:
+    shared: Array  # (n_features, n_features) I + B_0
+    # For a task's index, (2, rank, n_features): B_t is the first, transposed, times the second.
+    own: dict[int, Array] = field(default_factory=dict)
 
-    source: Source
-    groups: list[Group]
-    weight: float
+    def pieces(self, sets: Sets) -> list[Piece]:
+        """The tasks' groups, each with its own correction."""
+        return [
+            Piece(group, group.weight * task.weight, task.source, task.source, self.own.get(t))
+            for t, task in sets.items()
+            for group in task.groups
+        ]
 
-
-def fit_correction(
-    training_sets: list[TrainingSet],
-    base: Array | None,
-    ridge: float,
-    run: Run,
-    may_sample: bool,
-    n_threads: int,
-) -> tuple[Array, Array | None, Status]:
-    """The correction to ``base``, of shape (n_features, n_features); None is the identity.
-
-    It comes as B and V, and is ``B @ V``, where V spans the rows; or is B, if V is None.
-    Last comes how the fit ended.
-    """
-    sources = [training.source for training in training_sets]
-    n_samples = sum(len(source.index) for source in sources)
-    n_features = sources[0].X.shape[1]
-    axes = None
-    mapped = sources
-    start = np.eye(n_features) if base is None else base
-    if n_samples < 0.75 * n_features:
-        # The gradient is a sum of rows, so nothing outside their span ever changes.
-        basis, coordinates = linalg.qr(sample_rows(sources).T, mode="economic", check_finite=False)
-        axes = basis.T.astype(float)
-        start = axes.T if base is None else base @ axes.T
-        ends = np.cumsum([len(source.index) for source in sources])
-        mapped = [Source(coordinates.T, rows) for rows in np.split(np.arange(n_samples), ends[:-1])]
-    pieces = [
-        Piece(
-            group, group.weight * (training.weight if base is None else 1), source, training.source
-        )
-        for training, source in zip(training_sets, mapped, strict=True)
-        for group in training.groups
-    ]
-    n_grouped = sum(piece.n_rows for piece in pieces)
-    is_sampled = may_sample and min(n_samples, n_grouped) > MOST_EXACT_ROWS
-    sample = sample_rows(mapped)
-    n_rows = n_grouped if is_sampled else n_samples
-    hessian = CURVATURE * n_rows / len(sample) * (sample.T @ sample).astype(float)
-    hessian += (2 * ridge + 1e-3 * np.trace(hessian) / len(hessian)) * np.eye(len(hessian))
-    inverse = linalg.inv(hessian, check_finite=False).astype(np.float32)
-    problem = Problem(pieces, start, ridge, hessian, inverse, n_threads)
-    B, status = (fit_in_rounds if is_sampled else _fit_exactly)(problem, run)
-    warn_if_unfinished(run, status)
-    return B, axes, status
+    def outside(self, axes: Array | None) -> Self:
+        """From the coordinates of ``axes``, of shape (n_axes, n_features), to the features."""
+        if axes is None:
+            return self
+        B = axes.T @ (self.shared - np.eye(len(axes))) @ axes
+        return type(self)(np.eye(len(B)) + B, {t: own @ axes for t, own in self.own.items()})
 
 
-def _fit_exactly(problem: Problem, run: Run) -> tuple[Array, Status]:
-    start, ridge, inverse = problem.start, problem.ridge, problem.inverse
-    loss = GroupedLoss(problem.pieces, problem.n_threads)
+@dataclass(frozen=True)
+class Fitter:
+    run: Run
+    coupling: float
+    rank: int  # of each B_t; 0 if there are none
+    holds_shared: bool  # as it is, for a task that is added
+    may_sample: bool
+    n_threads: int
 
-    def objective(x: Array) -> tuple[float, Array]:
-        value, gradient = loss(start + x.reshape(start.shape))
-        return value + ridge * float(x @ x), gradient.ravel() + 2 * ridge * x
+    def fit(
+        self, sets: Sets, alpha: float, start: Corrections, most_turns: int = MOST_TURNS
+    ) -> tuple[Corrections, Status]:
+        """How the fit ended, and what the run's monitor sees, are of the first turn of B_0."""
+        if alpha == NO_CHANGE:
+            loss = GroupedLoss(start.pieces(sets), self.n_threads)
+            self.run.monitor.record(loss(start.shared)[0])
+            return start, "converged"
+        shared, own = start.shared, dict(start.own)
+        status: Status = "converged"
+        is_settled = self.holds_shared
+        for turn in range(most_turns):
+            if not self.holds_shared:
+                run = (self.unseen() if turn else self).run
+                shared, ended = self._shared(sets, alpha, Corrections(shared, own), run)
+                status = status if turn else ended
+                first, last = run.monitor.history()["objective"][[0, -1]]
+                is_settled = turn > 0 and first - last <= TURN_TOLS * run.tol * abs(last)
+            if status == "stopped" or self.rank == 0:
+                break
+            for t in tqdm(sets, "tasks", disable=not self.run.verbose, leave=False):
+                own[t] = self._own(sets[t], alpha * self.coupling, shared, own.get(t))
+            if is_settled:
+                break
+        return Corrections(shared, own), status
 
-    def precondition(gradient: Array) -> Array:
-        return (gradient.reshape(start.shape).astype(np.float32) @ inverse).astype(float).ravel()
+    def unseen(self) -> Self:
+        """One whose steps are not shown to the user's callback, nor kept in the history."""
+        return replace(self, run=replace(self.run, monitor=Monitor()))
 
-    solver = LBFGS(precondition, problem.n_threads)
-    x, status = solve(run, Stage(0, np.zeros(start.size)), always_exact(objective), solver)
-    return x.reshape(start.shape), status
+    def _shared(
+        self, sets: Sets, ridge: float, found: Corrections, run: Run
+    ) -> tuple[Array, Status]:
+        identity = np.eye(len(found.shared))
+        problem = self._problem(found.pieces(sets), identity, ridge)
+        fit = fit_in_rounds if problem.is_sampled else fit_whole
+        B, status = fit(problem, found.shared - identity, run)
+        warn_if_unfinished(run, status)
+        return identity + B, status
 
+    def _own(self, task: TrainingSet, ridge: float, shared: Array, own: Array | None) -> Array:
+        [mapped], axes = in_their_span([task.source])
+        pieces = [Piece(group, group.weight, mapped, task.source) for group in task.groups]
+        problem = self._problem(pieces, shared if axes is None else shared @ axes.T, ridge)
+        factors = None if own is None else (own[0], own[1] if axes is None else own[1] @ axes.T)
+        rank = min(self.rank, len(problem.hessian))
+        run = self.unseen().run
+        if problem.is_sampled:
+            B = np.zeros(problem.start.shape) if factors is None else factors[0].T @ factors[1]
+            B, status = fit_in_rounds(problem, B, run, rank)
+            outputs, inputs = factors_of(B, problem.hessian, rank)
+        else:
+            (outputs, inputs), status = fit_factors(problem, factors, rank, run)
+        warn_if_unfinished(run, status)
+        return np.array([outputs, inputs if axes is None else inputs @ axes], dtype=np.float32)
 
-def sample_rows(sources: list[Source]) -> Array:
-    """Evenly spaced rows at unit length, or all if they are few: (n_sampled, n_features)."""
-    sizes = [len(source.index) for source in sources]
-    return np.vstack([s.take(rows) for s, rows in zip(sources, sampled(sizes), strict=True)])
-
-
-def sampled(sizes: list[int]) -> list[Array]:
-    """Which rows of each task stand for all."""
-    ends = np.cumsum(sizes)
-    chosen = evenly_spaced(ends[-1], SAMPLED_ROWS)
-    parts = np.split(chosen, np.searchsorted(chosen, ends[:-1]))
-    return [rows - first for rows, first in zip(parts, ends - sizes, strict=True)]
-
-
-def truncated(B: Array, axes: Array | None, source: Source, rank: int) -> Array:
-    """The correction of at most that rank which moves the task's rows most nearly as B does.
-
-    It is ``result[0].T @ result[1]``, where the result is (2, rank, n_features).
-    """
-    sample = sample_rows([source])
-    B = B.astype(np.float32)
-    moves = (sample if axes is None else sample @ axes.T.astype(np.float32)) @ B.T
-    outputs = principal_axes(moves, min(rank, *moves.shape))
-    inputs = outputs @ B
-    return np.array([outputs, inputs if axes is None else inputs @ axes], dtype=np.float32)
-
-
-def principal_axes(Z: Array, rank: int) -> Array:
-    """Z's leading axes about the origin, from (n_samples, n_features) to (rank, n_features)."""
-    if rank <= len(Z) < Z.shape[1]:
-        return linalg.svd(Z, full_matrices=False, check_finite=False)[2][:rank]
-    return linalg.eigh((Z.T @ Z).astype(float), check_finite=False)[1].T[::-1][:rank]
+    def _problem(self, pieces: list[Piece], start: Array, ridge: float) -> Problem:
+        sources = list({id(piece.mapped): piece.mapped for piece in pieces}.values())
+        n_samples = sum(len(source.index) for source in sources)
+        n_grouped = sum(piece.n_rows for piece in pieces)
+        is_sampled = self.may_sample and min(n_samples, n_grouped) > MOST_EXACT_ROWS
+        sample = sample_rows(sources)
+        n_rows = n_grouped if is_sampled else n_samples
+        hessian = CURVATURE * n_rows / len(sample) * (sample.T @ sample).astype(float)
+        hessian += (2 * ridge + 1e-3 * np.trace(hessian) / len(hessian)) * np.eye(len(hessian))
+        inverse = linalg.inv(hessian, check_finite=False).astype(np.float32)
+        return Problem(pieces, start, ridge, hessian, inverse, is_sampled, self.n_threads)

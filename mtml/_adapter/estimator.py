@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 from sklearn.utils import Tags
-from tqdm import tqdm
 
 from .._base.affine import AffineMap
 from .._base.estimator import UNSEEN
@@ -16,22 +15,25 @@ from .._base.transformer import read_point_pairs
 from .._data.dataset import Dataset
 from .._data.reading import one_id, read_training_rows
 from .._data.supervision import SideInformation
-from .._fit.monitor import Callback, Monitor
+from .._fit.monitor import Callback
 from .._fit.run import Run, read_run, running
 from .._io import checks
 from .._io.state import ITERATIONS, Field, saved
 from .._kernels.batches import batches
 from .._linalg.lengths import unit_rows
 from .._linalg.rows import apply_map
-from .._solvers.minimize import Status
 from .._threads import serial_blas
 from .._types import Array, Id, Matrix, MatrixLike, Seed, TaskIds, TaskMatrices, TaskValues
 from .._validation.matrices import saved_columns
 from .._validation.memory import check_memory
 from .._validation.parameters import check_choice, check_integer, check_number
 from .._warnings import gathered_warnings
-from .corrections import TrainingSet, fit_correction, principal_axes, sampled, truncated
+from .corrections import NO_CHANGE, Corrections, Fitter
+from .groups import BatchSampler
 from .reading import read_embeddings, read_training_sets
+from .solving import principal_axes
+from .training import Sets, in_their_span, sampled
+from .tuning import USUAL_ALPHA, Choice, choose_alpha
 
 MAPPED_ROWS = 8192  # at once, to bound the temporary arrays
 
@@ -57,24 +59,27 @@ class CosineDistance:
     ),
     axes=Field("_axes", checks.optional(checks.floats("n_components", "n_features"))),
     adapted=Field("_adapted", checks.one_of("both", "queries")),
+    alpha=Field("alpha_", checks.instance(float), USUAL_ALPHA),
+    expected_gain=Field("expected_gain_", checks.optional(checks.instance(dict)), None),
     **ITERATIONS,
 )
 class EmbeddingAdapter(MultiTaskMetric):
     """Adapt the embeddings of a frozen model to your labels, pairs or matches.
 
     Task t maps x to ``(I + B_0 + B_t) x``, scaled to unit length. All tasks learn the correction
-    ``B_0``, and each adds its own. Both are kept small, so what the encoder knows of classes that
-    you never labelled is not lost. Only a row's direction counts. Time is at most linear in the
-    rows, which may be memory-mapped, and float16 gives float32.
+    ``B_0``, and each adds its own, of low rank. They are fitted together and kept small, so what
+    the encoder knows of classes that you never labelled is not lost. Only a row's direction counts.
+    Time is at most linear in the rows, which may be memory-mapped, and float16 gives float32.
 
     Parameters
     ----------
     n_components : int or None, default=None
         The length of the outputs. They are ordered, so any prefix serves once it is scaled to unit
         length again. None keeps the encoder's own coordinates.
-    alpha : float, default=15.0
-        The penalty on ``|B_0|²``, beside a loss that is summed over the rows. Lower it if every
-        class of interest has labels; raise it to spare the others more.
+    alpha : float or "auto", default="auto"
+        The penalty on ``|B_0|²``, beside a loss that is summed over the rows. "auto" chooses it on
+        held-out rows and classes, and takes no change at all, ``inf``, if nothing gains. It spares
+        classes that have no labels: if all that matter have some, 3 often does better.
     coupling : float, default=0.5
         The penalty on each ``|B_t|²``, as a multiple of ``alpha``. Higher makes tasks more alike.
     correction_rank : int or None, default=32
@@ -90,22 +95,27 @@ class EmbeddingAdapter(MultiTaskMetric):
         32,768 rows. Past that it is less, and the fit steps on samples until held-out neighbours
         stop improving. With a number, every step passes over all rows.
     max_iter : int, default=100
-        For each correction. On samples, an iteration is a round of 8 to 32 steps.
+        For each turn of each correction. On samples, an iteration is a round of 8 to 32 steps.
     tol : float, default=1e-3
         What counts as progress: a relative fall in the objective or, on samples, a rise in
         held-out average precision.
     callback, verbose, n_jobs
-        As in `SharedSubspace`. The callback sees the fit of ``B_0``.
+        As in `SharedSubspace`. The callback sees the first turn of ``B_0``, after the tuning.
     random_state : int, RandomState or None, default=0
-        Seeds the batches.
+        Seeds the batches and the folds.
 
     Attributes
     ----------
+    alpha_ : float
+    expected_gain_ : dict, or None if ``alpha`` is a number
+        The rise in held-out average precision, from 0 to 1, for new rows of the training classes,
+        "seen", and for other classes, "new". It is of the whole outputs, before ``n_components``
+        shortens them. A gain is None if too few rows or classes could be held out to judge it.
     components_ : sequence of ndarray of shape (n_components, n_features)
         Task ``tasks_[i]`` maps x to ``components_[i] @ x``, scaled to unit length.
     shared_components_ : ndarray of shape (n_components, n_features)
     tasks_, n_components_, n_iter_, history_, status_
-        As in `SharedSubspace`. The last three are of ``B_0``.
+        As in `SharedSubspace`. The last three are of the first turn of ``B_0``.
 
     Examples
     --------
@@ -116,7 +126,7 @@ class EmbeddingAdapter(MultiTaskMetric):
     """
 
     _shared: Array  # (n_features, n_features) I + B_0
-    _own: list[Array | None]  # each B_t, as `truncated` gives it
+    _own: list[Array | None]  # each B_t, as `Corrections` holds it
     _axes: Array | None  # (n_components, n_features)
     _adapted: str
 
@@ -124,7 +134,7 @@ class EmbeddingAdapter(MultiTaskMetric):
         self,
         n_components: int | None = None,
         *,
-        alpha: float = 15.0,
+        alpha: float | str = "auto",
         coupling: float = 0.5,
         correction_rank: int | None = 32,
         adapt: str = "both",
@@ -172,6 +182,9 @@ class EmbeddingAdapter(MultiTaskMetric):
         The arguments are as for `SharedSubspace.fit`. ``pairs`` without ``pair_labels`` are
         matches, each a query and then its document. A query's negatives are the other rows of its
         task, except those that are only queries.
+
+        y may also be an array or a frame of shape (n_samples, n_labels), with gaps. One space then
+        serves all labels. In a column of zeros and ones, only ones are a class.
         """
         run = read_run(type(self).__name__, self.get_params(deep=False))
         data = read_embeddings(X, task, read_training_rows)
@@ -179,16 +192,22 @@ class EmbeddingAdapter(MultiTaskMetric):
         n_features = data.columns[0].count
         self._check_parameters(n_features, len(data.ids))
         given = SideInformation(y, pairs, pair_labels, triplets, sample_weight)
-        training_sets = self._training_sets(data, given, self.adapt, run)
-        with running(run):
-            B, span, status = self._correction([*training_sets.values()], None, self.alpha, run)
-            shared = np.eye(n_features) + (B if span is None else B @ span)
-        own: list[Array | None] = [None] * len(data.ids)
-        is_shared = len(data.ids) > 1 and status != "stopped"
-        with serial_blas(), gathered_warnings():
-            for t in tqdm(training_sets, "tasks", disable=not self.verbose) if is_shared else ():
-                own[t] = self._own_correction(training_sets[t], shared, run)
-            axes = self._principal_axes(training_sets, shared, own)
+        sets, sampler = self._training_sets(data, given, self.adapt, run)
+        rank = self._rank(n_features) * (len(data.ids) > 1)
+        with running(run), gathered_warnings():
+            sources, span = in_their_span([task.source for task in sets.values()])
+            inner = {t: replace(sets[t], source=own) for t, own in zip(sets, sources, strict=True)}
+            start = Corrections(np.eye(sources[0].X.shape[1]))
+            fitter = self._fitter(run, rank, holds_shared=False)
+            choice = self._choice(inner, sampler, fitter, start, USUAL_ALPHA)
+            found, status = fitter.fit(inner, choice.alpha, start)
+            found = found.outside(span)
+            shared = found.shared
+            own = [found.own.get(t) for t in range(len(data.ids))]
+            axes = self._principal_axes(sets, shared, own)
+        self.alpha_ = choice.alpha
+        gains = {"seen": choice.seen, "new": choice.new}
+        self.expected_gain_ = gains if self.alpha == "auto" else None
         self._shared = shared
         self._own = own
         self._axes = axes
@@ -221,17 +240,22 @@ class EmbeddingAdapter(MultiTaskMetric):
         self._columns[0].check(data.columns[0], "X", run.name)
         self._check_parameters(self.n_features_in_, 1)
         given = SideInformation(y, pairs, pair_labels, triplets, sample_weight)
-        training_sets = self._training_sets(data, given, self._adapted, run, adding=True)
-        with serial_blas():
-            own = (
-                self._own_correction(training_sets[0], self._shared, run) if training_sets else None
-            )
+        sets, sampler = self._training_sets(data, given, self._adapted, run, adding=True)
+        own = None
+        if sets and (rank := self._rank(self.n_features_in_)):
+            start = Corrections(self._shared)
+            fitter = self._fitter(run, rank, holds_shared=True)
+            with serial_blas():
+                usual = USUAL_ALPHA if self.alpha_ == NO_CHANGE else self.alpha_
+                alpha = self._choice(sets, sampler, fitter, start, usual).alpha
+                own = fitter.fit(sets, alpha, start)[0].own.get(0)
         self._own = [*self._own, own]
         self._remember([*self.tasks_.tolist(), new], [*self._columns, self._columns[0]])
         return self
 
     def _check_parameters(self, n_features: int, n_tasks: int) -> None:
-        check_number("alpha", self.alpha, positive=True)
+        if self.alpha != "auto":
+            check_number("alpha (unless 'auto')", self.alpha, positive=True)
         check_number("coupling", self.coupling, positive=True)
         check_choice("adapt", self.adapt, ("both", "queries"))
         check_choice("unseen_tasks", self.unseen_tasks, ("raise", "shared"))
@@ -256,31 +280,29 @@ class EmbeddingAdapter(MultiTaskMetric):
 
     def _training_sets(
         self, data: Dataset, given: SideInformation, adapt: str, run: Run, adding: bool = False
-    ) -> dict[int, TrainingSet]:
+    ) -> tuple[Sets, BatchSampler]:
         rng = np.random.default_rng(run.random_state.randint(2**31))
         return read_training_sets(
             data, given, self.batch_size, adapt, rng, self._n_threads(), adding
         )
 
-    def _correction(
-        self, training_sets: list[TrainingSet], base: Array | None, ridge: float, run: Run
-    ) -> tuple[Array, Array | None, Status]:
+    def _fitter(self, run: Run, rank: int, holds_shared: bool) -> Fitter:
         may_sample = self.batch_size == "auto"
-        return fit_correction(training_sets, base, ridge, run, may_sample, self._n_threads())
+        return Fitter(run, self.coupling, rank, holds_shared, may_sample, self._n_threads())
 
-    def _own_correction(self, training: TrainingSet, shared: Array, run: Run) -> Array | None:
-        if (rank := self._rank(len(shared))) == 0:
-            return None
-        ridge = self.alpha * self.coupling
-        B, span, _ = self._correction([training], shared, ridge, replace(run, monitor=Monitor()))
-        return truncated(B, span, training.source, rank)
+    def _choice(
+        self, sets: Sets, sampler: BatchSampler, fitter: Fitter, start: Corrections, usual: float
+    ) -> Choice:
+        if self.alpha == "auto":
+            return choose_alpha(sets, sampler, fitter, start, usual)
+        return Choice(float(self.alpha))
 
     def _principal_axes(
-        self, training_sets: dict[int, TrainingSet], shared: Array, own: list[Array | None]
+        self, training_sets: Sets, shared: Array, own: list[Array | None]
     ) -> Array | None:
         if self.n_components is None:
             return None
-        chosen = sampled([len(training.source.index) for training in training_sets.values()])
+        chosen = sampled(map(len, training_sets.values()))
         outputs = [
             _corrected(training.source.take(rows), shared, own[t], None, self._n_threads())
             for (t, training), rows in zip(training_sets.items(), chosen, strict=True)

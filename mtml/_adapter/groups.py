@@ -5,19 +5,25 @@ They are drawn once, so the objective is a fixed function.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from .._data.supervision import Supervision
+from .._splits.identities import linked
 from .._types import Array, Matrix
-from .terms import LOG_OF_NOTHING, TUPLE_WEIGHT, Contrast, LabelledPairs, Term, Triplets
+from .terms import LOG_OF_NOTHING, TUPLE_WEIGHT, Contrast, Contrasts, LabelledPairs, Term, Triplets
 
 # Rows of a class that stay together, so that each has positives in its group.
 CHUNK_ROWS = 4
 # Positives that are this much lighter than their anchor would be lost in its rounding.
 LIGHTEST_POSITIVES = 1e-3
 TUPLES_PER_BATCH_ROW = 2
+NO_LABEL = -1
+# If chains of similar pairs join more of the dissimilar ones, "similar" does not mean "the same".
+MOST_CONTRADICTED = 0.05
+IDENTITY_BATCH = 512  # as good there as 2,048, and quicker
 
 
 @dataclass(frozen=True)
@@ -36,16 +42,16 @@ class Deferred:
     def __init__(self, build: Callable[[], Term]) -> None:
         self._build = build
 
-    def _built(self) -> Term:
+    def built(self) -> Term:
         term = self._build()
         self._build = lambda: term  # which lets go of what it was built from
         return term
 
     def __call__(self, U: Array, n_threads: int) -> tuple[float, Array]:
-        return self._built()(U, n_threads)
+        return self.built()(U, n_threads)
 
     def errors(self, U: Array) -> tuple[Array, Array]:
-        return self._built().errors(U)
+        return self.built().errors(U)
 
 
 @dataclass(frozen=True)
@@ -53,12 +59,19 @@ class BatchSampler:
     batch_size: int
     maps_queries_only: bool
     rng: np.random.Generator
+    is_judging: bool = False  # then labelled pairs stand only for themselves
 
-    def groups(self, supervision: Supervision, weights: Array) -> Iterator[Group]:
-        """``weights`` is (n_samples,). Pairs that are all similar count as matches."""
-        if supervision.has_targets:
-            assert supervision.labels is not None
-            yield from self._of_labels(supervision.labels, weights)
+    def groups(
+        self, classes: Array | None, supervision: Supervision, weights: Array
+    ) -> Iterator[Group]:
+        """``classes`` is (n_samples, n_labels), and ``weights`` (n_samples,).
+
+        Pairs that are all similar count as matches.
+        """
+        if classes is not None and tell_apart(classes):
+            yield from self._of_labels(np.arange(len(classes)), classes, weights)
+        elif has_both_kinds(supervision) and not (self.is_judging or self.maps_queries_only):
+            yield from self._of_identities(supervision, weights)
         if has_both_kinds(supervision):
             yield from self._of_pairs(supervision, weights)
         elif len(supervision.similar):
@@ -82,13 +95,33 @@ class BatchSampler:
             term = LabelledPairs(slots, is_similar, weights[pairs[at]].prod(axis=1))
             yield Group(mapped, plain, term, TUPLE_WEIGHT)
 
-    def _of_labels(self, labels: Array, weights: Array) -> Iterator[Group]:
-        n_groups = -(-len(labels) * (1 + self.maps_queries_only) // self.batch_size)
-        for rows in _class_batches(labels, n_groups, self.rng):
-            codes = np.unique(labels[rows], return_inverse=True)[1]
-            if codes.max() + 1 < len(rows):
-                own = weights[rows]
-                yield self._contrast(rows, own, codes, rows, own, (np.arange(len(rows)), codes))
+    def _of_identities(self, supervision: Supervision, weights: Array) -> Iterator[Group]:
+        """Rows that similar pairs link are a class, and so meet far more negatives than given."""
+        similar, dissimilar = supervision.similar, supervision.dissimilar
+        codes = linked(similar, len(weights))
+        if np.mean(np.equal(*codes[dissimilar.T])) <= MOST_CONTRADICTED:
+            rows = np.union1d(similar, dissimilar)
+            sampler = replace(self, batch_size=min(self.batch_size, IDENTITY_BATCH))
+            yield from sampler._of_labels(rows, codes[rows, None], weights)
+
+    def _of_labels(self, rows: Array, classes: Array, weights: Array) -> Iterator[Group]:
+        """``rows`` is (n,) and sorted, and ``classes`` (n, n_labels) holds theirs."""
+        n_groups = -(-len(rows) * (1 + self.maps_queries_only) // self.batch_size)
+        for at in _class_batches(rarest_classes(classes), n_groups, self.rng):
+            own = rows[at]
+            places = np.arange(len(at))
+            # A row's labels share its weight, so that alpha means the same for any number of them.
+            shares = weights[own] / np.maximum(np.sum(classes[at] != NO_LABEL, axis=1), 1)
+            terms = []
+            for labels in classes[at].T:
+                # A row with no label is a class of its own.
+                codes = np.where(labels == NO_LABEL, -1 - places, labels)
+                codes = np.unique(codes, return_inverse=True)[1]
+                if codes.max() + 1 < len(at):
+                    group = self._contrast(own, shares, codes, own, weights[own], (places, codes))
+                    terms.append(group.term)
+            if terms:
+                yield group if len(terms) == 1 else replace(group, term=_joined(terms))
 
     def _of_matches(self, matches: Array, weights: Array) -> Iterator[Group]:
         n_samples = len(weights)
@@ -184,6 +217,26 @@ class BatchSampler:
         return Group(mapped, plain, Deferred(build))
 
 
+def _joined(terms: list[Any]) -> Term:
+    return Deferred(lambda: Contrasts([term.built() for term in terms]))
+
+
+def tell_apart(classes: Array) -> bool:
+    """Whether some column of (n_samples, n_labels) has a class of two rows, and another row."""
+    return any(1 < np.bincount(own + 1)[1:].max(initial=0) < len(own) for own in classes.T)
+
+
+def rarest_classes(classes: Array) -> Array:
+    """From (n_samples, n_labels) to a code from 0 for each row's rarest class that has another."""
+    codes = classes + 1
+    if classes.shape[1] == 1:
+        return codes[:, 0]
+    codes = np.where(codes, codes + np.append(0, np.cumsum(codes.max(axis=0))[:-1]), 0)
+    sizes = np.bincount(codes.ravel())[codes]
+    rarest = np.where((codes > 0) & (sizes > 1), sizes, np.inf).argmin(axis=1)
+    return codes[np.arange(len(codes)), rarest]
+
+
 def has_both_kinds(supervision: Supervision) -> bool:
     return len(supervision.similar) > 0 and len(supervision.dissimilar) > 0
 
@@ -206,11 +259,16 @@ def _stable_order(codes: Array) -> Array:
     return np.sort(codes.astype(np.int64) * len(codes) + np.arange(len(codes))) % len(codes)
 
 
+def shuffled_by_class(labels: Array, rng: np.random.Generator) -> Array:
+    """The rows class after class, in a random order inside each. Both are (n_samples,)."""
+    order = np.argsort(rng.random(len(labels)))
+    return order[_stable_order(labels[order])]
+
+
 def _class_batches(labels: Array, n_batches: int, rng: np.random.Generator) -> list[Array]:
     """The rows in batches of about one size, which take each class a few rows at a time."""
     sizes = np.bincount(labels)
-    order = np.argsort(rng.random(len(labels)))
-    order = order[_stable_order(labels[order])]
+    order = shuffled_by_class(labels, rng)
     firsts = (np.cumsum(sizes) - sizes)[labels[order]]
     last = np.maximum(sizes // CHUNK_ROWS - 1, 0)[labels[order]]
     chunks = firsts + np.minimum((np.arange(len(labels)) - firsts) // CHUNK_ROWS, last)

@@ -31,8 +31,10 @@ def score(pieces: list[Piece], W: Array, n_threads: int) -> Score:
 
     def judge(piece: Piece) -> Array:
         group = piece.group
-        U = unit_rows(piece.mapped.take(group.mapped) @ transposed)
-        U = np.vstack([U, piece.plain.take(group.plain)])
+        X = piece.mapped.take(group.mapped)
+        U = X @ transposed
+        piece.add_own(X, U)
+        U = np.vstack([unit_rows(U), piece.plain.take(group.plain)])
         errors, weights = group.term.errors(U)
         return piece.weight * np.array([weights @ errors, weights.sum(), group.term(U, 1)[0]])
 

@@ -39,6 +39,12 @@ class Piece:
     weight: float
     mapped: Source
     plain: Source
+    own: Array | None = None  # (2, rank, n_features) its task's correction, which is held fixed
+
+    def add_own(self, X: Array, U: Array) -> None:
+        """Add that correction of the rows X to their outputs U. Both are (n_rows, n_features)."""
+        if self.own is not None:
+            U += X @ self.own[1].T @ self.own[0]
 
     @property
     def n_rows(self) -> int:
@@ -77,6 +83,9 @@ class GroupedLoss:
             [outputs.mapped.take(outputs.group.mapped, self.dtype) for outputs in pieces]
         )
         U = blocks.product(X, transposed, n_threads)
+        ends = np.cumsum([len(piece.group.mapped) for piece in pieces])[:-1]
+        for piece, *both in zip(pieces, np.split(X, ends), np.split(U, ends), strict=True):
+            piece.add_own(*both)
         lengths = np.maximum(np.sqrt(np.einsum("ij,ij->i", U, U)), SHORTEST)[:, None]
         U /= lengths
         value = 0.0

@@ -8,18 +8,24 @@ from typing import Any
 import numpy as np
 
 from .._data.dataset import Dataset
+from .._data.labelled import NothingToLearn
 from .._data.reading import read_rows
+from .._data.several import has_several
 from .._data.supervision import SideInformation
-from .._fit.training import read_training_tasks
+from .._fit.training import TrainingTask, read_training_tasks
 from .._kernels.batches import batches
 from .._linalg.matrices import row_hashes
+from .._text import listed
 from .._types import Array
 from .._validation.directions import check_directions
+from .._validation.ids import encode
 from .._validation.parameters import check_integer
+from .._warnings import gathered_warnings, warn
 from ..losses._protocol import LossInputs, Task
-from .corrections import TrainingSet
-from .groups import BatchSampler
+from .groups import BatchSampler, tell_apart
+from .labels import of_one_label, of_several_labels
 from .objective import Source
+from .training import Sets, TrainingSet
 
 SCANNED_ROWS = 8192
 # The automatic batch size, up to each number of rows. More rows make up for fewer negatives.
@@ -37,6 +43,11 @@ class AdapterInputs(LossInputs):
     def learns_from(self, task: Task) -> bool:
         has_match = bool(np.any(np.diff(task.similar))) and task.n_rows > 2
         return task.has_targets or has_match or len(task.triplets) > 0
+
+
+class AnyRows(AdapterInputs):
+    def learns_from(self, task: Task) -> bool:
+        return True
 
 
 @dataclass(frozen=True)
@@ -75,25 +86,58 @@ def read_training_sets(
     rng: np.random.Generator,
     n_threads: int,
     adding: bool,
-) -> dict[int, TrainingSet]:
-    """For each task that has something to teach, by its index."""
+) -> tuple[Sets, BatchSampler]:
+    """Of each task that has something to teach; and what dealt their groups."""
     if batch_size != "auto":
         check_integer("batch_size (unless 'auto')", batch_size, 16, LARGEST_BATCH)
     given = replace(given, pair_labels=_with_matches(given.pairs, given.pair_labels))
     inspector = ExactDuplicates(data, n_threads)
-    tasks = read_training_tasks(data, given, AdapterInputs(), None, inspector, adding)
+    if has_several(given.y):
+        tasks, labels = _with_several_labels(data, given, inspector, adding)
+    else:
+        tasks = read_training_tasks(data, given, AdapterInputs(), None, inspector, adding)
+        labels = list(of_one_label(data, given.y, tasks))
     if batch_size == "auto":
         n_samples = sum(len(task.rows) for task in tasks)
         batch_size = next(size for most, size in BATCH_SIZES.items() if n_samples <= most)
     sampler = BatchSampler(int(batch_size), adapt == "queries", rng)
-    training_sets = {}
-    for task in tasks:
+    sets = {}
+    for task, classes in zip(tasks, labels, strict=True):
         X, rows = data.part(task.index)
-        supervision = task.supervision
-        weights = np.ones(len(task.rows)) if supervision.weights is None else supervision.weights
-        groups = list(sampler.groups(supervision, weights))
-        training_sets[task.index] = TrainingSet(Source(X, rows[task.rows]), groups, task.weight)
-    return training_sets
+        tuples = replace(task.supervision, labels=None)
+        found = TrainingSet(Source(X, rows[task.rows]), tuples, classes, task.weight, [])
+        sets[task.index] = found.dealt(sampler)
+    return sets, sampler
+
+
+def _with_several_labels(
+    data: Dataset, given: SideInformation, inspector: ExactDuplicates, adding: bool
+) -> tuple[list[TrainingTask], list[Array | None]]:
+    """The tasks that have something to teach, and their classes: (n_samples, n_labels)."""
+    classes, is_known = of_several_labels(data, given.y)
+    # Duplicates are merged only if all their labels agree, so each combination stands for a class.
+    together = encode(row_hashes(classes.astype(float), inspector.n_threads))[1]
+    given = replace(given, y=data.shaped(np.where(is_known, together, np.nan)))
+    with gathered_warnings(ignoring=Warning):  # they would speak of the combinations
+        tasks = read_training_tasks(data, given, AnyRows(), None, inspector, adding=True)
+    if n_unknown := np.count_nonzero(~is_known):
+        warn(f"{n_unknown:,} of {data.n_samples:,} rows have no label, and are left out.")
+    usable = []
+    found: list[Array | None] = []
+    for task in tasks:
+        own = classes[data.positions[task.index][task.rows]]
+        task = replace(task, supervision=replace(task.supervision, labels=None))
+        if tell_apart(own) or task.teaches(AdapterInputs()):
+            usable.append(task)
+            found.append(own if tell_apart(own) else None)
+    needs = "a label that two rows share and a third does not"
+    if not (usable or adding):
+        raise NothingToLearn(f"There is nothing to learn from: no task has {needs}.")
+    if idle := sorted(set(range(len(data.ids))) - {task.index for task in usable}):
+        warn(
+            f"Task {listed([data.ids[t] for t in idle])} lacks {needs}, and gets the shared metric."
+        )
+    return usable, found
 
 
 def _with_matches(pairs: Any, pair_labels: Any) -> Any:

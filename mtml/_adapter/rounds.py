@@ -5,7 +5,6 @@ step's length is a share of the outputs' own, so no loss needs a learning rate.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import chain, count, islice
 
 import numpy as np
@@ -17,6 +16,7 @@ from .._solvers.minimize import Status
 from .._types import Array
 from .held_out import score
 from .objective import GroupedLoss, Piece
+from .solving import Problem, factors_of
 
 HELD_OUT_ROWS = 8192
 HELD_OUT_SHARE = 1 / 8  # at most
@@ -31,28 +31,21 @@ MOMENTUM = 0.5
 CALM_ROUNDS = 2
 
 
-@dataclass(frozen=True)
-class Problem:
-    """Minimise the pieces' loss under the map ``start + B``, plus ``ridge`` times |B|²."""
+def fit_in_rounds(
+    problem: Problem, B: Array, run: Run, rank: int | None = None
+) -> tuple[Array, Status]:
+    """The correction that did best on held-out groups, which may be the start B; and the status.
 
-    pieces: list[Piece]
-    start: Array  # (n_outputs, n_inputs)
-    ridge: float
-    hessian: Array  # (n_inputs, n_inputs) a rough one, of each row of B
-    inverse: Array  # of the Hessian, in float32
-    n_threads: int
-
-
-def fit_in_rounds(problem: Problem, run: Run) -> tuple[Array, Status]:
-    """The B that did best on held-out groups, which may be zero, and how the fit ended."""
+    Given a ``rank``, each round ends by cutting it to that, and the next goes on from there.
+    """
     # The groups are already random, and a fixed order makes a task that is added like any other.
     rng = np.random.default_rng(0)
     pieces = [problem.pieces[i] for i in rng.permutation(len(problem.pieces))]
     ends = np.cumsum([piece.n_rows for piece in pieces])
     n_held = 1 + np.searchsorted(ends, min(HELD_OUT_ROWS, HELD_OUT_SHARE * ends[-1]))
-    steps = _Steps(problem, _samples(pieces[n_held:], rng), int(ends[-1]))
+    steps = _Steps(problem, B, _samples(pieces[n_held:], rng), int(ends[-1]))
     longest = np.clip(ends[-1] // STEP_ROWS, SHORTEST_ROUND, LONGEST_ROUND)
-    B = best = np.zeros(problem.start.shape)
+    best = B
     stage = Stage(0, B.ravel())
     record = None
     n_calm = 0
@@ -69,17 +62,23 @@ def fit_in_rounds(problem: Problem, run: Run) -> tuple[Array, Status]:
         if n_calm:
             steps.move /= 2
         B = steps.mean_of(int(np.clip(steps.n_taken, SHORTEST_ROUND, longest)))
+        if rank is not None:
+            P, Q = factors_of(B, problem.hessian, rank)
+            B = P.T @ Q
+            steps.B = B.copy()
     return best, "converged" if n_calm == CALM_ROUNDS else "max_iter"
 
 
 class _Steps:
     """Preconditioned stochastic gradient descent with momentum, by steps of a set length."""
 
-    def __init__(self, problem: Problem, samples: Iterator[list[Piece]], n_rows: int) -> None:
+    def __init__(
+        self, problem: Problem, B: Array, samples: Iterator[list[Piece]], n_rows: int
+    ) -> None:
         self.problem = problem
         self.samples = samples
         self.n_rows = n_rows
-        self.B = np.zeros(problem.start.shape)
+        self.B = B.copy()
         self.slope = np.zeros(problem.start.shape)
         self.move = FIRST_MOVE
         self.n_taken = 0

@@ -3,7 +3,7 @@
 Each gives a value, and a gradient like U, of shape (n_rows, n_features).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -79,6 +79,26 @@ class Contrast:
         is_positive = is_other & ((self.asks @ self.answers.T).toarray() > 0)
         cosines = np.where(is_other, U @ U.T, -2)
         return 1 - _average_precisions(cosines, is_positive), self.anchor_weights
+
+
+class Contrasts:
+    """The sum of one `Contrast` for each label of the same rows, at little more than one's cost."""
+
+    def __init__(self, parts: list[Contrast]) -> None:
+        self.parts = parts
+        self.total = replace(
+            parts[0],
+            anchor_weights=np.sum([part.anchor_weights for part in parts], axis=0),
+            asks=sparse.hstack([part.asks for part in parts], format="csr"),
+            answers=sparse.hstack([part.answers for part in parts], format="csr"),
+        )
+
+    def __call__(self, U: Array, n_threads: int) -> tuple[float, Array]:
+        return self.total(U, n_threads)
+
+    def errors(self, U: Array) -> tuple[Array, Array]:
+        errors, weights = zip(*(part.errors(U) for part in self.parts), strict=True)
+        return np.concatenate(errors), np.concatenate(weights)
 
 
 @dataclass(frozen=True)

@@ -146,7 +146,7 @@ def make_parser() -> ArgumentParser:
     adapt = command("adapt", parents=[_training(), _saving()], help="adapt embeddings to labels")
     adapt.add_argument("--label", required=True, help="column that is equal for rows that match")
     adapt.add_argument("--components", type=int, help="length of the outputs (default: as given)")
-    adapt.add_argument("--alpha", type=float, help="higher spares unlabelled classes (default: 15)")
+    adapt.add_argument("--alpha", type=float, help="lower fits the labels more (default: tuned)")
     adapt.set_defaults(target=None, groups=None, time=None, categorical=[], column=[])
 
     command("transform", parents=[_applying()], help="embed rows with a saved model")

@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
+from mtml import EmbeddingAdapter
 from mtml.baselines import PerTask, Pooled
 from tests.samples import by_task
 
@@ -54,6 +55,8 @@ def planted(values, value, at=(7, 2)):
     ],
 )
 def test_bad_training_data(estimator, arguments, message):
+    if np.ndim(arguments.get("y")) == 2 and isinstance(estimator, EmbeddingAdapter):
+        pytest.skip("It takes several labels a row, with tasks too.")
     with pytest.raises(ValueError, match=message):
         fit(estimator, **arguments)
 

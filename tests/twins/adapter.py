@@ -30,6 +30,23 @@ def of_labels(C, y, weights):
     return contrast(C, {i: own for i, own in positives.items() if own}, rows, weights)
 
 
+def of_several_labels(C, classes, weights):
+    total = 0
+    for i, row in enumerate(classes):
+        for y in classes.T[row >= 0]:
+            if own := [j for j in range(len(C)) if j != i and y[j] == y[i]]:
+                total += contrast(C, {i: own}, range(len(C)), weights) / np.sum(row >= 0)
+    return total
+
+
+def of_identities(C, pairs, signs, weights):
+    y = np.arange(len(C))
+    for i, j in pairs[signs == 1]:
+        y[y == y[i]] = y[j]
+    named = np.unique(pairs)
+    return of_labels(C[np.ix_(named, named)], y[named], weights[named])
+
+
 def of_matches(C, matches, weights):
     positives = {i: [j for q, j in matches if q == i] for i in set(matches[:, 0])}
     documents = [j for j in range(len(C)) if j in matches[:, 1] or j not in positives]

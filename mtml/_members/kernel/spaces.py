@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from ..._adapter.estimator import EmbeddingAdapter
+from ..._adapter.tuning import USUAL_ALPHA
 from ..._base.sharing import SharedAndOwn
 from ..._base.transformer import embed_unchecked
 from ..._data.dataset import Dataset
@@ -155,7 +156,7 @@ def _as_one_task(data: Dataset) -> Dataset:
 
 def _new_metric(name: str, data: Dataset) -> Any:
     if name == "adapter":
-        return EmbeddingAdapter()
+        return EmbeddingAdapter(alpha=USUAL_ALPHA)
     if name == "diagonal":
         alpha = DIAGONAL_ALPHA * data.columns[0].count ** 0.5 / data.n_samples
         if data.classes is None:
