@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import get_config
@@ -14,7 +15,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._columns.selecting import split_column
+from .._columns.selecting import column_names, spelled_as, split_column
 from .._data.dataset import take_rows
 from .._data.outliers import counting_rows
 from .._data.reading import read_task
@@ -114,7 +115,11 @@ class TaskColumn(MetaEstimatorMixin, BaseEstimator):
 
     def _split(self, X: Any) -> tuple[Any, Array]:
         check_is_fitted(self)
-        return split_column(X if self._columns is None else self._columns.select(X), self.column)
+        if (columns := self._columns) is None:
+            return split_column(X, self.column)
+        if columns.names and not set(columns.names) <= set(column_names(X) or columns.names):
+            X = spelled_as(nw.from_native(X), columns).to_native()
+        return split_column(columns.select(X), self.column)
 
     def add_task(self, X: MatrixLike, y: ArrayLike | None = None, **params: Any) -> Self:
         """Add the tasks in the column of X, all of them new. Preprocessing is not refitted."""

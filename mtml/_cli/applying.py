@@ -82,7 +82,8 @@ class Model:
     def read_tasks(self, table: Table, given: str | None) -> Any:
         """Each row's task, spelled as the model has it: (n_rows,)."""
         if self.task_column and self.has_task_in(table, given):
-            words = table.words(self.task_column)
+            stored = table.stored_words(self.task_column)
+            words = stored.by_row(stored.items)
             problem = "so the row has no task. Fill it in, or pass --task-id."
             Stack([table]).refuse(self.task_column, words, words == "", problem)
             codes, names = pd.factorize(words)
@@ -156,7 +157,7 @@ def _apply(args: Namespace, model: Model, answer: Callable[[Callable[..., Any]],
     for path in args.files:
         whole = read_table(path, wanted)
         copied = _copied(whole, model, args.keep)
-        # An empty row has no task to answer for, but keeps its place in the output.
+        # A row of totals, or an empty one with no task to answer for, only keeps its place.
         is_filled = ~empty_rows(whole.cells)
         is_gappy = (
             is_filled.any() and not is_filled.all() and model.has_task_in(whole, args.task_id)
@@ -169,11 +170,19 @@ def _apply(args: Namespace, model: Model, answer: Callable[[Callable[..., Any]],
         if lacking := [name for name in model.features if name not in table]:
             warn(f"{path} lacks the columns {few(lacking)}, which count as missing.", stacklevel=1)
         found.insert(0, "task", task)
-        if is_gappy:
-            found = found.astype(dict.fromkeys(found.select_dtypes("integer"), "Int64"))
-            found = found.set_axis(np.flatnonzero(is_filled)).reindex(copied.index)
-        parts.append(found.join(copied.rename(columns={name: f"{name} (input)" for name in found})))
+        copied = copied.rename(columns={name: f"{name} (input)" for name in found})
+        lines = whole.lines if whole.all_lines is None else whole.all_lines
+        parts.append(_placed(found, table.lines, lines).join(_placed(copied, whole.lines, lines)))
     write_table(pd.concat(parts, ignore_index=True), args.output)
+
+
+def _placed(frame: Any, lines: np.ndarray, all_lines: np.ndarray) -> Any:
+    """With an empty row for each line that it lacks."""
+    if len(lines) < len(all_lines):
+        integers = frame.select_dtypes("integer").columns
+        frame = frame.assign(**{name: frame[name].convert_dtypes() for name in integers})
+        frame = frame.set_axis(lines).reindex(all_lines)
+    return frame.reset_index(drop=True)
 
 
 def _copied(table: Table, model: Model, asked: list[str]) -> Any:

@@ -59,9 +59,9 @@ def _reading() -> ArgumentParser:
     parser = ArgumentParser(add_help=False)
     add = parser.add_argument_group("reading tables").add_argument
     add("--sep", type=_separator, help="column separator (default: found in the file)")
-    add("--decimal", choices=list(".,"), metavar="MARK", help="decimal mark (default: a point)")
+    add("--decimal", choices=list(".,"), metavar="MARK", help="decimal mark (default: found)")
     add("--thousands", choices=list(".,' "), metavar="MARK", help="mark between thousands")
-    add("--encoding", default="utf-8", help="such as cp1252 or utf-16 (default: UTF-8)")
+    add("--encoding", help="such as cp1251 (default: UTF-8, UTF-16 or cp1252)")
     add("--sheet", help="of a workbook (default: the one with the columns asked for)")
     return parser
 

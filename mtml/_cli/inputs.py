@@ -12,8 +12,8 @@ from .._files.stack import Stack
 
 
 def request(args: Namespace, as_text: Sequence[str], others: Sequence[str]) -> Request:
-    options = args.sep, args.decimal, args.thousands, args.encoding, args.sheet
-    return Request(as_text, others, *options)
+    decimal = args.decimal or {".": ",", ",": "."}.get(args.thousands)
+    return Request(as_text, others, args.sep, decimal, args.encoding, args.sheet)
 
 
 def few(names: list[Any], most: int = 8) -> str:
@@ -40,10 +40,7 @@ def locating_faults(stack: Stack | Mapping[str, Stack]) -> Iterator[None]:
             f"{place(fault)}: column {fault.column!r} {fault.problem}. {fault.remedy}"
             for fault in error.faults
         ]
-        remedy = (
-            "--decimal and --thousands say how numbers are written; --drop leaves a column out."
-        )
-        raise ValueError(" ".join([*faults, remedy])) from error
+        raise ValueError(" ".join([*faults, "--drop leaves a column out."])) from error
     except ValueError as error:
         if not isinstance(stack, Stack) or len(stack.tables) > 1:
             raise

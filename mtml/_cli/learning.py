@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 
 import mtml
 
-from .._files.spelling import INTEGER, TRUTHS
+from .._files.spelling import INTEGER
 from .._files.writing import check_output, write_table
 from .inputs import locating_faults
 from .training import Training, read_training
@@ -95,7 +95,7 @@ def typed(labels: np.ndarray) -> np.ndarray:
     distinct = set(labels)
     if all(map(INTEGER.fullmatch, distinct)):
         return labels.astype(np.int64)
-    if all(word.lower() in TRUTHS for word in distinct):
+    if all(word.lower() in ("true", "false") for word in distinct):
         return np.char.lower(labels.astype(str)) == "true"
     return labels
 

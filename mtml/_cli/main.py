@@ -6,8 +6,10 @@ import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
+from .._files.notes import reporting_notes
 from .arguments import make_parser
 
 _SETTING = re.compile(r"""columns=\{(['"])(.*?)\1: '([\w:]+)'\}""")
@@ -38,6 +40,8 @@ def _run(args: Namespace) -> None:
 
 def _as_option(setting: re.Match[str]) -> str:
     _, name, kind = setting.groups()
+    if kind.startswith("number:"):
+        return "--decimal " + ("," if kind.endswith("comma") else ".")
     flag = {"category": "--categorical", "feature": "--feature"}.get(kind)
     return shlex.join([flag, name] if flag else ["--column", f"{name}={kind}"])
 
@@ -52,9 +56,9 @@ def _report(kind: str, message: Any) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = make_parser().parse_args(argv)
     try:
-        with warnings.catch_warnings(action="default"):
+        args = make_parser().parse_args(argv)
+        with warnings.catch_warnings(action="default"), reporting_notes(partial(_report, "note")):
             warnings.showwarning = lambda message, *_, **__: _report("warning", message)
             _run(args)
     except ImportError as error:

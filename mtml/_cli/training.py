@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._files.formats import read_table
-from .._files.spelling import NUMBER, column_key, whole
+from .._files.spelling import column_key, is_number, whole
 from .._files.stack import Stack
 from .._files.table import empty_rows
 from .inputs import request
@@ -85,7 +85,7 @@ def check_labels(stack: Stack, name: str, y: np.ndarray, are_numbers: bool) -> N
     if not are_numbers:
         distinct = set(given)
         is_varied = len(distinct) > max(len(given) / 5, min(len(given) / 2, FEW_CLASSES))
-        if is_varied and all(NUMBER.fullmatch(word.replace(",", ".")) for word in distinct):
+        if is_varied and all(map(is_number, distinct)):
             problem = "a measurement and not a class. To predict a number, use --target."
             is_broken = [word is not None and whole(word) is None for word in y]
             stack.refuse(name, y, np.array(is_broken), problem)

@@ -32,6 +32,9 @@ class Stored:
         places = zip(parts, np.split(np.arange(len(items)), ends[:-1]), strict=True)
         return cls(items, np.concatenate([part.by_row(own) for part, own in places]))
 
+    def __len__(self) -> int:
+        return len(self.items if self.codes is None else self.codes)
+
     def by_row(self, of_items: Array) -> Array:
         """From (n_items,) to (n_samples,)."""
         return of_items if self.codes is None else of_items[self.codes]

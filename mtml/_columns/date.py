@@ -13,13 +13,17 @@ import numpy as np
 from .._io import checks
 from .._io.state import Field, saved
 from .._types import Array
+from .._warnings import note
 from .column import FEW_VALUES, Column, Kind
-from .spelling import is_gap, loose
+from .spelling import as_number, is_gap, loose
 
 ORDERS = ("dmy", "mdy", "ymd")
 DAY = 86400  # seconds
 YEAR = 365.2425  # days
 EPOCH = dt.datetime(1970, 1, 1)
+# A spreadsheet's days, from 1982 to 2064. Counted from another epoch, they would lie in the future.
+SERIALS = (30_000, 60_000)
+SERIAL_EPOCH = dt.datetime(1899, 12, 30)
 PIVOT_YEAR = 69  # as in POSIX, '68 is 2068 and '69 is 1969
 # The cells that each form can give. Its first is always kept.
 PARTS = {
@@ -190,6 +194,9 @@ class Date(Kind):
         if is_gap(value):
             return _MISSING
         moment = _read(value, order)
+        if moment is None and SERIALS[0] < (days := as_number(value) or 0) < SERIALS[1]:
+            note("numbers as a spreadsheet's dates", "45292 is 2024-01-01")
+            moment = SERIAL_EPOCH + dt.timedelta(seconds=round(days * DAY))
         if isinstance(moment, dt.time) and not self.is_date:
             moment = dt.datetime.combine(EPOCH, moment, None) - EPOCH
         elif FORMS.get(type(moment)) != self.form:

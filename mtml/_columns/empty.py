@@ -13,7 +13,9 @@ class Empty(Kind):
 
     @classmethod
     def detect(cls, column: Column) -> bool:
-        return bool(np.isnan(column.values).all()) if column.is_numeric else not column.counts
+        if not column.is_numeric:
+            return not column.counts
+        return bool(np.isnan(column.values[:100]).all() and np.isnan(column.values).all())
 
     @property
     def roles(self) -> dict[str, str]:

@@ -12,17 +12,17 @@ _CURRENCY = rf"[a-z]{{0,2}}[{SIGNS}]|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|sek|nok
 _UNIT = rf"(?:[%‰°℃℉㎀-㏟{SIGNS}]|°?[^\W\d_]{{1,10}}[23]?\.?)(?:/[^\W_]{{1,8}})?"
 # Matches text in lower case, with single spaces.
 _AMOUNT = re.compile(
-    rf"(?P<open>\(?[-–+]?) ?(?P<currency>{_CURRENCY})? ?(?P<inner>[-–(]?)"
-    r"(?P<digits>[.,]?[0-9](?:[0-9.,]|[ '’](?=[0-9]{3}))*(?:e[-+]?[0-9]+)?)"
+    rf"(?P<open>\(?[-+]?) ?(?P<currency>{_CURRENCY})? ?(?P<inner>[-(]?)"
+    r"(?P<digits>[.,]?[0-9](?:[0-9.,]|[ '](?=[0-9]{3}))*(?:e[-+]?[0-9]+)?)"
     rf"(?P<close>[-+)]?) ?(?P<unit>{_UNIT})?(?P<end>\)?)"
 )
-_FACTORS = {"": 1, "+": 1, "-": -1, "–": -1, "()": -1}
+_FACTORS = {"": 1, "+": 1, "-": -1, "()": -1}
 _MULTIPLES = {"k": 1e3, "m": 1e6, "bn": 1e9, "b": 1e9}  # of money
 _ORDINALS = ("st", "nd", "rd", "th")
 # Under each decimal mark. Groups of two are India's.
 _DIGITS = {
     decimal: re.compile(
-        rf"([1-9]\d{{0,2}}(([{other} '’]\d{{3}})+|(,\d\d)+,\d{{3}})|\d*)([{decimal}]\d*)?(e.*)?"
+        rf"([1-9]\d{{0,2}}(([{other} ']\d{{3}})+|(,\d\d)+,\d{{3}})|\d*)([{decimal}]\d*)?(e.*)?"
     )
     for decimal, other in (".,", ",.")
 }
@@ -90,7 +90,7 @@ def marks_thousands(amounts: list[Amount]) -> bool:
 
     If they had three decimals, others would have one or two.
     """
-    return any(amount.digits.isdigit() and len(amount.digits) in (2, 3) for amount in amounts)
+    return any(amount.digits.isdigit() and len(amount.digits) == 3 for amount in amounts)
 
 
 def restated(word: str, amount: Amount, decimal: str) -> str:

@@ -63,7 +63,8 @@ class Number(Kind):
     def fit(cls, column: Column) -> Kind:
         kind = cls(MARKS.get(column.option))
         kind = kind if column.is_numeric else kind._settled(column)
-        if kind.unit == "%" and _typical(column.bare_numbers) > 1:  # as 40% is among 35 and 52
+        # 40% is 40 among 35 and 52, or under a name that says the same as the sign.
+        if kind.unit == "%" and (_typical(column.bare_numbers) > 1 or _says_per_cent(column)):
             kind = replace(kind, unit="", is_large=True)
         return replace(kind, is_large=_typical(kind.cells(column)[:, 0]) > 1 or kind.is_large)
 
@@ -142,12 +143,16 @@ def _note_notation(column: Column, decimal: str, per_cent: int) -> None:
             found.add("decimal commas")
         if re.search(rf"[^-+\de{mark}]", amount.digits):
             found.add("marks between thousands")
-        if amount.unit:
-            found.add(f"40% as {40 / per_cent:g}" if amount.unit == "%" else f"in {amount.unit}")
+        if unit := amount.unit:
+            found.add(f"40% as {40 / per_cent:g}" if unit == "%" else f"amounts in {unit}")
         if amount.sign:
             found.add(_SIGNS_READ[amount.sign])
     for how in sorted(found):
         note(how, repr(column.name))
+
+
+def _says_per_cent(column: Column) -> bool:
+    return bool(re.search(r"%|per ?cent(?!ile)|pct", loose(column.name)))
 
 
 def _typical(numbers: Array) -> float:

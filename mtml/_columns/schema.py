@@ -23,10 +23,11 @@ from .ids import Id, rankings
 from .number import Number
 from .registry import fit_kind
 from .selecting import all_columns
-from .spelling import as_word, find_names
+from .spelling import as_word, find_names, loose
 from .table import Table
 
 BATCH_CELLS = 1 << 15
+BATCH_ROWS = 256
 _NUMBERS = Number(), Number(is_large=True)
 
 
@@ -101,7 +102,8 @@ class Schema:
         """The column of each cell: (n_cells,)."""
         order = list(range(self.columns.count))
         if self.is_sorted:
-            order.sort(key=self._names.__getitem__)
+            names = self._names
+            order.sort(key=lambda at: (loose(names[at]) if self.columns.names else "", names[at]))
         return np.repeat(order, [len(self._kind(at).roles) for at in order])
 
     @cached_property
@@ -150,8 +152,8 @@ class Schema:
         cells = np.empty((len(table.rows), len(taken)))
         others = set(self.kinds)
         # In batches that fit the cache, since a frame's numbers lie column by column.
-        for first, stop in batches(len(cells), 1 + BATCH_CELLS // table.columns.count):
-            batch = table.numbers[first:stop].take(taken, 1, cells[first:stop], "wrap")
+        for first, stop in batches(len(cells), max(BATCH_ROWS, BATCH_CELLS // table.shape[1])):
+            batch = table.numbers_in(slice(first, stop)).take(taken, 1, cells[first:stop], "wrap")
             if (is_infinite := np.isinf(batch)).any():
                 others.update(self.sources[is_infinite.any(axis=0)].tolist())
         cells[:, taken < 0] = np.nan

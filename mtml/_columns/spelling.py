@@ -24,8 +24,9 @@ NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _TRUTHS = {"true": "1", "false": "0"}
 _ANSWERS = dict.fromkeys(["true", "t", "yes", "y", "1"], True)
 _ANSWERS |= dict.fromkeys(["false", "f", "no", "n", "0"], False)
-# Full-width forms and the minus sign. Unlike NFKC, this leaves m² as it is.
-_PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: 0x2D, 0xFEFF: None}
+# Full-width forms, and a word processor's dashes and quotes. Unlike NFKC, this leaves m² as it is.
+_PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0xFEFF: None}
+_PLAIN |= dict(zip(map(ord, "−–—‘’“”"), b"---''\"\"", strict=True))
 
 
 def as_word(value: Any) -> str:

@@ -29,27 +29,39 @@ class Table:
     name: str
     columns: Columns
     rows: Array  # (n_samples,) where each stood in the table that was passed
-    numbers: Array  # (n_samples, n_columns) NaN all through a column of objects
+    held: Array | list[Array]  # `numbers`, or a long frame's own columns, to spare a copy
     objects: dict[int, Stored] = field(default_factory=dict)  # each other column
     categorical: frozenset[int] = frozenset()  # the columns that have such a type
     is_frame: bool = False
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.numbers.shape
+        return len(self.rows), self.columns.count
+
+    @property
+    def numbers(self) -> Array:
+        """Of shape (n_samples, n_columns), with NaN all through a column of objects."""
+        return self.numbers_in(slice(None))
+
+    def numbers_in(self, rows: slice) -> Array:
+        held = self.held
+        return np.array([own[rows] for own in held]).T if isinstance(held, list) else held[rows]
 
     def take_rows(self, rows: Array) -> "Table":
         objects = {at: stored.take(rows) for at, stored in self.objects.items()}
-        if self.numbers.flags.c_contiguous:
-            numbers = self.numbers[rows]
+        places = np.flatnonzero(rows) if rows.dtype == bool else rows
+        if isinstance(self.held, list):
+            held: Any = [own[places] for own in self.held]
+        elif self.held.flags.c_contiguous:
+            held = self.held[places]
         else:  # a frame's columns stay contiguous, since kinds scan one at a time
-            places = np.flatnonzero(rows) if rows.dtype == bool else rows
-            numbers = self.numbers.T.take(places, axis=1).T
-        return replace(self, rows=self.rows[rows], numbers=numbers, objects=objects)
+            held = self.held.T.take(places, axis=1).T
+        return replace(self, rows=self.rows[rows], held=held, objects=objects)
 
     def column(self, at: int) -> Column:
         names = self.columns.names or ()
-        stored = self.objects[at] if at in self.objects else Stored(self.numbers[:, at])
+        numbers = self.held[at] if isinstance(self.held, list) else self.held[:, at]
+        stored = self.objects.get(at, Stored(numbers))
         origins = [(self.name, self.rows)]
         return Column(names[at] if names else at, stored, origins, names, at in self.categorical)
 
@@ -73,7 +85,7 @@ def read_table(X: Any, name: str) -> Table:
     if X.dtype.kind in "biuf":
         return Table(name, columns, np.arange(len(X)), np.asarray(X, dtype=float, order="C"))
     numbers = np.empty(X.shape, order="F")
-    objects = _fill(numbers, enumerate(map(Stored, X.T)))
+    objects = _fill(numbers.T, enumerate(map(Stored, X.T)))
     return Table(name, columns, np.arange(len(X)), numbers, objects)
 
 
@@ -82,9 +94,10 @@ def _read_frame(frame: nw.DataFrame[Any], name: str) -> Table:
         raise ValueError(f"{name} has shape {frame.shape}. Pass at least one row and one column.")
     header = list(frame.columns)
     columns = columns_of(frame, len(header))
-    numbers = np.empty(frame.shape, order="F")
+    is_short = len(frame) < LONG_COLUMN
+    numbers = np.empty(frame.shape if is_short else 0, order="F")
     is_read = np.zeros(len(header), dtype=bool)
-    if frame.implementation.is_pandas() and len(frame) < LONG_COLUMN:
+    if frame.implementation.is_pandas() and is_short:
         # pandas keeps numbers in blocks, and is slow to hand them out one column at a time.
         native = frame.to_native()
         is_read = np.array([own.kind in "biuf" for own in native.dtypes.tolist()])
@@ -93,8 +106,10 @@ def _read_frame(frame: nw.DataFrame[Any], name: str) -> Table:
         is_read[is_read] = ~(np.abs(floats) > EXACT_INTEGERS).any(axis=0)
     others = {at: frame.get_column(header[at]) for at in np.flatnonzero(~is_read).tolist()}
     categorical = frozenset(at for at in others if others[at].dtype in (nw.Categorical, nw.Enum))
-    objects = _fill(numbers, ((at, _stored(series)) for at, series in others.items()))
-    return Table(name, columns, np.arange(len(frame)), numbers, objects, categorical, True)
+    held: Any = numbers if is_short else [None] * len(header)
+    stored = ((at, _stored(series)) for at, series in others.items())
+    objects = _fill(numbers.T if is_short else held, stored)
+    return Table(name, columns, np.arange(len(frame)), held, objects, categorical, True)
 
 
 def _stored(series: nw.Series[Any]) -> Stored:
@@ -117,12 +132,13 @@ def _stored(series: nw.Series[Any]) -> Stored:
     return Stored(np.fromiter(series.to_list(), object))
 
 
-def _fill(numbers: Array, columns: Iterable[tuple[int, Stored]]) -> dict[int, Stored]:
-    """Write each column of numbers into its place, and give the other columns as objects."""
+def _fill(numbers: Any, columns: Iterable[tuple[int, Stored]]) -> dict[int, Stored]:
+    """Put each column of numbers at ``numbers[at]``, and give the other columns as objects."""
     objects = {}
     for at, own in columns:
         floats = _as_floats(own.items)
-        numbers[:, at] = np.nan if floats is None else own.by_row(floats)
+        cells = np.broadcast_to(np.nan, len(own)) if floats is None else own.by_row(floats)
+        numbers[at] = np.asarray(cells, float)
         if floats is None:
             is_boxed = own.items.dtype == object
             objects[at] = own if is_boxed else Stored(np.fromiter(own.items, object))

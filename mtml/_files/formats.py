@@ -1,21 +1,18 @@
 """Reading a table, in the format that its suffix names."""
 
-import re
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from .delimited import read_delimited
 from .header import Request
 from .parquet import read_folder, read_parquet
 from .sources import checked_archive, read_bytes, unpacked_name
-from .table import Table, empty_rows
-from .workbook import read_workbook
+from .table import Table
+from .totals import without_totals
 
 UNREAD_SUFFIXES = (".xls", ".ods", ".json", ".jsonl", ".feather", ".npy", ".pkl", ".tar", ".zst")
-_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 
 
 def read_table(path: Path, request: Request) -> Table:
@@ -29,43 +26,21 @@ def read_table(path: Path, request: Request) -> Table:
             return read_parquet(path, read_bytes(path))
         if suffix == ".npz":
             return _read_npz(path, read_bytes(path))
-        read = read_workbook if suffix in (".xlsx", ".xlsm") else read_delimited
-        table = read(path, read_bytes(path), request)
-        _check_no_totals(table)
-        return table
+        if suffix in (".xlsx", ".xlsm"):
+            from .workbook import read_workbook  # openpyxl is slow to import
+
+            return without_totals(read_workbook(path, read_bytes(path), request))
+        return without_totals(read_delimited(path, read_bytes(path), request))
     except UnicodeError as error:
         raise ValueError(
-            f"{path} is not {request.encoding} text ({error}). Pass --encoding: usually cp1252 "
-            "for a CSV from Excel, utf-16 for its Unicode text, or latin-1. If it is not text at "
+            f"{path} is not {request.encoding or 'UTF-8, UTF-16 or Western'} text ({error}). Pass "
+            "--encoding, such as cp1250, cp1251, gbk, cp932 or mac-roman. If it is not text at "
             "all, give it the suffix of its format or compression."
         ) from error
-    except ImportError:
+    except (ImportError, MemoryError):
         raise
     except Exception as error:  # each format's parser raises kinds of its own
         raise ValueError(f"Cannot read {path}: {error or type(error).__name__}") from error
-
-
-def _check_no_totals(table: Table) -> None:
-    row = len(table) - 1 - int(empty_rows(table.cells)[::-1].argmin())
-    for name in table.cells.column_names:
-        column = table.cells[name][: row + 1]
-        last = column[row].as_py()
-        if isinstance(last, str) and _TOTAL.fullmatch(last.strip()):
-            is_total = pc.sum(pc.equal(column, last)).as_py() == 1
-        else:
-            is_total = isinstance(last, float) and _is_sum(last, column[:row])
-        if is_total:
-            raise ValueError(
-                f"{table.unit} {table.lines[row]} looks like a row of totals, as column {name!r} "
-                f"holds {str(last)!r}. Remove that row."
-            )
-
-
-def _is_sum(total: float, values: pa.ChunkedArray) -> bool:
-    """Only of many positive values, where chance cannot do it."""
-    if not 0 < total < np.inf or not np.isclose(pc.sum(values).as_py() or 0, total, 1e-5, 0):
-        return False
-    return pc.min(values).as_py() >= 0 and pc.sum(pc.greater(values, 0)).as_py() >= 8
 
 
 def _read_npz(path: Path, data: bytes) -> Table:

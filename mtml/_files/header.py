@@ -1,13 +1,18 @@
-"""Finding the separator and the header of a table of text."""
+"""Finding the header of a table of text, with its separator and its decimal mark."""
 
-import csv
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import TypeAlias
 
+from .._columns.notation import as_amount, decimal_mark
+from .._columns.spelling import is_gap
 from .spelling import column_key
 
 SEPARATORS = ",;\t|"
 HEAD_LINES = 200
+VOTING_COLUMNS = 15
+Row: TypeAlias = tuple[int, list[str]]  # its line, from 1, and its cells
 
 
 @dataclass(frozen=True)
@@ -18,51 +23,68 @@ class Request:
     others: Sequence[str] = ()
     separator: str | None = None
     decimal: str | None = None
-    thousands: str | None = None
-    encoding: str = "utf-8"
+    encoding: str | None = None
     sheet: str | None = None
 
 
 @dataclass(frozen=True)
 class Header:
-    separator: str
-    line: int  # its last one, from 1
+    separator: str  # none in a sheet
+    line: int  # its last one
     names: list[str]
     n_wanted: int  # of its names
     below: list[list[str]]  # the first rows
+    decimal: str | None = None  # None if nothing shows it
 
-    @property
-    def omits_index_name(self) -> bool:
-        """As R's ``write.table`` does: each row has one more cell, and begins with its own name."""
-        rows = self.below
-        are_longer = all(len(row) == len(self.names) + 1 for row in rows)
-        are_named = len({row[0] for row in rows}) == len(rows)
-        return are_longer and are_named and any(row[-1] for row in rows)
+    def column(self, at: int) -> set[str]:
+        return {row[at] for row in self.below if at < len(row)}
 
 
-def find_header(head: list[str], separators: str, request: Request) -> Header:
-    """Of the rows that name most of the wanted columns, the first that is about as full as any."""
+def find_header(heads: Mapping[str, list[Row]], request: Request) -> Header:
+    """Of the rows that name most of the wanted columns, the first that is about as full as any.
+
+    ``heads`` has the first rows under each separator.
+    """
     keys = set(map(column_key, [*request.as_text, *request.others]))
     found = []
-    for separator in separators:
-        reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
-        try:
-            rows = [(reader.line_num, row) for row in reader if _n_filled(row)]
-        except csv.Error:  # a wide row is one enormous cell under the wrong separator
-            continue
-        if not rows:
-            continue
-        n_wanted = [len(keys.intersection(map(column_key, row[:1000]))) for _, row in rows]
-        most = max(n_wanted)
-        best = [at for at, count in enumerate(n_wanted) if count == most]
-        fullest = max(_n_filled(rows[at][1]) for at in best)
-        at = next(at for at in best if _n_filled(rows[at][1]) >= fullest - (fullest > 2))
-        below = [row for _, row in rows[at + 1 :]]
-        found.append(Header(separator, *rows[at], n_wanted[at], below))
+    for separator, head in heads.items():
+        if rows := [(line, row) for line, row in head if _n_filled(row)]:
+            n_wanted = [len(keys.intersection(map(column_key, row[:1000]))) for _, row in rows]
+            best = [at for at, count in enumerate(n_wanted) if count == max(n_wanted)]
+            fullest = max(_n_filled(rows[at][1]) for at in best)
+            at = next(at for at in best if _n_filled(rows[at][1]) >= fullest - (fullest > 2))
+            header = Header(separator, *rows[at], n_wanted[at], [row for _, row in rows[at + 1 :]])
+            found.append((header, rows[at + 1 : at + 2]))
     if not found:
         raise ValueError("it has no header row.")
-    return max(found, key=lambda header: (header.n_wanted, _n_filled(header.names)))
+    header, following = max(found, key=lambda own: (own[0].n_wanted, _n_filled(own[0].names)))
+    names, below = [name.lstrip("\ufeff").strip() for name in header.names], header.below
+    # R's write.table gives each row one more cell: its name.
+    are_longer = header.separator and all(len(row) == len(names) + 1 for row in below)
+    if are_longer and len(header.column(0)) == len(below) and any(row[-1] for row in below):
+        names.insert(0, "")
+    if len(below) > 1 and _are_units(below[0], below[1]):
+        header = replace(header, line=following[0][0], below=below[1:])
+    header = replace(header, names=names)
+    return replace(header, decimal=request.decimal or _decimal(header, request))
 
 
 def _n_filled(row: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in row)
+
+
+def _are_units(row: list[str], following: list[str]) -> bool:
+    """Whether a row has text with no number above each number, and nothing above other cells."""
+    pairs = zip(row, following, strict=False)
+    fits = all(bool(a.strip()) == bool(as_amount(b)) and not as_amount(a) for a, b in pairs if b)
+    return fits and not all(is_gap(cell.strip()) for cell in row if cell.strip())
+
+
+def _decimal(header: Header, request: Request) -> str | None:
+    """The mark that most columns of numbers show. Commas between cells suggest a point."""
+    as_text = set(map(column_key, request.as_text))
+    places = (at for at, name in enumerate(header.names) if column_key(name) not in as_text)
+    columns = ([as_amount(c) for c in header.column(at) if c and not is_gap(c)] for at in places)
+    marks = (decimal_mark(filter(None, own)) for own in columns if own.count(None) <= len(own) / 10)
+    votes = list(islice(filter(None, marks), VOTING_COLUMNS))
+    return max(".,", key=votes.count) if votes or header.separator == "," else None

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import mmap
 import sys
 import zipfile
 from collections.abc import Callable
@@ -57,12 +58,13 @@ def checked_archive(data: bytes) -> IO[bytes]:
     return io.BytesIO(data)
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path) -> Any:
+    """A large file is mapped, since a copy of it takes longer to make than to parse."""
     if path == STDIN:
         return _drained(sys.stdin.buffer)
     with path.open("rb") as file:
-        check_size(path.stat().st_size)
-        data = file.read() if path.is_file() else _drained(file)
+        check_size(size := path.stat().st_size)
+        data = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) if size > CHUNK else _drained(file)
     unpack = UNPACKERS.get(path.suffix.lower())
     return _drained(unpack(io.BytesIO(data))) if unpack else data
 

@@ -7,16 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._columns.column import Stored
-from .._columns.spelling import as_number
+from .._columns.column import Column, Stored
+from .._columns.faults import ColumnError
+from .._columns.labels import usual_spellings
+from .._columns.number import numbers_of
 from .._text import listed
 from .._types import Array
-from .._warnings import warn
-from .spelling import GAPS, NUMBER, column_key, label_key, usual_spelling
+from .._warnings import note, warn
+from .spelling import GAPS, column_key, whole
 from .table import Table
-
-MISSING_IDS = {"", "N/A", "#N/A", "NaN", "nan", "NULL"}
-NUMBER_REMEDY = "Fix the cell, or say how numbers are written with --decimal and --thousands."
 
 
 @dataclass(frozen=True)
@@ -32,8 +31,6 @@ class Stack:
         return self.tables[at].place(row - starts[at])
 
     def only(self, is_kept: Array) -> "Stack":
-        if is_kept.all():
-            return self
         masks = np.split(is_kept, np.cumsum([len(table) for table in self.tables])[:-1])
         return Stack(
             [t.only(mask) for t, mask in zip(self.tables, masks, strict=True) if mask.any()]
@@ -63,15 +60,16 @@ class Stack:
     def numbers(self, name: str, no_missing: str = "") -> Array:
         """Floats of shape (n_rows,), with NaN where missing, unless ``no_missing`` says why not."""
         values = self.values(name)
-        if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
-            numbers = values.to_numpy(np.float32 if values.dtype == "f" else float)
-        else:
-            codes, distinct = pd.factorize(values)
-            found = [*map(as_number, distinct), np.nan]
-            is_bad = np.array([number is None for number in found])[codes]
-            self.refuse(name, values, is_bad, f"which is not a number. {NUMBER_REMEDY}")
-            numbers = np.array(found)[codes]
-        self.refuse(name, values, np.isinf(numbers), "which is infinite. Fix the cell.")
+        is_typed = isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf"
+        items = values.to_numpy(("f" if values.dtype == "f" else float) if is_typed else object)
+        try:
+            numbers = numbers_of(Column(name, Stored(items), [(name, np.arange(len(items)))]))
+        except ColumnError as error:
+            fault = error.faults[0]
+            raise ValueError(
+                f"{self.place(fault.row, name)}: column {name!r} {fault.problem}. Fix the cell, or "
+                "give the decimal mark with --decimal."
+            ) from None
         if no_missing:
             self.refuse(name, values, np.isnan(numbers), f"but {no_missing}")
         return numbers
@@ -79,24 +77,19 @@ class Stack:
     def ids(self, name: str) -> Array:
         """Labels, tasks or groups as text, the same in every format; None if missing: (n_rows,)."""
         stored = Stored.joined([table.stored_words(name) for table in self.tables])
-        merged, distinct = pd.factorize(stored.items)
-        codes = stored.by_row(merged)
-        words = distinct[np.argsort(-np.bincount(codes), kind="stable")].tolist()
-        real = [word for word in words if word not in GAPS]
-        missing = MISSING_IDS | {"NA"} if real and all(map(NUMBER.fullmatch, real)) else MISSING_IDS
-        words = [word for word in words if word not in missing]
-        if doubtful := [word for word in words if word in GAPS]:
+        counts = pd.Series(np.bincount(np.asarray(stored.codes))).groupby(stored.items).sum()
+        usual = usual_spellings(counts.to_dict())
+        names = set(filter(None, usual.values()))
+        if doubtful := sorted(names & GAPS):
             warn(
                 f"Column {name!r} holds {listed(doubtful)}, which is taken as a name. If it means "
                 "missing, empty those cells."
             )
-        spelling = usual_spelling(words)
-        first: dict[str, str] = {}
-        for word in spelling.values():
-            if (other := first.setdefault(label_key(word), word)) != word:
-                problem = f"which is also spelled another way, {other!r}. Use one spelling."
-                self.refuse(name, distinct[codes], (distinct == word)[codes], problem)
-        return np.array([spelling.get(word) for word in distinct], dtype=object)[codes]
+        for word in (word for word, own in usual.items() if own not in (word, None)):
+            note(f"{word!r} as {usual[word]!r}", repr(name))
+        if all(map(whole, names)):
+            usual = {word: own and whole(own) for word, own in usual.items()}
+        return stored.by_row(np.array([usual[word] for word in stored.items], dtype=object))
 
     def feature_names(self, left_out: list[str]) -> list[str]:
         """Those of all the tables, each as it is first spelled."""

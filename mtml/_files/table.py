@@ -7,24 +7,31 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._columns.column import Stored
-from .._columns.ids import index_like
+from .._columns.column import Column, Stored
+from .._columns.ids import RepeatedId, index_like
+from .._columns.notation import decimal_mark, marks_thousands, restated
+from .._columns.number import Number
 from .._text import listed
 from .._types import Array
+from .._warnings import note
+from .header import Header
 from .sources import STDIN, unpacked_name
-from .spelling import GAPS, INTEGER, NUMBER, Notation, as_typed, column_key
+from .spelling import GAPS, INTEGER, column_key
+
+UNSAVED = "\0"  # stands for a formula that was saved without its value
+FEWEST_GROUPED = 10  # different numbers, which it takes to tell thousands from three decimals
 
 
-def is_exact(numbers: Any) -> bool:
-    """Whether floats can hold a column's integers. Long ids would run together."""
-    values = numbers.to_numpy()
-    return bool(np.isinf(values[(values >= 2**53) | (values <= -(2**53))]).all())
+def is_exact(numbers: Array) -> bool:
+    """Whether floats can hold these integers. Long ids would run together."""
+    return not np.isfinite(numbers[np.abs(numbers) >= 2**53]).any()
 
 
 def empty_rows(cells: Any) -> Array:
@@ -36,7 +43,7 @@ def empty_rows(cells: Any) -> Array:
         if column.type == pa.string():
             is_empty &= pc.equal(pc.utf8_trim_whitespace(column), "").fill_null(True).to_numpy()
         else:
-            is_empty &= column.is_null().to_numpy()
+            is_empty &= column.is_null(nan_is_null=True).to_numpy()
     return is_empty
 
 
@@ -45,10 +52,10 @@ class Table:
     path: Path
     cells: Any  # a pyarrow Table
     lines: Array  # (n_rows,) the line, or row, that an editor shows for each
-    unit: str = "row"  # what ``lines`` counts
-    notation: Notation | None = None  # for text formats, which have no types of their own
+    header: Header | None = None  # of text or a sheet, which have no types of their own
     features: Sequence[str] | None = None  # if the format says which columns are
     index: Sequence[str] = ()  # columns that the format marks as a row index
+    all_lines: Array | None = None  # with those of its totals, if it had any
 
     def __post_init__(self) -> None:
         keys = Counter(map(column_key, self.cells.column_names))
@@ -73,7 +80,14 @@ class Table:
         return column_key(name) in self._spelled
 
     def __getitem__(self, name: str) -> Any:
-        return self.cells[self.find([name])[0]]
+        column = self.cells[self.find([name])[0]]
+        is_sheet = self.header and not self.header.separator
+        if is_sheet and (row := pc.index(column, UNSAVED).as_py()) >= 0:
+            raise ValueError(
+                f"{self.place(row)}: column {name!r} holds a formula with no saved value. Open "
+                "the file in a spreadsheet, and save it again."
+            )
+        return column
 
     def find(self, names: Sequence[str]) -> list[str]:
         """The columns' own spellings."""
@@ -85,41 +99,63 @@ class Table:
         return [self._spelled[column_key(name)] for name in names]
 
     def only(self, is_kept: Array) -> "Table":
-        return replace(self, cells=self.cells.filter(is_kept), lines=self.lines[is_kept])
+        if is_kept.all():
+            return self
+        n_kept = np.count_nonzero(is_kept)  # the first rows need no copy
+        cells = self.cells[:n_kept] if is_kept[:n_kept].all() else self.cells.filter(is_kept)
+        return replace(self, cells=cells, lines=self.lines[is_kept])
+
+    def trimmed(self) -> "Table":
+        """Without the empty rows at its end."""
+        return self.only(np.arange(len(self)) < len(self) - empty_rows(self.cells)[::-1].argmin())
+
+    @property
+    def unit(self) -> str:
+        return "line" if self.header and self.header.separator else "row"
 
     def place(self, row: int) -> str:
         return f"{self.path}, {self.unit} {self.lines[row]}"
 
     def values(self, name: str, as_text: bool = False) -> Any:
-        """A Series: floats if every cell of a text format is a number, and otherwise as it is."""
+        """A Series: floats if every cell of a text format is a plain number, or else as it is."""
         column = self[name]
-        if self.notation is None or column.type != pa.string():
-            is_long = pa.types.is_integer(column.type) and not is_exact(column)
+        if self.header is None or column.type != pa.string():
+            is_long = pa.types.is_integer(column.type) and not is_exact(column.to_numpy())
             return column.to_pandas(integer_object_nulls=is_long)
         text = pc.utf8_trim_whitespace(column)
         text = pc.if_else(pc.is_in(text, pa.array(GAPS)), None, text)
         if as_text:
             return text.to_pandas()
-        if self.notation != Notation():
-            text = self._rewritten(name, text, self.notation)
+        mark = self.header.decimal
         with suppress(pa.ArrowInvalid):
-            if is_exact(numbers := text.cast(pa.float64())):
-                return numbers.to_pandas()
+            plain = text if mark == "." else pc.replace_substring(text, ".", "not a decimal mark")
+            plain = pc.replace_substring(plain, ",", ".") if mark == "," else plain
+            if is_exact(numbers := plain.cast(pa.float64()).to_numpy()):
+                return pd.Series(numbers)
+        is_marked = pc.any(pc.match_substring_regex(text.unique(), r"\d[.,]\d{3}")).as_py()
+        if is_marked and (settled := self._settled(name, self.header)):
+            return text.to_pandas().map(lambda word: settled.get(word, word))
         return text.to_pandas()
 
-    def _rewritten(self, name: str, text: Any, notation: Notation) -> Any:
-        """The same text, with its numbers as Python writes them."""
-        distinct = text.unique().drop_null()
-        words = []
-        for word in distinct.to_pylist():
-            words.append(notation.rewritten(word))
-            if words[-1] is None and NUMBER.fullmatch(word):  # it would be misread further on
+    def _settled(self, name: str, header: Header) -> dict[str, str]:
+        """Plain words for those such as 1,234, which a column may leave in doubt but a file not."""
+        column = Column(name, self.stored_words(name), [(name, self.lines)])
+        if RepeatedId.detect(column) or not Number.detect(column):
+            return {}
+        amounts = list(column.amounts.values())
+        doubtful = {word: own for word, own in column.amounts.items() if own.is_doubtful}
+        mark = decimal_mark(amounts) or header.decimal
+        if mark is None and (word := next((w for w in doubtful if "." in w), None)):
+            is_grouped = marks_thousands(amounts) and len(amounts) >= FEWEST_GROUPED
+            if header.separator == ";" and not is_grouped:
                 raise ValueError(
-                    f"{self.place(pc.index(text, word).as_py())}: column {name!r} holds {word!r}, "
-                    "but the decimal mark is a comma. Fix the cell, pass --thousands ., or name "
-                    "the column in --categorical."
+                    f"{self.place(column.first_row(word))}: column {name!r} holds {word!r}, whose "
+                    "point may mark thousands or decimals. Pass --thousands . or --decimal ."
                 )
-        return pc.coalesce(pa.array(words, pa.string()), distinct).take(pc.index_in(text, distinct))
+            mark = "," if is_grouped else "."
+        if mark and any(mark not in own.digits for own in doubtful.values()):
+            note("marks between thousands", repr(name))
+        return {word: restated(word, own, mark) for word, own in doubtful.items() if mark}
 
     def is_row_index(self, name: str) -> bool:
         """Whether the format marks the column so, or its numbers only tell the rows apart."""
@@ -130,29 +166,29 @@ class Table:
         numbers = values.to_numpy(float) if values.dtype.kind in "iuf" else np.empty(0)
         return index_like(name, numbers, self.cells.column_names)
 
-    def words(self, name: str) -> Array:
-        """Each cell as text, with "" for an empty one: (n_rows,)."""
-        stored = self.stored_words(name)
-        return stored.by_row(stored.items)
+    def _plain(self, name: str) -> Any:
+        column = self[name]
+        if self.header and column.type == pa.float64():
+            return pa.array(column.to_numpy(), from_pandas=True)
+        return (
+            column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+        )
 
     def stored_words(self, name: str) -> Stored:
-        column = self[name]
-        if pa.types.is_dictionary(column.type):
-            column = column.cast(column.type.value_type)
-        distinct = column.unique()
+        """Each cell as text, with "" for an empty one."""
+        distinct = (column := self._plain(name)).unique()
         values = distinct.to_pandas(integer_object_nulls=True)
-        words = np.where(values.isna(), "", np.fromiter(map(as_typed, values), object))
-        return Stored(words, pc.index_in(column, distinct).to_numpy())
+        words = (normalize("NFC", str(value)).strip() for value in values)
+        items = np.where(values.isna(), "", np.fromiter(words, object))
+        return Stored(items, np.asarray(pc.index_in(column, distinct)))
 
     def copy(self, name: str) -> Any:
         """A Series to write out again. Text that only spells integers becomes them."""
-        column = self[name]
-        if pa.types.is_dictionary(column.type):
-            column = column.cast(column.type.value_type)
-        if self.notation is not None and column.type == pa.float64():
+        column = self._plain(name)
+        if self.header and column.type == pa.float64():
             with suppress(pa.ArrowInvalid):
                 column = column.cast(pa.int64())
-        elif self.notation is not None:
+        elif self.header:
             text = pc.utf8_ltrim_whitespace(column)
             column = pc.if_else(pc.equal(text, ""), None, text)
             if pc.all(pc.match_substring_regex(column, f"^({INTEGER.pattern})$")).as_py():

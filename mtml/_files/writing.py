@@ -1,5 +1,6 @@
 """Writing a table, in the format that its suffix names. Text in it stays text."""
 
+import re
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -7,21 +8,27 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
 from pandas.api.types import infer_dtype
 
 from .._io.drafts import check_target, replacing
 from .sources import UNPACKERS, unpacked_name
-from .spelling import NUMBER
+from .spelling import is_number
 
 SHEET_SHAPE = (1_048_575, 16_384)  # below the header
 CELL_LENGTH = 32_767
 CELL_INTEGERS = 10**15  # a sheet keeps 15 digits
+# How the header of each command's output begins.
+_RESULTS = re.compile(
+    r"(task|[^\t]*\tviews)\t([^\t]*prediction|z0)\t|task\trows\t.*\tverdict\t|views\tsubjects\t"
+)
 
 
 def _inert(value: Any) -> Any:
     """Text that a spreadsheet would run as a formula gets a leading quote."""
     is_risky = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{value}" if is_risky and not NUMBER.fullmatch(value.replace(",", ".")) else value
+    return f"'{value}" if is_risky and not is_number(value) else value
 
 
 def _write_text(frame: Any, file: IO[Any], sep: str = ",", compression: Any = None) -> None:
@@ -111,6 +118,30 @@ def check_output(output: Path | None, inputs: list[Path], is_table: bool = True)
         raise ValueError(f"{output} is also an input, or inside one. Write to another file.")
     if is_table:
         _writer(output)
+        # With the name after -o forgotten, the first table would take its place.
+        if output.exists() and output.stat().st_size > 0 and not _holds_results(output):
+            raise ValueError(
+                f"{output} exists and is not a table of results, so it is left as it is. Put the "
+                "output's name after -o, or remove that file."
+            )
+
+
+def _holds_results(path: Path) -> bool:
+    suffix = path.suffix.lower()
+    try:
+        if suffix == ".npz":
+            with np.load(path) as arrays:
+                names = list(arrays)
+        elif suffix == ".parquet":
+            names = pq.read_schema(path).names
+        elif suffix == ".xlsx":
+            names = list(pd.read_excel(path, nrows=0, engine="openpyxl"))
+        else:
+            separator = SEPARATOR_OF[unpacked_name(path).suffix.lower()]
+            names = list(pd.read_csv(path, sep=separator, nrows=0))
+    except Exception:  # each format's parser raises kinds of its own
+        return False
+    return bool(_RESULTS.match("\t".join(map(str, names)) + "\t"))
 
 
 def write_table(frame: Any, path: Path | None) -> None:

@@ -15,6 +15,11 @@ def check_target(path: FilePath) -> Path:
     target = Path(path).resolve()
     if not target.parent.is_dir() or (target.exists() and not target.is_file()):
         raise ValueError(f"Cannot write {path}: name a file in a directory that exists.")
+    # Replacing a file needs no right to write it, so its mode is honoured here.
+    if target.exists() and not (target.stat().st_mode & 0o222 and os.access(target, os.W_OK)):
+        raise PermissionError(f"{path} is read-only. Name another file, or make it writable.")
+    if not os.access(target.parent, os.W_OK | os.X_OK):
+        raise PermissionError(f"Cannot write {path}: its directory is read-only. Name another.")
     return target
 
 

@@ -68,6 +68,12 @@ for _class in (
     saved(f"sklearn.{_class.__name__}")(_class)
 
 
+def complete(built: object) -> None:
+    """Give an object what a later scikit-learn reads, and the one that fitted it did not set."""
+    if isinstance(built, SimpleImputer) and hasattr(built, "_fit_dtype"):
+        vars(built).setdefault("_fill_dtype", built._fit_dtype)
+
+
 def _active_steps(pipeline: Pipeline) -> list[BaseEstimator]:
     return [step for _, step in pipeline.steps if step is not None and step != "passthrough"]
 

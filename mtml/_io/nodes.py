@@ -15,7 +15,7 @@ from scipy import sparse
 from sklearn.pipeline import Pipeline
 
 from .._types import Array
-from .foreign import verify_pipeline
+from .foreign import complete, verify_pipeline
 from .state import CLASSES, MIGRATIONS, NAMES, fields_of, restore, state_of, verify
 
 Node: TypeAlias = Any  # whatever json reads and writes
@@ -183,6 +183,7 @@ def _decode_object(content: Node, arrays: dict[str, Array], migrating: bool) -> 
             raise ValueError(f"{name} is no attribute of a fitted {cls.__name__}")
         vars(built)[name] = value
     restore(built, state)
+    complete(built)
     verify(built)
     if state and hasattr(built, "_derive"):
         built._derive()

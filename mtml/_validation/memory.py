@@ -5,14 +5,24 @@ import resource
 from functools import cache
 from pathlib import Path
 
-# Where a container sees its own limit, under cgroup v2 and v1. Past it, the process is killed.
-LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+OWN_GROUPS = Path("/proc/self/cgroup")
+# Under cgroup v2 and v1. Past such a limit, the process is killed.
+LIMIT_FILES = (
+    Path("/sys/fs/cgroup/memory.max"),
+    Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
+)
 
 
 @cache
 def available_bytes() -> int:
-    """The machine's memory, or less where a container or ``ulimit`` says so."""
-    limits = [Path(name).read_text().strip() for name in LIMIT_FILES if os.access(name, os.R_OK)]
+    """The machine's memory, or less where a container, a scheduler or ``ulimit`` says so."""
+    lines = OWN_GROUPS.read_text().splitlines() if os.access(OWN_GROUPS, os.R_OK) else []
+    own = [line.split(":", 2) for line in lines]
+    groups = [Path(path.lstrip("/")) for _, kind, path in own if kind in ("", "memory")]
+    # SLURM and systemd set the limit on some group above the process's own.
+    above = {Path(), *groups, *(parent for group in groups for parent in group.parents)}
+    files = [file.parent / group / file.name for file in LIMIT_FILES for group in above]
+    limits = [file.read_text().strip() for file in files if os.access(file, os.R_OK)]
     physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     caps = [
         resource.getrlimit(resource_id)[0]

@@ -1,6 +1,5 @@
 """metric-learn's estimators, with its names and signatures, each written from its paper."""
 
-from ._constraints import Constraints
 from ._covariance import Covariance
 from ._itml import ITML, ITML_Supervised
 from ._lfda import LFDA
@@ -12,6 +11,7 @@ from ._nca import NCA
 from ._rca import RCA, RCA_Supervised
 from ._scml import SCML, SCML_Supervised
 from ._sdml import SDML, SDML_Supervised
+from .constraints import Constraints
 
 __all__ = [
     "ITML",

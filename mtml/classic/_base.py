@@ -34,11 +34,15 @@ class Classic(Renamed, OneMetric):
 
     @property
     def preprocessor_(self) -> Callable[[Array], ArrayLike] | None:
-        """The function from indices to points, if there is one."""
+        """The function from indices to points, if there is one. Setting it sets the parameter."""
         self._check_fitted()
         if self.preprocessor is None or callable(self.preprocessor):
             return self.preprocessor
         return np.asarray(self.preprocessor).__getitem__
+
+    @preprocessor_.setter
+    def preprocessor_(self, function: Callable[[Array], ArrayLike] | None) -> None:
+        self.preprocessor = function
 
     def fit_transform(  # type: ignore[override]
         self, X: MatrixLike, y: ArrayLike | None = None, **fit_params: Any

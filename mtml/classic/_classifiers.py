@@ -19,7 +19,7 @@ from ._tuples import NAMES, Tuples, check_tuples
 
 
 class TupleClassifier(Classic):
-    classes_ = np.array([0, 1])  # as in metric-learn, though predictions are -1 and 1
+    classes_ = np.array([0, 1])  # as in metric-learn, though predictions may be -1 and 1
     _size: ClassVar[int]
 
     def __sklearn_tags__(self) -> Tags:
@@ -49,10 +49,14 @@ class TupleClassifier(Classic):
         return self.pair_distance(tuples[:, far]) - self.pair_distance(tuples[:, near])
 
 
-@saved(threshold=Field("threshold_", checks.number))
+@saved(
+    threshold=Field("threshold_", checks.number),
+    has_zeros=Field("_has_zeros", checks.instance(bool), False),
+)
 class PairsClassifier(TupleClassifier):
     _size = 2
     threshold_: float
+    _has_zeros = False  # whether y at fit had 0 in place of -1
     _fit_pairs: Callable[..., Any]  # from pairs and whether each is similar
 
     def decision_function(self, pairs: ArrayLike) -> Array:
@@ -60,8 +64,9 @@ class PairsClassifier(TupleClassifier):
         return self.pair_score(self._as_points(pairs))
 
     def predict(self, pairs: ArrayLike) -> Array:
-        """1 for each pair whose distance is at most ``threshold_``, and -1 for the rest."""
-        return np.where(-self.decision_function(pairs).astype(float) <= self.threshold_, 1, -1)
+        """1 for each pair whose distance is at most ``threshold_``; else -1, or 0 if y had 0."""
+        distances = -self.decision_function(pairs).astype(float)
+        return np.where(distances <= self.threshold_, 1, 0 if self._has_zeros else -1)
 
     def score(self, pairs: ArrayLike, y: ArrayLike) -> float:
         """The area under the ROC curve, which needs no threshold."""
@@ -109,6 +114,7 @@ class PairsClassifier(TupleClassifier):
         pairs = self._read_tuples(given)
         is_similar = read_pair_labels(y, "y", len(pairs.indices))
         self._fit_pairs(pairs, is_similar, **options)
+        self._has_zeros = bool((np.asarray(y) == 0).any())
         return self.calibrate_threshold(pairs.points[pairs.indices], is_similar, **calibration)
 
 

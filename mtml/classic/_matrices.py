@@ -60,7 +60,7 @@ def read_prior(given: str | ArrayLike, name: str, tuples: Tuples, seed: Seed) ->
     scales = linalg.eigvalsh(M)
     rounding = n_features * EPSILON * scales[-1]
     if scales[-1] <= 0 or scales[0] <= (-rounding if name == "init" else rounding):
-        raise ValueError(
+        raise np.linalg.LinAlgError(
             f"{name} must be positive definite, but has an eigenvalue of {scales[0]:.3g}. Add a "
             "multiple of the identity to it."
         )

@@ -13,9 +13,9 @@ from .._validation.ids import encode
 from .._validation.matrices import Columns
 from .._validation.parameters import read_rank
 from ._base import Classic, read_labels
-from ._constraints import Constraints
 from ._matrices import covariance, whitening
 from ._renamed import DEPRECATED
+from .constraints import Constraints
 
 
 @saved("mtml.classic.RCA")

@@ -22,10 +22,10 @@ from .._warnings import warn
 from ._base import Classic, read_labels
 from ._bases import from_regions, from_triplets
 from ._classifiers import TripletsClassifier
-from ._constraints import Constraints
 from ._matrices import factor
 from ._supervised import TOO_FEW_LABELS
 from ._tuples import Tuples
+from .constraints import Constraints
 
 TRIPLET_BASES_PER_FEATURE = 80
 LDA_BASES_PER_FEATURE = 20

@@ -6,8 +6,8 @@ from numpy.typing import ArrayLike
 from .._types import Array, MatrixLike, Seed
 from .._warnings import gathered_warnings
 from ._base import Classic, read_labels
-from ._constraints import Constraints
 from ._tuples import Tuples
+from .constraints import Constraints
 
 PAIRS_PER_SQUARED_CLASS = 20
 TOO_FEW_LABELS = (

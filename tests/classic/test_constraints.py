@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from mtml.classic import Constraints
+from mtml.classic.constraints import Constraints, wrap_pairs
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 LABELS = st.lists(st.integers(-1, 3), max_size=30).map(lambda y: np.array([0, 0, 1, *y]))
@@ -43,3 +43,16 @@ def test_chunks_have_their_size_and_one_known_class(y, count):
     for chunk in range(chunks.max() + 1):
         first, second = y[chunks == chunk]
         assert first == second >= 0
+
+
+def test_wrapped_pairs_are_the_points_with_their_labels():
+    X, y = np.arange(12.0).reshape(6, 2), np.repeat([0, 1], 3)
+    pairs, labels = wrap_pairs(X, Constraints(y).positive_negative_pairs(4, random_state=0))
+    assert pairs.shape == (8, 2, 2)
+    assert list(labels) == list(np.where((pairs[:, 0, 0] < 6) == (pairs[:, 1, 0] < 6), 1, -1))
+
+
+@pytest.mark.parametrize(("k", "name"), [((3, 1), "k_genuine=3"), ((1, 4), "k_impostor=4")])
+def test_lowering_k_warns(k, name):
+    with pytest.warns(UserWarning, match=name):
+        Constraints([0, 0, 0, 1, 1, 1]).generate_knntriplets(np.arange(6.0)[:, None], *k)

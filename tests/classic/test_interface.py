@@ -205,3 +205,15 @@ def test_a_single_task_metric_refuses_tasks_in_any_container():
     for tasks, y in (defaultdict(list, a=X), {"a": Y}), mtml.stack_tasks({"a": X}, {"a": Y})[:2]:
         with pytest.raises(ValueError, match="one metric from one matrix"):
             mtml.LMNN().fit(tasks, y)
+
+
+def test_pairs_are_predicted_in_the_labels_of_the_fit(tmp_path):
+    pairs, same = np.array([[[0.0], [0.1]], [[0], [5]], [[5], [5.2]], [[1], [7]]]), [1, 0, 1, 0]
+    model = classic.ITML().fit(pairs, same)
+    mtml.save(model, tmp_path / "m")
+    assert list(mtml.load(tmp_path / "m").predict(pairs)) == same
+    assert list(model.fit(pairs, [1, -1, 1, -1]).predict(pairs)) == [1, -1, 1, -1]
+    model.preprocessor_ = np.array([[0], [0.1], [9]]).__getitem__
+    assert list(model.predict([[0, 1], [0, 2]])) == [1, -1]
+    with pytest.raises(np.linalg.LinAlgError, match="positive definite"):
+        classic.ITML(prior=np.zeros((1, 1))).fit(pairs, same)

@@ -1,4 +1,5 @@
 import io
+import os
 import re
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import mtml
+from mtml._files.writing import check_output, write_table
 
 from .tables import COLUMNS, CSV, MIXED, TABLE, VOTE, X, Y
 
@@ -38,6 +40,7 @@ def test_compare(options, shown, run):
     TABLE.assign(grade=Y + 3 * (TABLE.index // 3 % 2)).to_csv("t.csv", index=False)
     assert re.search(shown, run("compare", "t.csv", *options, "--cv", "2", "-o", "s.tsv")[1], re.S)
     assert list(pd.read_csv("s.tsv", sep="\t").task) == ["bø", "oslo", "(mean)"]
+    check_output(Path("s.tsv"), [])  # it may be written again
 
 
 @pytest.mark.parametrize("labels", [(0, 1), (False, True)])
@@ -138,6 +141,35 @@ def test_a_model_replaces_a_model_but_never_a_table(name, run):
     assert "not a model" in run("fit", *COLUMNS, *VOTE, "-o", name, "clean.csv")[2]
     assert Path(name).read_bytes() == before
     assert [run("fit", "clean.csv", *COLUMNS, *VOTE, "-o", "m")[0] for _ in "12"] == [0, 0]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv.gz", "parquet", "xlsx", "npz"])
+def test_results_replace_results_but_never_data(suffix, run):
+    run("fit", "clean.csv", *COLUMNS, *VOTE, "-o", "m")
+    data = Path(f"a.{suffix}")
+    write_table(TABLE[["site", "a"]].rename(columns={"site": "task"}), data)
+    before = data.read_bytes()
+    assert "not a table of results" in run("predict", "m", "-o", str(data), "clean.csv")[2]
+    assert data.read_bytes() == before
+    for command in "predict", "transform", "predict":
+        assert run(command, "m", "clean.csv", "-o", f"p.{suffix}")[0] == 0
+
+
+def test_the_task_column_may_be_spelled_in_another_case(run):
+    TABLE.rename(columns={"site": "Site"}).to_csv("t.csv", index=False)
+    run("fit", "t.csv", *COLUMNS, *VOTE, "-o", "m")
+    expected = printed(run("predict", "m", "clean.csv")).prediction
+    assert list(printed(run("predict", "m", "t.csv")).prediction) == list(expected)
+    assert list(mtml.load("m").predict(pd.read_csv("t.csv")).astype(int)) == list(expected)
+
+
+def test_an_output_that_cannot_be_written_is_refused_before_any_reading(run, monkeypatch):
+    run("fit", "clean.csv", *COLUMNS, *VOTE, "-o", "m")
+    Path("m").chmod(0o444)
+    assert "m is read-only" in run("fit", "absent.csv", *COLUMNS, "-o", "m")[2]
+    # The superuser may write anywhere, whatever the mode.
+    monkeypatch.setattr(os, "access", lambda path, mode: not Path(path).is_dir())
+    assert "directory is read-only" in run("fit", "absent.csv", *COLUMNS, "-o", "new")[2]
 
 
 def test_the_package_runs_as_the_command():

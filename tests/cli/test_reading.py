@@ -7,9 +7,11 @@ import os
 import re
 import threading
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -22,7 +24,6 @@ from mtml._columns.schema import Schema
 from mtml._columns.table import read_table
 from mtml._files import delimited, formats, sources
 from mtml._files.header import Request
-from mtml._files.spelling import Notation
 
 from .tables import COLUMNS, CSV, MIXED, TABLE, VOTE, X, Y
 
@@ -67,7 +68,17 @@ VARIANTS = {
     "windows.CSV": ("\ufeff" + TEXT.replace("\n", "\r\n"), []),
     "reversed.csv": (MIXED.iloc[:, ::-1].to_csv(index=False), []),
     "mac.csv": (TEXT.replace("\n", "\r"), []),
-    "wide.txt": (TEXT.encode("utf-16"), ["--encoding", "utf-16"]),
+    "wide.txt": (TEXT.encode("utf-16"), []),
+    "wide-be.txt": (TEXT.encode("utf-16-be"), []),
+    "western.csv": (TEXT.encode("cp1252"), []),
+    "dos.csv": (TEXT.encode("cp850"), ["--encoding", "cp850"]),
+    "hint.csv": ("sep=;\n" + COMMAS, []),
+    "units.csv": (TEXT.replace("smoker\n", "smoker\nm,kg,-,-,,,\n"), []),
+    "dashes.csv": (TEXT.replace("\n,", "\n-,").replace("oslo", "OSLO", 2), []),
+    "money.csv": (MIXED.assign(b=MIXED.b.map("${:,}".format)).to_csv(index=False), []),
+    "found.csv": (re.sub(r";(\d)(\d{3},)", r";\1.\2", COMMAS), []),
+    "total.csv": (TEXT + f"Total,{MIXED.b.sum():.0f},,,,,\n", []),
+    "sum.csv": (TEXT + f"1,{MIXED.b.sum():.2f},3,4,oslo,red,\n", []),
     "title.csv": ("Sites, 2024\nsite,all\n\n" + TEXT.replace("True\n", "True\n,,,,\n \n"), []),
     "spaces.csv": (TEXT.replace(",", ", ").replace("grade", "GRADE "), []),
     "cases.csv": (TEXT.replace("red", "Red", 1), []),
@@ -111,10 +122,88 @@ VARIANTS = {
 @pytest.mark.parametrize("block_bytes", [200, 10**6])
 def test_tables_as_people_save_them_give_the_clean_result(name, block_bytes, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(delimited, "BLOCK_ROWS", 1)
     content, options = VARIANTS[name]
     save(name, content)
     save("plain.csv", TEXT)
     assert_frame_equal(read(name, *options), read("plain.csv"))
+
+
+@pytest.mark.parametrize("separator", ";\t")
+@pytest.mark.parametrize("n_small", [8, 250])
+def test_points_among_whole_numbers_mark_thousands(separator, n_small):
+    pay = np.r_[np.arange(n_small) % 90 + 870, np.arange(22) * 131 + 2568]
+    words = [f"{own:,}".replace(",", ".") for own in pay]
+    pd.DataFrame({"pay": words, "grade": "x", "site": "y"}).to_csv("t", sep=separator, index=False)
+    assert list(read("t").pay) == list(pay)
+
+
+def test_the_other_columns_of_a_file_settle_a_doubtful_mark():
+    save("t.csv", "a;b;c;grade;site\n1.200;3,5;1,250 kg;4;oslo\n7.100;2;2,500 kg;4;oslo\n")
+    assert read("t.csv").iloc[0].tolist()[:3] == [1200, 3.5, 1.25]
+    save("t.csv", 'a,b,grade,site\n"1,200",1.250,4,oslo\n')
+    assert read("t.csv").iloc[0].tolist()[:2] == [1200, 1.25]
+
+
+def with_subtotals(pattern):
+    parts = [
+        part
+        for site, own in TABLE.groupby("site", sort=False)
+        for part in (own, own.iloc[:, :4].sum().to_frame().T.assign(site=pattern.format(site)))
+    ]
+    return pd.concat([*parts, TABLE.iloc[:, :4].sum().to_frame().T.assign(site="Grand Total")])
+
+
+@pytest.mark.parametrize("pattern", ["{} Total", "Total {}", "Subtotal"])
+def test_subtotals_are_left_out_and_keep_their_place_in_predictions(pattern, run):
+    with_subtotals(pattern).to_csv("t.csv", index=False)
+    assert_frame_equal(read("t.csv"), read("clean.csv"))
+    said = run("fit", "t.csv", *COLUMNS, *VOTE, "-o", "m")[2]
+    assert said == "mtml: note: totals left out (t.csv line 17, t.csv line 33, t.csv line 34)\n"
+    found = run("predict", "m", "t.csv")[1].split()
+    assert [at for at, line in enumerate(found, 1) if line == ","] == [17, 33, 34]
+
+
+@pytest.mark.parametrize("every", [3, 30])
+def test_a_brand_may_be_called_total(every):
+    brand = np.where(TABLE.index % every == every - 1, "Total", "Esso")
+    TABLE.assign(brand=brand, flag=Y % 2).to_csv("t.csv", index=False)
+    assert len(read("t.csv")) == 30
+
+
+def test_one_line_says_what_was_interpreted(run):
+    rate = (TABLE.index / 100).map("{:.0%}".format)
+    text = TABLE.assign(rate=rate).to_csv(index=False, sep=";", decimal=",")
+    save("t.csv", text.replace("oslo", "Oslo", 1).encode("cp1252"))
+    assert run("fit", "t.csv", *COLUMNS, *VOTE, "-o", "m")[2] == (
+        "mtml: note: text as cp1252 (t.csv); decimal commas (t.csv); 'Oslo' as 'oslo' ('site'); "
+        "40% as 0.4 ('rate')\n"
+    )
+
+
+def test_a_merged_cell_holds_for_each_of_its_rows():
+    TABLE.to_excel("t.xlsx", index=False)
+    book = openpyxl.load_workbook("t.xlsx")
+    book.active.merge_cells("E2:E16")
+    book.active.merge_cells("E17:E31")
+    book.active.append(["Total", "=SUM(B2:B31)"])
+    book.save("t.xlsx")
+    assert_frame_equal(read("t.xlsx"), read("clean.csv"))
+
+
+def test_a_blank_line_is_a_row_only_in_a_table_of_one_column():
+    for text, lines in [("a\n1\n\n2\n", [2, 3, 4]), ("a,b\n1,2\n\n3,4\r\n\r\n", [2, 4])]:
+        save("t.csv", text)
+        assert list(formats.read_table(Path("t.csv"), Request()).lines) == lines
+
+
+def test_a_large_file_is_mapped_and_its_numbers_are_held_once(monkeypatch):
+    monkeypatch.setattr(sources, "CHUNK", 1000)
+    pd.concat([TABLE] * 200).to_csv("t.csv", index=False, lineterminator="\r\n")
+    rows = read_training(make_parser().parse_args(["fit", "t.csv", *COLUMNS, "-o", "m"]))
+    held = read_table(rows.X, "X").column(0).values
+    assert np.shares_memory(held, rows.stack.tables[0]["a"].to_numpy())
+    assert_frame_equal(read("t.csv")[-30:].reset_index(drop=True), read("clean.csv"))
 
 
 def test_an_npz_and_a_column_of_vectors():
@@ -226,12 +315,6 @@ def test_a_column_that_one_file_lacks_is_gaps_there():
         assert list(read("clean.csv", "less.csv").b.isna()) == [False] * 30 + [True] * 30
 
 
-@given(st.floats(-1e12, 1e12), st.sampled_from([(".", ","), (",", "."), (",", " "), (".", "'")]))
-def test_a_number_is_read_in_the_notation_it_was_written_in(value, marks):
-    text = f"{value:,.3f}".translate(dict(zip(b".,", marks, strict=True)))
-    assert Notation(*marks).rewritten(text) == f"{value:.3f}"
-
-
 @given(st.lists(st.tuples(*[st.text('a,"\n', max_size=4)] * 2), min_size=1, max_size=5))
 def test_each_row_knows_its_line_though_cells_span_lines(rows):
     text, lines = io.StringIO("title\nx,y\n"), []
@@ -250,8 +333,8 @@ def bomb(name):
 
 
 REFUSED = [
-    ("t.csv", "a;b;grade;site\n1.200;3,5;4;oslo\n", ["--drop", "b"], "unclear. Pass --decimal"),
-    ("t.csv", "a;b;grade;site\n1.200;3,5;4;oslo\n", ["--decimal", ","], "'1.200'.*--thousands"),
+    ("t.csv", "a;b;grade;site\n1.200;3;4;oslo\n", [], "line 2: .*'1.200'.*--thousands"),
+    ("t.csv", "a;b;grade;site\n1,200;3;4;oslo\n", [], "line 2: .*'1,200'.*--decimal ,"),
     ("t.csv", CSV + "1,,3,4,oslo\n", VOTE, "line 32: column 'b' holds nothing.*no missing"),
     ("t.csv", CSV + "1,ca. 2,3,4,oslo\n", [], "line 32: .*'ca. 2'.*--categorical"),
     ("t.csv", CSV + "1,inf,3,4,oslo\n", [], "line 32: .*infinit"),
@@ -268,17 +351,19 @@ REFUSED = [
         "t.csv, line 33: column 'a'.*t.csv, line 34: column 'b'",
     ),
     ("t.csv", CSV, ["--column", "a=colour"], "t.csv: column 'a' .*no kind"),
-    ("t.csv", CSV + "1,2,3,4,Oslo\n", [], "another way"),
-    ("t.csv", CSV.replace("oslo", "Oslo"), ["clean.csv"], "clean.csv, line 2: .*another way"),
-    ("t.csv", CSV + "1,2,3,4,Total\n", [], "line 32 looks like a row of totals"),
-    ("t.csv", TEXT + f"1,{MIXED.b.sum():.2f},3,4,oslo,red,\n", [], "row of totals"),
     ("t.csv", CSV + "1,2\x005,3,4,oslo\n", [], "line 32 has a NUL"),
     ("t.csv", CSV.replace("grade", "mark"), [], "no column 'grade'"),
     ("t.csv", CSV.replace("a,b", "a,A"), [], "two columns named 'a'"),
     ("t.csv", TABLE.assign(grade=X[:, 0]).to_csv(index=False), [], "use --target"),
     ("t.csv", TABLE.assign(b="p").to_csv(index=False), VOTE, "'p', which is not a number"),
     ("t.csv", CSV.replace("a,b,c c", "d,e,f"), ["clean.csv"], "HMTML"),
-    ("t.csv", CSV.encode("cp1252"), [], "--encoding: usually cp1252.*utf-16"),
+    ("t.csv", CSV.replace("bø", "Москва").encode("cp1251"), [], "--encoding.*cp1251"),
+    (
+        "t.xlsx",
+        partial(TABLE.assign(b="=A2*2").to_excel, index=False),
+        [],
+        "row 2: column 'b' holds a formula",
+    ),
     ("t.csv", "", [], "no header"),
     ("t.csv", "a,grade,site\n", [], "no rows"),
     ("t.xls", CSV, [], "Save it as"),

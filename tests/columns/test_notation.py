@@ -70,6 +70,15 @@ def test_later_rows_are_read_as_those_of_the_fit(fitted, later, numbers):
     assert_array_equal(cells_of(frame(later), schema_of(frame(fitted))).ravel(), numbers)
 
 
+def test_a_per_cent_sign_may_only_repeat_the_name():
+    assert cells_of(frame(["12.5%"], "fat (%)")) == 12.5
+
+
+def test_a_later_date_may_be_a_spreadsheets_number_or_a_dash():
+    dates = frame(["2024-01-01", "2024-07-14", "-"])
+    assert_array_equal(cells_of(frame([45292, 45487, None]), schema_of(dates)), cells_of(dates))
+
+
 def test_what_the_fit_cannot_settle_is_refused_or_reported():
     with pytest.raises(mtml.ColumnError, match="'7 lb', which is not a number in kg"):
         cells_of(frame(["7 lb"]), schema_of(frame(["5 kg", "6 kg"])))
@@ -86,6 +95,7 @@ def test_answers_and_words_with_a_full_stop_are_one_category():
     schema = schema_of(frame(["Y", "yes", "No"]))
     assert_array_equal(cells_of(frame(["n", "TRUE", "maybe"]), schema).ravel(), [0, 1, -1])
     assert reading(["1", "X", "Y"] * 3) == "category (3 values)"
+    assert reading(["St John's", "St John’s"]) == "category (1 value)"
     assert reading(["red", "red.", "blue"]) == "category (2 values)"
 
 

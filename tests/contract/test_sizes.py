@@ -101,6 +101,16 @@ def test_a_dict_of_memory_maps_is_not_copied_and_fits_alike(model, tmp_path, tra
     assert_allclose(np.vstack(list(found.values())), expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("line", ["0::/slurm/job_7/step_0", "4:memory:/slurm/job_7"])
+def test_the_memory_limit_of_a_nested_group_is_found(line, tmp_path, monkeypatch):
+    (tmp_path / "slurm" / "job_7" / "step_0").mkdir(parents=True)
+    (tmp_path / "slurm" / "job_7" / "limit").write_text("20000\n")
+    (tmp_path / "own").write_text(f"3:cpu:/other\n{line}\n")
+    monkeypatch.setattr(memory, "OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr(memory, "LIMIT_FILES", [tmp_path / "limit"])
+    assert memory.available_bytes.__wrapped__() == 20000
+
+
 def test_a_containers_memory_limit_is_respected(tmp_path, monkeypatch):
     (tmp_path / "v2").write_text("max\n")
     (tmp_path / "v1").write_text("20000\n")

@@ -43,6 +43,14 @@ def test_a_pipeline_that_prepares_a_table_is_saved_whole(name, tmp_path):
     assert loaded.fit(TABLE, Y).transform(TABLE).shape == model.transform(TABLE).shape
 
 
+def test_an_imputer_from_an_earlier_scikit_learn_still_transforms(tmp_path):
+    imputer = SimpleImputer().fit(TABLE[["a"]])
+    expected = imputer.transform(TABLE[["a"]])
+    vars(imputer).pop("_fill_dtype", None)  # which 1.6 does not set
+    mtml.save(imputer, tmp_path / "model.npz")
+    assert_array_equal(mtml.load(tmp_path / "model.npz").transform(TABLE[["a"]]), expected)
+
+
 def test_a_step_that_holds_a_function_is_refused(tmp_path):
     with pytest.raises(TypeError, match=r"FunctionTransformer\.func holds a ufunc"):
         mtml.save(preprocessing.FunctionTransformer(np.log1p), tmp_path / "model.npz")

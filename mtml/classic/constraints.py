@@ -84,15 +84,21 @@ class Constraints:
     def generate_knntriplets(self, X: MatrixLike, k_genuine: int, k_impostor: int) -> Array:
         """Each row with its nearest rows of its own class and of others: (n_triplets, 3).
 
-        A class that is too small gives the neighbours that it has.
+        A class that is too small gives the neighbours that it has, with a warning.
         """
         matrix = read_matrix(X)[0]
         if matrix.shape[0] != len(self.partial_labels):
             raise ValueError("X and partial_labels differ in length. Pass one label for each row.")
         rows, starts = self._classes()
         n_threads = thread_count(None)
-        k_genuine = min(check_integer("k_genuine", k_genuine, 1), np.diff(starts).max())
-        k_impostor = min(check_integer("k_impostor", k_impostor, 1), len(rows))
+        sizes = np.diff(starts)
+        for name, k, most in [
+            ("k_genuine", k_genuine, sizes.min() - 1),
+            ("k_impostor", k_impostor, len(rows) - sizes.max()),
+        ]:
+            if check_integer(name, k, 1) > most:
+                warn(f"Some rows have only {most} such neighbours, so {name}={k} is lowered there.")
+        k_genuine, k_impostor = min(k_genuine, sizes.max()), min(k_impostor, len(rows))
         check_memory(6 * len(rows) * k_genuine * k_impostor, "The triplets", "Ask for fewer.")
         genuine = nearest_in_groups(matrix, rows, starts, k_genuine, n_threads)[1]
         impostors = np.full((len(rows), k_impostor), -1)
@@ -134,6 +140,16 @@ class Constraints:
         chunks = np.full(len(self.partial_labels), -1)
         chunks[chosen] = np.arange(len(chosen))[:, None]
         return chunks
+
+
+def wrap_pairs(X: ArrayLike, constraints: tuple[Array, ...]) -> tuple[Array, Array]:
+    """The points of `Constraints.positive_negative_pairs`, and 1 or -1 for each pair.
+
+    They are (n_pairs, 2, n_features) and (n_pairs,).
+    """
+    a, b, c, d = constraints
+    pairs = np.column_stack([np.append(a, c), np.append(b, d)])
+    return np.asarray(X)[pairs], np.repeat([1, -1], [len(a), len(c)])
 
 
 def _draw(
