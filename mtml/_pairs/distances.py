@@ -1,22 +1,17 @@
 """The distances within pairs, under a metric that was fitted with or without them."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse import csgraph
 from sklearn.base import clone
 from sklearn.utils.extmath import row_norms
 from sklearn.utils.validation import has_fit_parameter
 
-from .._adapter.estimator import maps_queries_only
+from .._adapter.estimator import EmbeddingAdapter, maps_queries_only
 from .._base.steps import steps_of, takes_task
 from .._kernels.batches import batches
 from .._knn.metric import embed, fit_metric
 from .._linalg.lengths import unit_rows
-from .._linalg.matrices import row_hashes
-from .._splits.folds import assign_groups
 from .._types import Array
 from .._validation.ids import id_array
 from .._validation.matrices import with_names
@@ -70,34 +65,9 @@ def fitted(metric: Any, pairs: Pairs, is_same: Array, y: Array | None, is_used: 
     return fit_metric(clone(metric), X, task=task, **given)
 
 
-def held_out(
-    pairs: Pairs, is_same: Array, by_rows: bool, n_folds: int, rng: np.random.RandomState
-) -> Iterator[tuple[Array, Array]]:
-    """For each fold, a mask of the rows or pairs that train, and one of the pairs that test.
-
-    Duplicates stay together, and so do rows that pairs link, unless those are most rows. A metric
-    that learns from rows never sees either row of a test pair.
-    """
-    data = pairs.data
-    hashes = data.in_row_order([row_hashes(X, 1) for X in data.sources])
-    rows = np.unique(hashes, return_inverse=True)[1]
-    ends = np.sort(rows[pairs.indices], axis=1)
-    links = sparse.coo_array((np.ones(len(ends)), tuple(ends.T)), (rows.max() + 1,) * 2)
-    linked = csgraph.connected_components(links)[1][rows]
-    if by_rows:
-        groups = linked if _can_fill(linked, n_folds) else rows
-        folds = assign_groups(data.task, groups, n_folds, rng)
-        for fold in range(n_folds):
-            yield folds != fold, (folds[pairs.indices] == fold).all(axis=1)
-        return
-    firsts = pairs.indices[:, 0]
-    groups = linked[firsts]
-    if not _can_fill(groups, n_folds):
-        groups = np.unique(ends, axis=0, return_inverse=True)[1].ravel()
-    folds = assign_groups(2 * data.task[firsts] + is_same, groups, n_folds, rng)
-    for fold in range(n_folds):
-        yield folds != fold, folds == fold
-
-
-def _can_fill(groups: Array, n_folds: int) -> bool:
-    return bool(np.bincount(groups).max() * n_folds <= len(groups))
+def held_at_its_strength(metric: Any, whole: Any) -> Any:
+    """``metric`` for the folds. If each tuned itself, their distances would differ in scale."""
+    if not isinstance(whole, EmbeddingAdapter):
+        return metric
+    settings = {"alpha": whole.alpha_} if np.isfinite(whole.alpha_) else {"alpha": 1, "max_iter": 0}
+    return clone(metric).set_params(**settings)

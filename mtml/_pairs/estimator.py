@@ -17,14 +17,16 @@ from .._data.reading import read_training_rows
 from .._io import checks
 from .._io.state import Field, saved
 from .._knn.metric import unfitted_metric
-from .._text import listed
 from .._types import Array, Seed, TaskIds, TaskMatrices, TaskValues
 from .._validation.index import by_index, index_of
-from .._validation.parameters import check_choice, check_integer
+from .._validation.parameters import check_choice, check_integer, check_number
 from .._warnings import gathered_warnings, warn
 from .calibration import fit_curves, probabilities
-from .distances import check_learns_from_pairs, fitted, held_out, pair_distances
+from .deciding import HeldOut, fit_thresholds, of_each_task
+from .distances import check_learns_from_pairs, fitted, held_at_its_strength, pair_distances
+from .holding import Units, held_out
 from .reading import Pairs
+from .shares import Gauge
 from .thresholds import Criterion
 
 
@@ -34,12 +36,16 @@ from .thresholds import Criterion
     classes=Field("classes_", checks.ids("n_classes")),
     thresholds=Field("thresholds_", checks.floats("n_tasks")),
     curves=Field("_curves", checks.floats("n_tasks", "n_classes")),
+    assured_rates=Field("assured_rates_", checks.optional(checks.floats("n_tasks")), None),
+    gauges=Field("_gauges", checks.optional(checks.per_task(checks.instance(Gauge))), None),
 )
 class PairClassifier(ClassifierMixin, TaskEstimator):
     """Say whether two rows are of the same thing, with a threshold for each task.
 
-    Thresholds and probabilities are fitted to the distances of pairs that the metric did not learn
-    from. So they hold for new pairs that are drawn as yours were, with the same share of matches.
+    Thresholds and probabilities are fitted to pairs of identities that the metric did not learn
+    from. So they hold for new pairs that are drawn as yours were, of known things or new ones.
+    A pair's answer never depends on the others that it is asked with. If those plainly hold another
+    share of matches than ``prevalence_``, `predict` and `predict_proba` warn.
 
     Parameters
     ----------
@@ -50,11 +56,19 @@ class PairClassifier(ClassifierMixin, TaskEstimator):
         What the threshold is best for. "precision" finds the most matches while precision is at
         least ``min_rate``, and "recall" has the best precision while recall is.
     min_rate : float, default=None
+    confidence : float, default=0.9
+        The chance that a task's rate in use is at least ``min_rate``. If the pairs are too few to
+        vouch for that, the fit warns, and takes a cautious threshold.
+    prevalence : float, default=None
+        The share of matches among the pairs in use. None is each task's share at fit.
     beta : float, default=1.0
         For "f_beta": how many times more recall counts than precision.
     cv : int or "prefit", default=3
         The folds in which pairs are held out. "prefit" takes the metric as it is; it must not have
         learned from these pairs.
+    hold_out : {"identities", "rows"}, default="identities"
+        An identity is a class of y, or rows that matches link. If no new ones will come, "rows"
+        gives bolder thresholds. It is also what fewer than ``2 × cv`` identities get.
     verbose : bool, default=False
         Show a progress bar.
     random_state : int, RandomState or None, default=0
@@ -64,6 +78,8 @@ class PairClassifier(ClassifierMixin, TaskEstimator):
     metric_ : the fitted metric, or None
     thresholds_ : ndarray of shape (n_tasks,)
         A pair of task ``tasks_[i]`` is the same if its distance is at most ``thresholds_[i]``.
+    assured_rates_ : ndarray of shape (n_tasks,), or None without ``min_rate``
+        The precision or recall that each threshold reaches, with that confidence.
     classes_ : ndarray of shape (2,)
         The values of ``pair_labels``: different, and then same.
     tasks_ : ndarray
@@ -82,16 +98,22 @@ class PairClassifier(ClassifierMixin, TaskEstimator):
         *,
         strategy: str = "accuracy",
         min_rate: float | None = None,
+        confidence: float = 0.9,
+        prevalence: float | None = None,
         beta: float = 1.0,
         cv: int | str = 3,
+        hold_out: str = "identities",
         verbose: bool = False,
         random_state: Seed = 0,
     ) -> None:
         self.metric = metric
         self.strategy = strategy
         self.min_rate = min_rate
+        self.confidence = confidence
+        self.prevalence = prevalence
         self.beta = beta
         self.cv = cv
+        self.hold_out = hold_out
         self.verbose = verbose
         self.random_state = random_state
 
@@ -131,26 +153,43 @@ class PairClassifier(ClassifierMixin, TaskEstimator):
         if self.min_rate is not None and self.strategy not in ("precision", "recall"):
             raise ValueError("min_rate needs strategy='precision' or strategy='recall'.")
         criterion = Criterion(self.strategy, self.min_rate, self.beta)
-        if self.cv != "prefit":
-            check_integer("cv (unless 'prefit')", self.cv, 2)
+        check_choice("hold_out", self.hold_out, ("identities", "rows"))
+        _check_share("confidence", self.confidence)
+        if self.prevalence is not None:
+            _check_share("prevalence", self.prevalence)
+        n_folds = 3 if self.cv == "prefit" else check_integer("cv (unless 'prefit')", self.cv, 2)
         given = Pairs.read(X, pairs, task, read_training_rows)
         if pairs is None and pair_labels is None:
             pair_labels, y = y, None
         is_same, classes = given.labels(pair_labels, "pair_labels", pairs)
         _check_both_kinds(is_same, "The pairs")
-        metric, distances = self._fit_metric(given, is_same, y)
+        is_learned = self.metric is not None and self.cv != "prefit"
+        y = given.data.labels(y) if is_learned and y is not None else None
+        units = Units.of(given, is_same, y, self.hold_out, n_folds)
+        metric, distances = self._fit_metric(given, is_same, y, units)
         is_known = ~np.isnan(distances)
         _check_both_kinds(is_same[is_known], "The pairs that could be held out")
+        held = of_each_task(
+            HeldOut(distances, is_same, units.codes[given.indices]), given, self.prevalence
+        )
+        thresholds, assured = fit_thresholds(held, given.data.ids, criterion, self.confidence)
         tasks = [(np.cumsum(is_known) - 1)[at[is_known[at]]] for at in given.by_task]
-        held = (distances[is_known], is_same[is_known], tasks)
-        self.thresholds_ = _thresholds(criterion, *held, given.data.ids)
-        self._curves = fit_curves(*held)
+        curves = fit_curves(distances[is_known], is_same[is_known], tasks)
+        curves[:, 0] -= np.log([own.tilt for own in held])
+        self.thresholds_ = thresholds
+        self.assured_rates_ = assured
+        self._curves = curves
+        self._gauges: list[Gauge] | None = [
+            Gauge.of(own.distances, own.is_same, own.share) for own in held
+        ]
         self.metric_ = metric
         self.classes_ = classes
         self._remember(given.data.ids, given.data.columns)
         return self
 
-    def _fit_metric(self, pairs: Pairs, is_same: Array, y: Any) -> tuple[Any, Array]:
+    def _fit_metric(
+        self, pairs: Pairs, is_same: Array, y: Array | None, units: Units
+    ) -> tuple[Any, Array]:
         """The metric, and each pair's held-out distance or NaN, of shape (n_pairs,)."""
         metric = unfitted_metric(self.metric, pairs.data, {})
         if metric is not None and self.cv == "prefit":
@@ -160,7 +199,11 @@ class PairClassifier(ClassifierMixin, TaskEstimator):
             return metric, pair_distances(metric, pairs)
         if y is None:
             check_learns_from_pairs(metric)
-        y = None if y is None else pairs.data.labels(y)
+        if self.min_rate is not None and self.hold_out == "identities" and not units.are_identities:
+            warn(
+                "The matches are of too few identities to hold some out, so min_rate holds only "
+                "for new rows of those. If that is the use, pass hold_out='rows'."
+            )
         rng = check_random_state(self.random_state)
         distances = np.full(len(is_same), np.nan)
         with tqdm(desc="PairClassifier", total=int(self.cv) + 1, disable=not self.verbose) as bar:
@@ -168,7 +211,10 @@ class PairClassifier(ClassifierMixin, TaskEstimator):
                 metric, pairs, is_same, y, np.ones(len(is_same if y is None else y), dtype=bool)
             )
             bar.update()
-            for is_used, is_tested in held_out(pairs, is_same, y is not None, int(self.cv), rng):
+            metric = held_at_its_strength(metric, whole)
+            for is_used, is_tested in held_out(
+                pairs, is_same, units, y is not None, int(self.cv), rng
+            ):
                 if is_tested.any():
                     with gathered_warnings(ignoring=Warning):
                         part = _fitted_in_fold(metric, pairs, is_same, y, is_used)
@@ -187,6 +233,25 @@ class PairClassifier(ClassifierMixin, TaskEstimator):
         data = given.data.with_columns([self._columns[index] for index in indices])
         return given, pair_distances(self.metric_, replace(given, data=data)), owners
 
+    @property
+    def prevalence_(self) -> Array | None:
+        """The share of matches that each task assumes; None in a file that does not record it."""
+        return None if self._gauges is None else np.array([own.share for own in self._gauges])
+
+    def _check_shares(self, given: Pairs, distances: Array, owners: Array) -> None:
+        for id_, at in zip(given.data.ids, given.by_task, strict=True):
+            if self._gauges is None or len(at) == 0:
+                continue
+            gauge = self._gauges[owners[at[0]]]
+            if (share := gauge.other_share(distances[at])) is not None:
+                where = "" if id_ is None else f" of task {id_!r}"
+                warn(
+                    f"About {share:.0%} of these pairs{where} seem to be matches, but the model "
+                    f"assumes {100 * gauge.share:.3g}%, so its precision and probabilities do not "
+                    "hold. Fit again with their share as prevalence=."
+                )
+                return
+
     def decision_function(
         self, X: TaskMatrices, task: TaskIds | None = None, *, pairs: TaskValues | None = None
     ) -> Any:
@@ -202,6 +267,7 @@ class PairClassifier(ClassifierMixin, TaskEstimator):
     ) -> Any:
         """Each pair's label by the threshold, which need not lie at a probability of a half."""
         given, distances, owners = self._measure(X, pairs, task)
+        self._check_shares(given, distances, owners)
         return given.shaped(self.classes_[(distances <= self.thresholds_[owners]).astype(int)])
 
     def predict_proba(
@@ -209,6 +275,7 @@ class PairClassifier(ClassifierMixin, TaskEstimator):
     ) -> Any:
         """The probabilities of different and of same, of shape (n_pairs, 2)."""
         given, distances, owners = self._measure(X, pairs, task)
+        self._check_shares(given, distances, owners)
         return given.shaped(probabilities(distances, self._curves[owners].T))
 
     def score(
@@ -235,6 +302,11 @@ class PairClassifier(ClassifierMixin, TaskEstimator):
             self._verify_inner(self.metric_)
 
 
+def _check_share(name: str, value: Any) -> None:
+    if check_number(name, value, 1, positive=True) == 1:
+        raise ValueError(f"{name} must be below 1; got {value!r}.")
+
+
 def _check_both_kinds(is_same: Array, name: str) -> None:
     if is_same.all() or not is_same.any():
         raise ValueError(
@@ -251,26 +323,3 @@ def _fitted_in_fold(metric: Any, *arguments: Any) -> Any:
             "With a fold held out, too little is left for the metric to learn from. Pass more "
             "pairs or labels, or a fitted metric with cv='prefit'."
         ) from error
-
-
-def _thresholds(
-    criterion: Criterion, distances: Array, is_same: Array, tasks: list[Array], ids: list[Any]
-) -> Array:
-    shared = criterion.threshold(distances, is_same)
-    are_mixed = np.array([0 < is_same[at].sum() < len(at) for at in tasks])
-    found = [
-        criterion.threshold(distances[at], is_same[at]) if is_mixed else shared
-        for at, is_mixed in zip(tasks, are_mixed, strict=True)
-    ]
-    if lacking := [ids[t] for t in np.flatnonzero(~are_mixed)]:
-        warn(
-            f"Task {listed(lacking)} lacks held-out pairs of both kinds, so it takes the "
-            "threshold of all tasks together."
-        )
-    if short := [id_ for id_, (_, is_met) in zip(ids, found, strict=True) if not is_met]:
-        where = "" if short == [None] else f" in task {listed(short)}"
-        warn(
-            f"No threshold reaches a {criterion.strategy} of {criterion.min_rate}{where}, so the "
-            "one that comes nearest is used. Lower min_rate."
-        )
-    return np.array([threshold for threshold, _ in found])

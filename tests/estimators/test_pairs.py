@@ -4,12 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import special, stats
 from sklearn.base import BaseEstimator, clone
 from sklearn.metrics import accuracy_score, fbeta_score, precision_score, recall_score
 from sklearn.model_selection import cross_val_score
 
 import mtml
 from mtml import EmbeddingAdapter, PairClassifier
+from mtml._pairs.confidence import design_effect, lower_bound
 from mtml._pairs.thresholds import Criterion
 from tests.samples import by_task, embeddings, labelled_pairs
 
@@ -108,7 +110,7 @@ def test_every_form_of_input_gives_one_answer_and_survives_a_file(tmp_path):
 
 
 def test_a_dict_a_task_column_and_cross_validation_work():
-    model = PairClassifier(EmbeddingAdapter(), cv=2)
+    model = PairClassifier(EmbeddingAdapter(alpha=15), cv=2)
     expected = clone(model).fit(X, **GIVEN).predict_proba(X, TASK, pairs=TESTS)
     table = pd.DataFrame(X).add_prefix("e").assign(task=TASK)
     column = mtml.TaskColumn(model).fit(table, pairs=PAIRS, pair_labels=SIGNS)
@@ -141,6 +143,9 @@ def test_what_cannot_be_had_is_warned_of():
         (PairClassifier(), {"task": np.arange(240) % 2}, "different tasks"),
         (PairClassifier(strategy="precision"), {}, "min_rate"),
         (PairClassifier(min_rate=0.9), {}, "min_rate needs"),
+        (PairClassifier(confidence=1), {}, "confidence must be below 1"),
+        (PairClassifier(prevalence=0), {}, "prevalence"),
+        (PairClassifier(hold_out="pairs"), {}, "hold_out"),
         (PairClassifier(cv=1), {}, "cv"),
         (PairClassifier(EmbeddingAdapter(), cv="prefit"), {}, "that is fitted"),
         (PairClassifier(mtml.LMNN()), {"task": None}, "does not learn from pairs"),
@@ -149,3 +154,93 @@ def test_what_cannot_be_had_is_warned_of():
 def test_bad_input_is_refused(model, changes, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X, **GIVEN | changes)
+
+
+def gaps(rng, n_pairs, share=0.5, apart=2.5):
+    """Pairs of points on a line, whose distances are normal about 5 or, for matches, nearer."""
+    is_same = rng.random(n_pairs) < share
+    distances = rng.normal(5 - apart * is_same).clip(0)
+    return np.column_stack([np.zeros(n_pairs), distances])[:, :, None], is_same
+
+
+@pytest.mark.filterwarnings("ignore:Too few held-out", "ignore:No threshold reaches")
+@pytest.mark.parametrize(
+    ("strategy", "prevalence", "n_pairs", "apart"),
+    [
+        ("precision", None, 300, 2.5),
+        ("precision", 0.1, 1000, 3),
+        ("precision", None, 60, 2),  # too few to vouch
+        ("recall", None, 300, 2.5),
+    ],
+)
+def test_the_rate_holds_in_use_as_often_as_stated(strategy, prevalence, n_pairs, apart, rng):
+    model = PairClassifier(strategy=strategy, min_rate=0.9, prevalence=prevalence)
+    cuts = np.array([model.fit(*gaps(rng, n_pairs, apart=apart)).thresholds_[0] for _ in range(40)])
+    recalls = special.ndtr(cuts - 5 + apart)
+    hits, alarms = (prevalence or 0.5) * recalls, (1 - (prevalence or 0.5)) * special.ndtr(cuts - 5)
+    rates = recalls if strategy == "recall" else hits / (hits + alarms)
+    assert np.mean(rates >= 0.9) >= 0.85
+    assert np.median(rates) < 0.99  # and not by refusing nearly all
+
+
+def test_pairs_that_share_an_identity_vouch_for_less(rng):
+    who = np.repeat(np.arange(8), 50)
+    is_right = rng.random(400) < np.repeat(np.linspace(0.5, 1, 8), 50)
+    alone = np.arange(800).reshape(-1, 2)
+    assert design_effect(is_right, alone, 0.9) == pytest.approx(1, abs=0.01)
+    sums = np.bincount(who, is_right - is_right.mean())
+    expected = (
+        sums @ sums / (400 * is_right.var()) * (stats.t.ppf(0.9, 7) / stats.norm.ppf(0.9)) ** 2
+    )
+    assert design_effect(is_right, np.column_stack([who, who]), 0.9) == pytest.approx(expected)
+    exact = stats.binomtest(45, 50, alternative="greater").proportion_ci(0.9).low
+    assert lower_bound(np.array(45), np.array(50), 0.9) == pytest.approx(exact)
+
+
+def test_too_few_pairs_to_vouch_are_named(rng):
+    with pytest.warns(UserWarning, match="Too few held-out pairs vouch for a precision of 0.99"):
+        model = PairClassifier(strategy="precision", min_rate=0.99).fit(*gaps(rng, 60, apart=4))
+    assert 0.7 < model.assured_rates_[0] < 0.99
+
+
+class Collapse(BaseEstimator):
+    """Puts all rows of an identity that it has seen, which column 0 tells, in one place."""
+
+    def fit(self, X, y=None, pairs=None, pair_labels=None):
+        self.seen_ = X[:, 0] if y is not None else X[pairs.ravel(), 0]
+        return self
+
+    def transform(self, X):
+        return X * np.where(np.isin(X[:, :1], self.seen_), [3, 0], [3, 1])
+
+
+@pytest.mark.parametrize("by_rows", [False, True])
+def test_a_threshold_holds_for_identities_that_the_metric_never_saw(by_rows, rng):
+    who = np.repeat(np.arange(30), 8)
+    rows = np.column_stack([who, rng.standard_normal(240)])
+    pairs, signs = labelled_pairs(who, 0 * who, 1500)
+    given = {"y": who if by_rows else None, "pairs": pairs, "pair_labels": signs}
+    new = rows + np.array([100, 0])
+    model = PairClassifier(Collapse(), strategy="recall", min_rate=0.9).fit(rows, **given)
+    assert recall_score(signs, model.predict(new, pairs=pairs)) >= 0.9
+    model.set_params(hold_out="rows").fit(rows, **given)
+    assert recall_score(signs, model.predict(new, pairs=pairs)) < 0.8
+    model.set_params(hold_out="identities")
+    with pytest.warns(UserWarning, match="too few identities"):
+        model.fit(rows, who % 3, pairs=pairs, pair_labels=signs)
+
+
+def test_the_share_of_matches_in_use_corrects_the_answers(rng, tmp_path):
+    training, (batch, truth) = gaps(rng, 4000), gaps(rng, 20_000, 0.02)
+    plain = PairClassifier().fit(*training)
+    mtml.save(PairClassifier(prevalence=0.02).fit(*training), tmp_path / "model.npz")
+    model = mtml.load(tmp_path / "model.npz")
+    assert model.prevalence_ == [0.02]
+    assert model.predict_proba(batch)[:, 1].mean() == pytest.approx(0.02, abs=0.005)
+    assert model.thresholds_[0] == pytest.approx(3.75 - np.log(49) / 2.5, abs=0.4)
+    assert model.score(batch, truth) > plain.score(batch, truth) + 0.05
+    with pytest.warns(UserWarning, match=r"About [1-3]% of these pairs seem to be matches"):
+        found = plain.predict_proba(batch)
+    assert_array_equal(found[:5], plain.predict_proba(batch[:5]))
+    with pytest.warns(UserWarning, match="assumes 2%"):
+        model.predict(training[0])
