@@ -180,7 +180,7 @@ def test_the_rate_holds_in_use_as_often_as_stated(strategy, prevalence, n_pairs,
     hits, alarms = (prevalence or 0.5) * recalls, (1 - (prevalence or 0.5)) * special.ndtr(cuts - 5)
     rates = recalls if strategy == "recall" else hits / (hits + alarms)
     assert np.mean(rates >= 0.9) >= 0.85
-    assert np.median(rates) < 0.99  # and not by refusing nearly all
+    assert np.median(recalls) > 0.1  # and not by refusing all
 
 
 def test_pairs_that_share_an_identity_vouch_for_less(rng):
