@@ -1,21 +1,15 @@
-"""Which members are tried: on each view, on all together, and on the graph of the subjects."""
+"""Which members are tried: on each view and on all together."""
 
 from collections.abc import Callable
-
-import numpy as np
-from scipy import sparse
-from sklearn.preprocessing import normalize
 
 from ..._threads import in_threads
 from ..._types import Array
 from .ridge import Lesson, Sample, ViewRidge
-from .view import Key, Space, View
+from .view import Key, View
 
 # Scalings and widths. The constants here were judged by `bench.multiview --tune`.
 HEADS = (("scaled", None), ("raw", None), ("squashed", 2.0), ("raw", 2.0))
 POOLED = 0.9  # the correlation of tasks that share their rows
-GRAPH_NEIGHBORS = 10
-DIFFUSION_STEPS = (3, 10)
 
 
 def candidates(views: list[View], chosen: list[int], n_tasks: int) -> list[ViewRidge]:
@@ -48,33 +42,3 @@ def fit_all(
         return member.fit(train, lesson, folds)
 
     return [member for member in in_threads(fit, members, n_threads) if member is not None]
-
-
-def diffused(spaces: list[Space], importances: Array, n_subjects: int) -> dict[str, Space]:
-    """Each subject as the end of a walk from it, on the graph of neighbours in all views.
-
-    A view counts by its entry in ``importances``, (n_views,).
-    """
-    rows = np.arange(n_subjects)
-    squares, counts = np.zeros((2, n_subjects, n_subjects))
-    for space, importance in zip(spaces, importances, strict=True):
-        K = space.kernel(None, space, space.rows, space.rows)
-        K -= K.mean(axis=0)
-        K -= K.mean(axis=1, keepdims=True)
-        lengths = np.sqrt(np.maximum(K.diagonal(), 1e-12))
-        squares[np.ix_(space.rows, space.rows)] += importance * (1 - K / lengths / lengths[:, None])
-        counts[np.ix_(space.rows, space.rows)] += importance
-    squares = np.divide(squares, counts, out=np.full_like(squares, np.inf), where=counts > 0)
-    np.fill_diagonal(squares, np.inf)
-    k = min(GRAPH_NEIGHBORS, n_subjects - 1)
-    pairs = np.repeat(rows, k), np.argpartition(squares, k - 1, axis=1)[:, :k].ravel()
-    links = sparse.csr_array((np.isfinite(squares[pairs]) * 1.0, pairs), squares.shape)
-    step = (normalize(links + links.T, "l1") + sparse.eye_array(n_subjects)) / 2
-    walks = np.eye(n_subjects)
-    found = {}
-    for n_steps in range(1, max(DIFFUSION_STEPS) + 1):
-        walks = step @ walks
-        if n_steps in DIFFUSION_STEPS:
-            Z = normalize(walks)
-            found[f"{n_steps} steps"] = Space(rows, Z - Z.mean(axis=0))
-    return found

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..._data.dataset import Dataset
-from ..._members.views.family import candidates, diffused, fit_all, for_tasks
+from ..._members.views.family import candidates, fit_all
 from ..._members.views.ridge import Lesson, Sample, ViewRidge
+from ..._members.views.spreading import spread
 from ..._members.views.view import View, presence
 from ..._splits.splits import make_splits
 from ..._types import Array
@@ -17,7 +18,6 @@ from .mixture import Labels, Mixture, patterns_of
 N_FOLDS = 10
 SOFT_WEIGHT = 0.5  # of an inferred label, beside a given one
 SHARPENING = 2.0
-GRAPH_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -68,38 +68,27 @@ class Training:
         n_versions = folds.max() + 2
         teacher = Mixture(labels, has, self._fit(members, train, lesson, folds))
         has = has & teacher.served
-        rows = np.flatnonzero(~labels.is_labelled & has.any(axis=1))
-        graph = None
-        if data.classes is not None and len(rows):
-            plain = [view.space(view.scalings[0]) for view in self.views]
-            spaces = {
-                (0, name): Z for name, Z in diffused(plain, np.ones(len(plain)), len(has)).items()
-            }
-            walks = Sample(spaces, data.task)
-            heads = [m for key in spaces for m in for_tasks([key], None, len(data.ids))]
-            graph = Mixture(
-                labels, np.ones((len(has), 1), bool), self._fit(heads, walks, lesson, folds)
-            )
-        Y = np.repeat(labels.Y[None], n_versions, axis=0)
-        y, weights = np.array(data.y), labels.weights.copy()
-        for pattern, at in patterns_of(has, rows):
+        is_soft = ~labels.is_labelled & has.any(axis=1)
+        if not is_soft.any():
+            return labels, lesson
+        soft = np.tile(labels.centre, (n_versions, len(has), 1))
+        y, weights = np.array(data.y), np.where(is_soft, SOFT_WEIGHT, labels.weights)
+        for pattern, at in patterns_of(has, np.flatnonzero(weights)):
             blend = teacher.blend(pattern)
             scores = np.split(teacher.scores(train, train, at, pattern), n_versions, axis=2)
             forecasts = [blend.forecast(labels, version) for version in scores]
-            soft = np.array([blend.point(forecast) for forecast in forecasts])
-            if graph is None:
-                noise = blend.calibration.scale * np.asarray(forecasts[-1].std)
-                y[at] = soft[-1, :, 0] + noise * self.rng.standard_normal(len(at))
-            else:
-                one = np.ones(1, bool)
-                other = graph.blend(one)
-                scores = np.split(graph.scores(walks, walks, at, one), n_versions, axis=2)
-                spread = np.array([other.point(other.forecast(labels, v)) for v in scores])
-                soft = soft ** (1 - GRAPH_SHARE) * spread**GRAPH_SHARE + 1e-30
-                y[at] = np.argmax(np.log(soft[-1]) + self.rng.gumbel(size=soft.shape[1:]), axis=1)
-                soft = soft**SHARPENING / np.sum(soft**SHARPENING, axis=2, keepdims=True)
-            Y[:, at] = soft / labels.scale - labels.centre / labels.scale
-            weights[at] = SOFT_WEIGHT
+            soft[:, at] = [blend.point(forecast) for forecast in forecasts]
+            if (std := forecasts[-1].std) is not None:
+                noise = blend.calibration.scale * std * self.rng.standard_normal(len(at))
+                y[at] = soft[-1, at, 0] + noise
+        if data.classes is not None:
+            self.tick("relabelling")
+            plain = [view.space(view.scalings[0]) for view in self.views]
+            soft = spread(plain, soft, y, folds, labels.weights) + 1e-30
+            y = np.argmax(np.log(soft[-1]) + self.rng.gumbel(size=soft.shape[1:]), axis=1)
+            soft = soft**SHARPENING / np.sum(soft**SHARPENING, axis=2, keepdims=True)
+        y = np.where(is_soft, y, np.asarray(data.y))
+        Y = np.where(is_soft[:, None], soft / labels.scale - labels.centre / labels.scale, labels.Y)
         labels = replace(labels, data=replace(data, y=y, weight=weights), Y=Y[-1])
         return labels, Lesson(Y, folds, weights, lesson.groups)
 
