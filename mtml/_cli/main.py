@@ -65,7 +65,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         _report("error", f"{error}. Reading tables needs the 'cli' extra: pip install '.[cli]'")
     except BrokenPipeError:
         return 141
-    except (ValueError, TypeError, OSError, MemoryError) as error:
+    except MemoryError as error:
+        is_ours = type(error) is MemoryError and "needs about" in str(error)
+        _report("error", error if is_ours else "Out of memory. Use fewer rows, or raise the limit.")
+    except (ValueError, TypeError, OSError) as error:
         _report("error", error)
     except KeyboardInterrupt:
         _report("error", "interrupted")

@@ -52,7 +52,8 @@ def _unnamed(line: int, at: int) -> ValueError:
 
 def as_table(path: Path, columns: list[Any], lines: Array, header: Header) -> Table:
     """Any values ahead of the first name are the row index."""
-    kept, index = [], []
+    kept = []
+    index: list[str] = []
     for at, (name, column) in enumerate(zip(header.names, columns, strict=True)):
         if not name and not (is_empty := empty_rows(pa.table([column], [""]))).all():
             if any(header.names[:at]):

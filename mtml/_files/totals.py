@@ -32,7 +32,7 @@ def without_totals(table: Table) -> Table:
     ends = replace(filled, cells=pa.concat_tables([filled.cells[:-1][:100], filled.cells[-1:]]))
     names = [own for own in table.cells.column_names[:CHECKED_COLUMNS] if _share(ends, own) > 0.999]
     is_total[len(filled) - 1] |= any(abs(_share(filled, name) - 1) < 1e-5 for name in names)
-    for row in np.flatnonzero(is_total):
+    for row in np.flatnonzero(is_total).tolist():
         note("totals left out", table.place(row).replace(",", ""))
     return replace(table.only(~is_total), all_lines=table.lines) if is_total.any() else table
 

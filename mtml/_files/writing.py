@@ -1,8 +1,10 @@
 """Writing a table, in the format that its suffix names. Text in it stays text."""
 
+import io
 import re
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -78,9 +80,17 @@ def _write_workbook(frame: Any, file: IO[bytes]) -> None:
         made.data_type = "s"  # or "=1+1" would be a formula
         return made
 
-    for row in rows:
-        sheet.append(list(map(cell, row)))
-    book.save(file)
+    try:
+        for row in rows:
+            sheet.append(list(map(cell, row)))
+        sheet.close()
+    except OSError:
+        # Left open, the sheet would fail again when it is collected, and print a traceback.
+        with suppress(Exception):
+            sheet._writer.close()
+        raise
+    book.save(whole := io.BytesIO())
+    file.write(whole.getbuffer())
 
 
 # Suffixes that name no format get CSV.

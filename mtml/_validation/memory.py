@@ -1,10 +1,13 @@
 """Whether a job fits in memory."""
 
 import os
+import re
 import resource
 from functools import cache
 from pathlib import Path
 
+STATUS = Path("/proc/self/status")
+LIBRARY_BYTES = 1 << 30  # more than this is the user's data, which estimates count and may be freed
 OWN_GROUPS = Path("/proc/self/cgroup")
 # Under cgroup v2 and v1. Past such a limit, the process is killed.
 LIMIT_FILES = (
@@ -24,12 +27,17 @@ def available_bytes() -> int:
     files = [file.parent / group / file.name for file in LIMIT_FILES for group in above]
     limits = [file.read_text().strip() for file in files if os.access(file, os.R_OK)]
     physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    caps = [
-        resource.getrlimit(resource_id)[0]
-        for resource_id in (resource.RLIMIT_AS, resource.RLIMIT_DATA)
-    ]
-    caps += [int(limit) for limit in limits if limit.isdecimal()]
-    return min([physical, *(cap for cap in caps if cap != resource.RLIM_INFINITY)])
+    caps = [int(limit) for limit in limits if limit.isdecimal()]
+    for kind, field in (resource.RLIMIT_AS, "VmSize"), (resource.RLIMIT_DATA, "VmData"):
+        if (cap := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+            caps.append(cap - min(_taken(field), LIBRARY_BYTES, cap))
+    return min([physical, *caps])
+
+
+def _taken(field: str) -> int:
+    """The address space that the process has already, which ``ulimit`` counts too."""
+    status = STATUS.read_text() if os.access(STATUS, os.R_OK) else ""
+    return sum(1024 * int(size) for size in re.findall(rf"{field}:\s*(\d+)", status))
 
 
 def check_memory(n_values: float, what: str, remedy: str) -> None:

@@ -172,6 +172,21 @@ def test_an_output_that_cannot_be_written_is_refused_before_any_reading(run, mon
     assert "directory is read-only" in run("fit", "absent.csv", *COLUMNS, "-o", "new")[2]
 
 
+@pytest.mark.parametrize("n_copies", [1, 40])
+def test_a_full_disk_gives_one_line_and_no_file(n_copies, run):
+    run("fit", "clean.csv", *COLUMNS, *VOTE, "-o", "m")
+    pd.concat([TABLE] * n_copies).to_csv("t.csv", index=False)
+    command = f"ulimit -f 2; exec '{sys.executable}' -B -m mtml predict m t.csv -o p.xlsx"
+    said = subprocess.run(["sh", "-c", command], capture_output=True, text=True).stderr
+    assert re.fullmatch("mtml: error: .*File too large\n", said)
+    assert set(os.listdir()) == {"clean.csv", "t.csv", "m"}
+
+
+def test_running_out_of_memory_says_so(run, monkeypatch):
+    monkeypatch.setattr(mtml.TaskColumn, "fit", lambda *_, **__: np.empty(2**58))
+    assert "Out of memory. Use fewer rows" in run("fit", "clean.csv", *COLUMNS, "-o", "m")[2]
+
+
 def test_the_package_runs_as_the_command():
     done = subprocess.run([sys.executable, "-m", "mtml", "--version"], capture_output=True)
     assert done.stdout.decode().strip() == mtml.__version__

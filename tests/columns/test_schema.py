@@ -19,7 +19,7 @@ from mtml._io import checks, state
 from .reading import cells_of, schema_of
 
 X = pd.DataFrame({"ward": ["b", "a", "b"], "Body mass": [60.5, 70.0, np.nan], "age": [3, 9, 4]})
-CELLS = [[60.5, 3, 1], [70, 9, 0], [np.nan, 4, 1]]
+CELLS = [[3, 60.5, 1], [9, 70, 0], [4, np.nan, 1]]
 LIBRARIES = {
     "pandas": lambda X: X,
     "polars": lambda X: pytest.importorskip("polars").from_pandas(X),
@@ -40,8 +40,8 @@ def test_every_library_gives_the_same_cells_and_gives_up_a_column(convert):
 
 def test_cells_follow_the_sorted_names_and_readings_the_users_order():
     schema = schema_of(X)
-    assert schema.cell_names == ["Body mass", "age", "ward"]
-    assert schema.sources.tolist() == [1, 2, 0]
+    assert schema.cell_names == ["age", "Body mass", "ward"]
+    assert schema.sources.tolist() == [2, 1, 0]
     assert schema.roles.tolist() == ["number", "number", "code"]
     assert schema.readings()[0] == ("ward", "category (2 values)")
 
@@ -105,7 +105,7 @@ def test_a_bad_declaration_is_refused(columns, message):
 
 
 def test_time_names_a_column_of_numbers():
-    assert (schema_of(X).time_cell("age"), schema_of(X).time_cell(None)) == (1, None)
+    assert (schema_of(X).time_cell("age"), schema_of(X).time_cell(None)) == (0, None)
     with pytest.raises(ValueError, match=r"dates or numbers.*category"):
         schema_of(X).time_cell("ward")
 

@@ -111,6 +111,11 @@ def test_the_memory_limit_of_a_nested_group_is_found(line, tmp_path, monkeypatch
     assert memory.available_bytes.__wrapped__() == 20000
 
 
+def test_what_the_libraries_take_counts_against_a_ulimit(monkeypatch):
+    monkeypatch.setattr(memory.resource, "getrlimit", lambda kind: (2 << 30, 2 << 30))
+    assert 1 << 30 <= memory.available_bytes.__wrapped__() < 2 << 30
+
+
 def test_a_containers_memory_limit_is_respected(tmp_path, monkeypatch):
     (tmp_path / "v2").write_text("max\n")
     (tmp_path / "v1").write_text("20000\n")
