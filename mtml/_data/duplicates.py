@@ -9,8 +9,9 @@ from scipy.sparse import csgraph
 from .._kernels.batches import batches
 from .._linalg.matrices import row_hashes
 from .._linalg.rows import squared_distances
-from .._linalg.segments import task_of_rows
+from .._linalg.segments import order_of_codes, task_of_rows
 from .._search.neighbors import nearest_in_groups
+from .._threads import in_threads
 from .._types import Array, Matrix
 from .dataset import Dataset
 
@@ -42,6 +43,8 @@ def merge_copies(hashes: Array, y: Array, weights: Array) -> tuple[Array, Array]
     their order. Others take that of their hashes, so that weights and duplicates give the same bits
     however the rows were shuffled. Two of a million different rows share a hash once in 37 million.
     """
+    if np.ptp(weights) == 0 and np.diff(np.sort(hashes)).all():
+        return np.arange(len(hashes)), weights
     order, starts = equal_runs(y, hashes)
     sums = np.add.reduceat(weights[order], starts)
     rows = order[starts]
@@ -150,7 +153,7 @@ def _share_with_copies(
     X: Matrix, index: Array, starts: Array, groups: Array, n_threads: int, gap: float
 ) -> Array:
     """For each task, the share of a sample of its rows that have a gap after their nearest."""
-    members = np.argsort(groups, kind="stable")
+    members = order_of_codes(groups)
     sizes = np.bincount(groups)
     firsts = np.cumsum(sizes) - sizes
     counts = np.minimum(np.diff(starts), SAMPLED_ROWS)
@@ -161,15 +164,22 @@ def _share_with_copies(
     has_gap = np.zeros(len(queries), dtype=bool)
     # Queries whose classes are about as large share one padded table of distances.
     widths = 2 ** np.ceil(np.log2(n_mates)).astype(np.int64)
+    tables = []
     for width in np.unique(widths[n_mates > 2]):
         chosen = np.flatnonzero(widths == width)
-        for first, stop in batches(len(chosen), 1 + (1 << 18) // width):
-            at = chosen[first:stop]
-            row, slot = np.nonzero(np.arange(width) < n_mates[at, None])
-            asked = queries[at][row]
-            pairs = index[np.column_stack([asked, members[firsts[groups[asked]] + slot]])]
-            squares = np.full((len(at), width), np.inf)
-            squares[row, slot] = squared_distances(X, pairs, n_threads)
-            # The nearest of all is the query itself.
-            has_gap[at] = _count_before_gap(np.sort(squares)[:, 1 : 1 + MOST_COPIES], gap) > 0
+        tables += [
+            chosen[first:stop] for first, stop in batches(len(chosen), 1 + (1 << 16) // width)
+        ]
+
+    def judge(at: Array) -> None:
+        width = widths[at[0]]
+        row, slot = np.nonzero(np.arange(width) < n_mates[at, None])
+        asked = queries[at][row]
+        pairs = index[np.column_stack([asked, members[firsts[groups[asked]] + slot]])]
+        squares = np.full((len(at), width), np.inf)
+        squares[row, slot] = squared_distances(X, pairs, 1)
+        # The nearest of all is the query itself.
+        has_gap[at] = _count_before_gap(np.sort(squares)[:, 1 : 1 + MOST_COPIES], gap) > 0
+
+    in_threads(judge, tables, n_threads if n_mates.sum() > 1 << 16 else 1)
     return np.bincount(tasks, has_gap) / counts

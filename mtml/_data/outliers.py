@@ -9,14 +9,15 @@ import numpy as np
 
 from .._kernels.batches import batches
 from .._linalg.rows import squared_distances
-from .._linalg.segments import task_of_rows
+from .._linalg.segments import order_of_codes, task_of_rows
 from .._text import listed
+from .._threads import in_threads
 from .._types import Array, Matrix
 from .._warnings import warn
 
 # An outlier lies this many times as far from the others as nine in ten rows do at most.
 OUTLIER_RATIO = 4.0
-# A row's distance from the others is the median of those from this many of them.
+# A row's distance from the others is the median of those from this many of them, an odd number.
 N_REFERENCES = 7
 
 Locate: TypeAlias = Callable[[int], tuple[str, int]]
@@ -31,7 +32,7 @@ def find_outliers(X: Matrix, index: Array, starts: Array, groups: Array, n_threa
     """
     tasks = task_of_rows(starts)
     from_task = _from_the_others(X, index, tasks, n_threads)
-    ranked = from_task[np.lexsort((from_task, tasks))]
+    ranked = np.concatenate([np.sort(part) for part in np.split(from_task, starts[1:-1])])
     usual = ranked[np.maximum(starts[1:] - 1 - -(-np.diff(starts) // 10), starts[:-1])]
     limits = np.where(usual > 0, OUTLIER_RATIO**2 * usual, np.inf)[tasks]
     is_outlier = from_task > limits
@@ -46,19 +47,21 @@ def find_outliers(X: Matrix, index: Array, starts: Array, groups: Array, n_threa
 
 def _from_the_others(X: Matrix, index: Array, groups: Array, n_threads: int) -> Array:
     """Each row's median squared distance from some evenly spaced rows of its group."""
-    members = index[np.argsort(groups, kind="stable")]
+    members = index[order_of_codes(groups)]
     sizes = np.bincount(groups)
-    firsts = (np.cumsum(sizes) - sizes)[groups]
-    sizes = sizes[groups]
-    squares = np.empty((len(index), N_REFERENCES))
+    firsts = np.cumsum(sizes) - sizes
     turns = 2 * np.arange(N_REFERENCES) + 1
-    for first, stop in batches(len(index), 1 << 14):
-        at = slice(first, stop)
-        references = members[firsts[at, None] + turns * sizes[at, None] // (2 * N_REFERENCES)]
-        pairs = np.column_stack([np.repeat(index[at], N_REFERENCES), references.ravel()])
-        squares[at] = squared_distances(X, pairs, n_threads).reshape(-1, N_REFERENCES)
-    # In a group of two, each row is its own reference about half of the time.
-    return np.where(sizes == 2, squares.max(axis=1), np.median(squares, axis=1))
+    places = firsts[:, None] + turns * sizes[:, None] // (2 * N_REFERENCES)
+    references = members[places]  # (n_groups, N_REFERENCES)
+
+    def measure(bounds: tuple[int, int]) -> Array:
+        at = slice(*bounds)
+        pairs = np.stack(np.broadcast_arrays(index[at, None], references[groups[at]]), axis=2)
+        squares = np.sort(squared_distances(X, pairs.reshape(-1, 2), 1).reshape(-1, N_REFERENCES))
+        # In a group of two, each row is its own reference about half of the time.
+        return np.where(sizes[groups[at]] == 2, squares[:, -1], squares[:, N_REFERENCES // 2])
+
+    return np.concatenate(in_threads(measure, list(batches(len(index), 1 << 13)), n_threads))
 
 
 @contextmanager

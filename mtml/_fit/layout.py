@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from .._data.supervision import Supervision
+from .._linalg.segments import order_of_codes
 from .._types import Array
 from .training import TrainingTask
 
@@ -26,7 +27,7 @@ class Layout:
     def of(cls, tasks: list[TrainingTask], rows: list[Array]) -> Self:
         """``rows[t]`` says where in X the rows of ``tasks[t]`` stand."""
         groups = [_groups(task) for task in tasks]
-        orders = [np.argsort(part, kind="stable") for part in groups]
+        orders = list(map(order_of_codes, groups))
         group_sizes = np.concatenate([np.bincount(part) for part in groups])
         return cls(
             np.concatenate([part[order] for part, order in zip(rows, orders, strict=True)]),

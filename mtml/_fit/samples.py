@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 
+from .._linalg.segments import order_of_codes
 from .._types import Array
 from ..losses._protocol import Loss
 from .training import TrainingTask
@@ -64,7 +65,7 @@ class Draw:
         labels = np.zeros(n_samples, np.int64) if known.labels is None else known.labels
         luck = _uniform(hashes, seed)
         by_luck = np.argsort(luck)
-        order = by_luck[np.argsort(labels[by_luck], kind="stable")]
+        order = by_luck[order_of_codes(labels[by_luck])]
         sizes = np.bincount(labels)
         firsts = np.cumsum(sizes) - sizes
         labels = labels[order]

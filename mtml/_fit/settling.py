@@ -7,7 +7,7 @@ stopped rising, and each step is dear.
 import numpy as np
 
 from .._linalg.matrices import evenly_spaced
-from .._search.neighbors import nearest_rows
+from .._search.neighbors import Heaps
 from .._solvers.evaluation import Point
 from .._types import Array
 from .backend import Shards
@@ -47,4 +47,8 @@ class Settling:
 def _nearest(shard: Shard, maps: TaskMaps) -> Array:
     """The nearest other row to each of a sample, of shape (n_watched,)."""
     Z = shard.estimated(maps)
-    return nearest_rows(Z[evenly_spaced(len(Z), WATCHED_ROWS)], Z, 2, shard.rows.n_threads)[1][:, 1]
+    watched = Z[evenly_spaced(len(Z), WATCHED_ROWS)]
+    heaps = Heaps(len(watched), 2)
+    # For so few queries, putting the rows in tree order would cost more than it saves.
+    heaps.offer(watched, np.arange(len(watched)), Z, np.arange(len(Z)), shard.rows.n_threads)
+    return heaps.result()[1][:, 1]

@@ -30,3 +30,8 @@ def multiply_segments(
     Y is (n_samples, n_inputs), and ``maps`` (n_segments, rank, n_inputs).
     """
     return products.project(Y, None, None, starts, maps, n_threads, out)
+
+
+def order_of_codes(codes: Array) -> Array:
+    """A stable argsort of codes from 0, of shape (n_samples,). Narrow ones get a radix sort."""
+    return np.argsort(codes.astype(np.min_scalar_type(codes.max(initial=0))), kind="stable")

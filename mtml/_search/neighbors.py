@@ -21,6 +21,8 @@ SMALL_GROUP_ROWS = 96
 PACKED_VALUES = 1 << 24
 # A group with no more values than this may go to one thread whole: Ctrl-C has to wait for it.
 ONE_THREAD_VALUES = 1 << 20
+# A sample this many times shorter than X is copied out, as there is a heap for each row of X.
+SAMPLE_RATIO = 32
 
 
 class Heaps:
@@ -98,6 +100,9 @@ def nearest_in_groups(
     ``in_order`` says that each segment is in tree order already.
     ``rows`` is (n_samples,), ``starts`` (n_groups + 1,), and both results (n_samples, k).
     """
+    if SAMPLE_RATIO * len(rows) < X.shape[0] and not sparse.issparse(X):
+        kept = np.sort(rows)  # in order, so that ties fall as they would in X
+        X, rows = X[kept], np.searchsorted(kept, rows)
     heaps = Heaps(X.shape[0], k)
     sizes = np.diff(starts)
     small = sizes <= (1 if sparse.issparse(X) else SMALL_GROUP_ROWS)

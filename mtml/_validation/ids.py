@@ -149,6 +149,9 @@ def encode(ids: Array) -> tuple[Array, Array]:
 
     They are (n_distinct,) and (n_samples,).
     """
+    if ids.dtype == np.int64 and len(ids) and 0 <= ids.min() <= ids.max() < len(ids):
+        is_present = np.bincount(ids) > 0  # counting is far quicker than sorting
+        return np.flatnonzero(is_present), (np.cumsum(is_present) - 1)[ids]
     if ids.dtype != object:
         return np.unique(ids, return_inverse=True)
     distinct = sorted(set(ids))
