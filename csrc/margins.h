@@ -5,6 +5,12 @@
 
 constexpr int STRETCH = 64;  // candidates measured before any is used: their rows stay in L1
 
+// Partners lie anywhere in Z, so these loops wait on memory unless rows are asked for early.
+template <class T>
+MTML_INLINE void ask_for(const T* row) {
+    MTML_UNROLL for (int k = 0; k < 32; k += 64 / sizeof(T)) __builtin_prefetch(row + k);
+}
+
 // The squared distances to the candidates. Up to a whole vector, the rest are infinite.
 template <class T>
 MTML_INLINE void measure(const MarginView& m, int64_t row, const int32_t* others, int count,
@@ -19,8 +25,9 @@ MTML_INLINE void measure(const MarginView& m, int64_t row, const int32_t* others
         const T* group[GROUP];
         MTML_UNROLL for (int g = 0; g < GROUP; ++g) {
             group[g] = Z + others[p + g] * m.rank;
-            MTML_UNROLL for (int k = 0; k < 32; k += 64 / sizeof(T))
-                __builtin_prefetch(Z + others[p + g + LOOK_AHEAD - GROUP] * m.rank + k);
+            const int64_t later = others[p + g + LOOK_AHEAD - GROUP];
+            ask_for(Z + later * m.rank);
+            __builtin_prefetch((const T*)m.margins + later * m.stride);
         }
         V sums[GROUP] = {};
         for (int64_t k = 0; k < whole; k += W) {
@@ -77,6 +84,7 @@ MTML_INLINE int push_stretch(const MarginView& m, int64_t row, const int32_t* ot
     const T *Z = (const T*)m.Z, *margins = (const T*)m.margins + row * m.stride;
     T distances[STRETCH], counts[STRETCH], hinges[STRETCH];
     T masses[STRETCH];  // the impostors' own weights
+    ask_for((T*)m.gradient + (row + 2) * m.rank);
     measure(m, row, others, count, distances);
     // Triplets anchored at the other end count towards the gradient, but not this row's loss.
     count_at_others(m, others, count, distances, counts);
@@ -108,7 +116,7 @@ MTML_INLINE int push_stretch(const MarginView& m, int64_t row, const int32_t* ot
     }
     m.hinges[row] = hinge;
     if (n_found)
-        add_differences((T*)m.gradient + row * m.rank, Z + row * m.rank, rows, weights, n_found, m.rank);
+        add_columns<4, V>((T*)m.gradient + row * m.rank, Z + row * m.rank, rows, weights, n_found, 0, m.rank);
     return n_found;
 }
 
@@ -125,8 +133,16 @@ int64_t push_row(const MarginView* view, int64_t row, const int32_t* others, int
 }
 
 template <class T>
+MTML_INLINE void ask_for_targets(const T* Z, const MarginView& m, const TargetView& t, int64_t first,
+                                 int64_t stop) {
+    for (int64_t slot = first * m.n_targets; slot < stop * m.n_targets; ++slot)
+        ask_for(Z + larger<int64_t>(t.targets[slot], 0) * m.rank);
+}
+
+template <class T>
 void begin_typed(const MarginView m, const TargetView t, int64_t first, int64_t stop) {
     const T* Z = (const T*)m.Z;
+    ask_for_targets(Z, m, t, first, stop);
     for (int64_t row = first; row < stop; ++row) {
         T *margins = (T*)m.margins + row * m.stride, reach = 0;
         for (int64_t j = 0, slot = row * m.n_targets; j < m.n_targets; ++j, ++slot) {
@@ -152,6 +168,11 @@ template <class T>
 void finish_typed(const MarginView m, const TargetView t, int64_t first, int64_t stop) {
     const T* Z = (const T*)m.Z;
     const auto mass = [&](int64_t row) { return m.weights ? m.weights[row] : 1; };
+    ask_for_targets(Z, m, t, first, stop);
+    for (int64_t p = t.pointer_starts[first]; p < t.pointer_starts[stop]; ++p) {
+        ask_for(Z + t.pointers[p] / m.n_targets * m.rank);
+        __builtin_prefetch(m.counts + t.pointers[p]);
+    }
     for (int64_t row = first; row < stop; ++row) {
         const T* others[STRETCH];
         T weights[STRETCH];

@@ -13,7 +13,7 @@ enum {
     LEAF = 64,         // rows that are packed, and pruned, together
     BLOCK_LEAVES = 8,  // most leaves on either side of one call to `screen`
     GAP_WIDTH = 32,    // leading coordinates on which leaves are tested for a gap
-    LOOK_AHEAD = 16,   // rows that must follow a list of candidates, for `push_row` to read
+    LOOK_AHEAD = 48,   // rows that must follow a list of candidates, for `push_row` to read
 };
 
 // Rows in float32, LEAF to a leaf. mtml/_kernels/leaves.pyx builds them and bounds their error.
