@@ -159,9 +159,10 @@ class TaskEstimator(BaseEstimator):
         unknown = [task for task in ids if task not in index]
         if unknown and not self._serves_unseen_tasks():
             has_option = any(name.endswith("unseen_tasks") for name in self.get_params())
+            remedy = "fit again" if hasattr(self, "views_") else "add the new one with add_task"
             raise ValueError(
                 f"Unknown task {listed(unknown)}: {type(self).__name__} was fitted on "
-                f"{listed(list(index))}. Pass one of those, or add the new one with add_task."
+                f"{listed(list(index))}. Pass one of those, or {remedy}."
                 + " With unseen_tasks='shared', it gets what all tasks share."
                 * has_option
             )

@@ -67,6 +67,10 @@ def compare_views(
         are_numbers = is_regressor(default_estimator(passed, y, scoring, False, False))
         estimator = MultiViewRegressor() if are_numbers else MultiViewClassifier()
     model = clone(estimator).set_params(**{k: v for k, v in settings.items() if v is not None})
+    if named := [name for name in (task, groups) if isinstance(name, str)]:
+        # The folds' models get their values, and must not take the columns for features.
+        kinds = model._kinds(names, True)
+        model.columns = {v: subjects.kinds(v, kinds.get(v), named) for v in names}
     group = np.arange(len(subjects))
     if groups is not None and held != "rows":
         group = encode(passed.labels(subjects.beside(groups, "groups"), "groups"))[1]

@@ -10,7 +10,7 @@ LEAST_WEIGHT = 0.04  # a model that would count for less is not worth its time
 EVENNESS = 30.0
 
 
-def mixing_weights(errors: list[Array], row_weights: Array) -> Array:
+def mixing_weights(errors: list[Array], row_weights: Array, evenness: float = EVENNESS) -> Array:
     """The weights, (n_models,), from 0 and summing to 1, whose mixture has the least squared error.
 
     Each of ``errors`` is (n_tested, n_outputs), and ``row_weights`` is (n_tested,).
@@ -18,7 +18,7 @@ def mixing_weights(errors: list[Array], row_weights: Array) -> Array:
     flat = np.array([(error * np.sqrt(row_weights)[:, None]).ravel() for error in errors])
     gram = flat @ flat.T
     gram /= gram.diagonal().min() or gram.max(initial=0) or 1
-    gram += (EVENNESS / max(len(row_weights), 1) + 1e-9) * np.eye(len(gram))
+    gram += (evenness / max(len(row_weights), 1) + 1e-9) * np.eye(len(gram))
     weights = np.ones(len(gram))
     while True:
         kept = np.flatnonzero(weights)

@@ -32,10 +32,13 @@ ROSTER = {
     "EmbeddingAdapter": mtml.EmbeddingAdapter(),
     "MultiTaskClassifier": mtml.MultiTaskClassifier(),
     "MultiTaskRegressor": mtml.MultiTaskRegressor(),
+    "MultiViewClassifier": mtml.MultiViewClassifier(),
+    "MultiViewRegressor": mtml.MultiViewRegressor(),
 }
 # A test that is marked `each_metric` leaves these out. The predictors take missing values and any
 # units, and the adapter sees only the directions of dense rows.
-PREDICTORS = ("MultiTaskClassifier", "MultiTaskRegressor")
+OF_VIEWS = ("MultiViewClassifier", "MultiViewRegressor")
+PREDICTORS = ("MultiTaskClassifier", "MultiTaskRegressor", *OF_VIEWS)
 NOT_METRICS = (*PREDICTORS, "EmbeddingAdapter")
 
 

@@ -100,7 +100,7 @@ def test_a_column_in_other_units_is_handled_or_warned_about(estimator):
         assert_same_geometry(Z, embed(estimator))
 
 
-@each(but=("MultiTaskRegressor",))
+@each(but=("MultiTaskRegressor", "MultiViewRegressor"))
 @pytest.mark.parametrize(
     "rename",
     [

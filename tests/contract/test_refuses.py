@@ -12,6 +12,7 @@ from mtml.baselines import PerTask, Pooled
 from tests.samples import by_task
 
 from .roster import (
+    OF_VIEWS,
     PREDICTORS,
     TASK,
     X,
@@ -80,6 +81,8 @@ def test_one_class(estimator):
     ],
 )
 def test_bad_task_ids(estimator, arguments, message):
+    if "X" in arguments and type(estimator).__name__ in OF_VIEWS:
+        message = "dict of views"
     with pytest.raises(ValueError, match=message):
         fit(estimator, **arguments)
 
@@ -87,10 +90,11 @@ def test_bad_task_ids(estimator, arguments, message):
 @each(takes_tasks)
 def test_a_missing_or_unknown_task_after_a_fit_with_several(estimator):
     model = fit(estimator)
+    ask = getattr(model, "transform", None) or model.predict
     with pytest.raises(ValueError, match="needs task="):
-        model.transform(X)
+        ask(X)
     with pytest.raises(ValueError, match="Unknown task '7'"):
-        model.transform(X, task="7")
+        ask(X, task="7")
 
 
 @each(but=PREDICTORS)
@@ -109,7 +113,7 @@ def test_columns_that_differ_from_those_at_fit(estimator):
 @each()
 def test_use_before_fit(estimator):
     with pytest.raises(NotFittedError):
-        clone(estimator).transform(X)
+        getattr(clone(estimator), "transform" if hasattr(estimator, "transform") else "predict")(X)
 
 
 BAD_PARAMETERS = {

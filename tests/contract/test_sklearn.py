@@ -20,6 +20,7 @@ import mtml
 from tests.samples import by_task
 
 from .roster import (
+    OF_VIEWS,
     ROSTER,
     TASK,
     X,
@@ -64,7 +65,7 @@ def test_those_that_take_no_plain_matrix_pass_the_checks_that_need_no_data(check
     getattr(estimator_checks, f"check_{check}")(type(model).__name__, model)
 
 
-@each()
+@each(but=OF_VIEWS)  # they have no transform
 def test_pickling_and_named_outputs(estimator):
     table = TABLE.drop(columns="site")
     model, task = fit(estimator, table), routed(estimator, TASK)
@@ -77,7 +78,7 @@ def test_pickling_and_named_outputs(estimator):
     assert_array_equal(frame.columns, model.get_feature_names_out(model.feature_names_in_))
 
 
-@each(takes_tasks)
+@each(takes_tasks, but=OF_VIEWS)
 def test_table_output_for_a_dict_is_refused_before_the_fit(estimator):
     model, views = clone(estimator), by_task(X, TASK)
     with sklearn.config_context(transform_output="pandas"), pytest.raises(ValueError, match="dict"):

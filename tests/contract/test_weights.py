@@ -17,7 +17,7 @@ from mtml.metrics import recall_at_k
 from tests.samples import by_task, related_tasks
 from tests.twins import lmca as twin
 
-from .roster import PREDICTORS, TASK, X, Y, answer, each, each_metric, routed, takes_tasks
+from .roster import OF_VIEWS, PREDICTORS, TASK, X, Y, answer, each, each_metric, routed, takes_tasks
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 COUNTS = np.random.default_rng(0).integers(4, size=len(X))
@@ -99,7 +99,7 @@ def test_a_bad_weight_is_refused_by_its_row(estimator, value, message):
             fitted(model, sample_weight=[*[1] * 7, value, *[1] * 40])
 
 
-@each(lambda estimator: takes_weights(estimator) and takes_tasks(estimator))
+@each(lambda estimator: takes_weights(estimator) and takes_tasks(estimator), but=OF_VIEWS)
 def test_weights_come_in_a_dict_too(estimator):
     weights = {0: COUNTS[:24], 1: None}
     model = clone(estimator).fit(by_task(X, TASK), by_task(Y, TASK), sample_weight=weights)

@@ -29,6 +29,11 @@ MIXED = TABLE.assign(a=TABLE.a.where(TABLE.index % 5 > 0), b=np.array(["u", "v"]
 PAIRS = np.column_stack([np.arange(30), np.arange(30) + np.resize([3, 1], 30)])
 IS_SAME = Y[PAIRS[:, 0]] == Y[PAIRS[:, 1]]
 ALIGNED = aligned_views(200, widths=(5, 4, 6), seed=1)[0]
+SUBJECTS = {"table": MIXED, "words": sparse.csr_array(np.tile(X.clip(0), 20))}
+
+
+def of_subjects(model, views):
+    return getattr(model, "predict_proba", model.predict)(views, task=TASK)
 
 
 def old_views(views):
@@ -67,6 +72,11 @@ FORMS = {
         lambda m: m.fit(MIXED[OLD], X[OLD, 0]),
         lambda m: np.column_stack(m.predict(MIXED[9:30], return_std=True)),
         lambda m: m.add_task(MIXED[NEW], X[NEW, 0]).predict(MIXED[NEW])[:, None],
+    ),
+    "subjects": (
+        lambda m: m.fit(SUBJECTS, np.where(np.arange(36) < 27, Y, np.nan), task=TASK),
+        lambda m: np.column_stack([of_subjects(m, SUBJECTS), of_subjects(m, {"table": MIXED})]),
+        None,
     ),
     "pairs": (
         lambda m: m.fit(X, pairs=PAIRS, pair_labels=IS_SAME),
@@ -132,6 +142,8 @@ def models():
         ("PairClassifier", "pairs", mtml.PairClassifier(mtml.EmbeddingAdapter(), cv=2)),
         ("classifier", "classes", column(mtml.MultiTaskClassifier(unseen_tasks="shared"))),
         ("regressor", "numbers", column(mtml.MultiTaskRegressor(unseen_tasks="shared"))),
+        ("MultiViewClassifier", "subjects", mtml.MultiViewClassifier()),
+        ("MultiViewRegressor", "subjects", mtml.MultiViewRegressor()),
         ("classic.ITML", "classic pairs", classic.ITML()),
         ("classic.LMNN", "single", classic.LMNN()),
         ("classic.LFDA", "single", classic.LFDA(2)),

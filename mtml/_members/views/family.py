@@ -7,7 +7,7 @@ from ..._types import Array
 from .ridge import Lesson, Sample, ViewRidge
 from .view import Key, View
 
-# Scalings and widths. The constants here were judged by `bench.multiview --tune`.
+# Scalings and widths. The constants here were judged by `bench.multiview`.
 HEADS = (("scaled", None), ("raw", None), ("squashed", 2.0), ("raw", 2.0))
 POOLED = 0.9  # the correlation of tasks that share their rows
 

@@ -99,21 +99,23 @@ class ViewRidge:
         return K
 
     def fit(self, train: Sample, lesson: Lesson, folds: Array | None = None) -> Self | None:
-        """Tuned and fitted, or None if no subject has both a weight and one of its views.
+        """Tuned and fitted on those of its views that a weighted subject has; None if too few.
 
         With ``folds``, (n_subjects,), its outputs are those of a fit without each fold in turn,
-        and then of the whole fit.
+        and then of the whole fit. One that was fitted before keeps its ridge.
         """
         points = np.flatnonzero(lesson.weights)
-        points = points[self._shares(train, points).any(axis=1)]
-        if len(points) == 0:
+        has = self._shares(train, points) > 0
+        points, is_taught = points[has.any(axis=1)], has.any(axis=0)
+        if is_taught.sum() < min(len(self.views), 2):
             return None
-        member = replace(self, points=points)
-        shares = self._shares(train, points)
-        parts = [member._kernel(at, train, train, points) for at in range(len(self.views))]
+        views, scalings = self.views[is_taught], self.scalings[is_taught]
+        member = replace(self, views=views, scalings=scalings, points=points)
+        shares = member._shares(train, points)
+        parts = [member._kernel(at, train, train, points) for at in range(len(views))]
         K: Any = sum(share[:, None] * part for share, part in zip(shares.T, parts, strict=True))
         Y, weights, groups = lesson.Y[:, points], lesson.weights[points], lesson.groups[points]
-        ridge = _best_ridge(K, Y[-1], weights, groups)
+        ridge = self.ridge if len(self.points) else _best_ridge(K, Y[-1], weights, groups)
         root = inverse_root(K, ridge / weights)
         G = np.matmul(root.T, root, out=K)
         alphas = G @ Y

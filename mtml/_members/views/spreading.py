@@ -80,7 +80,7 @@ def _sharpened(P: Array) -> Array:
 
 
 def _relabelled(cosines: Array, P: Array, truth: Array, is_known: Array) -> Array:
-    """Scores of the shape of P. ``is_known``, (n_versions, n_subjects), marks the labels to keep."""
+    """Scores shaped like P. ``is_known``, (n_versions, n_subjects), marks the labels to keep."""
     graph = _graph(cosines)
     K = np.exp(-np.sqrt(np.maximum(2 - 2 * cosines, 0)))
     root = inverse_root(K, np.full(len(K), RIDGE))

@@ -91,8 +91,14 @@ class View:
             return cls(name, size, Schema(X[1], {}), None, rows, X[0].astype(float))
         schema = Schema.of([X], columns)
         cells = schema.cells(X, X.name, "the model")
-        features = Features.of(cells, schema.roles, schema.sources)
-        return cls(name, size, schema, replace(features, ramps=None), rows, cells)
+        return cls(name, size, schema, _features(cells, schema), rows, cells)
+
+    def take(self, subjects: Array) -> Self:
+        """Of those subjects alone, which are numbered anew, and scaled to them."""
+        rows = np.flatnonzero(np.isin(subjects, self.rows))
+        cells = self.cells[np.searchsorted(self.rows, subjects[rows])]
+        features = self.features and _features(cells, self.schema)
+        return replace(self, features=features, rows=rows, cells=cells)
 
     @property
     def scalings(self) -> tuple[str, ...]:
@@ -145,6 +151,10 @@ class View:
             checks.require(set(used) <= set(range(n_cells)), "has odd features")
             n_cells = self.features.width(self.scalings[0])
         checks.require(self.metric is None or len(self.metric) == n_cells, "has an odd metric")
+
+
+def _features(cells: Array, schema: Schema) -> Features:
+    return replace(Features.of(cells, schema.roles, schema.sources), ramps=None)
 
 
 def presence(views: list[View], n_subjects: int) -> Array:

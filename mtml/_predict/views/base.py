@@ -13,6 +13,7 @@ from tqdm import tqdm
 from ..._base.estimator import TaskEstimator
 from ..._data.dataset import Dataset
 from ..._data.labelled import warn_if_labels_look_like_numbers
+from ..._data.reading import is_keyed
 from ..._data.targets import read_targets
 from ..._data.weights import read_sample_weight
 from ..._io import checks
@@ -29,7 +30,7 @@ from ..._validation.index import index_of
 from ..._warnings import warn
 from ..base import without_outliers
 from ..rows import outlying_targets
-from .keeping import grouped, kept_subjects
+from .keeping import kept_subjects, merged
 from .mixture import Blend, Mixture, patterns_of
 from .scores import score_lines, view_scores
 from .subjects import Subjects
@@ -99,28 +100,40 @@ class ViewPredictor(TaskEstimator):
         y : array of shape (n_subjects,), or Series
             A Series is joined on its index, as are those below. Subjects without a label teach too.
         task : array of shape (n_subjects,), or Series
-            Each subject's task. None means a single task.
+            Each subject's task. None means a single task. This and the two below may also name a
+            column of any view.
         sample_weight : array of shape (n_subjects,), or Series
-            Only their ratios matter, and 0 drops a subject.
+            A weight of k equals k duplicates, and 0 drops a subject. Only their ratios matter.
         groups : array of shape (n_subjects,), or Series
             Subjects of one patient or source. They are held out together, as duplicates are.
         """
         subjects = Subjects.of(X)
+        if isinstance(y, str) or is_keyed(y):
+            raise ValueError(
+                "y must have one value for each subject, since a dict X holds views of the same "
+                "subjects. Pass a Series indexed like them, and take its column out of the views."
+            )
         kinds = self._kinds(list(subjects.given), subjects.is_keyed)
         data, n_labelled = self._read_labels(subjects, y, task, sample_weight, groups)
         rng = check_random_state(self.random_state)
-        data = data.take(kept_subjects(data, subjects.has[data.row_numbers[:, 0]], rng))
-        kept = data.row_numbers[:, 0]
-        views = [subjects.view(name, kept, kinds.get(name)) for name in subjects.given]
+        has, seed = subjects.has[data.row_numbers[:, 0]], rng.randint(2**31)
+        data = data.take(kept_subjects(data, has, np.random.RandomState(seed)))
+        if (n_used := np.count_nonzero(np.asarray(data.weight))) < n_labelled:
+            warn(
+                f"The model learns from a sample of {n_used:,} of the {n_labelled:,} labelled "
+                "subjects. MultiTaskClassifier and MultiTaskRegressor use all rows of one table."
+            )
+        kept, named = data.row_numbers[:, 0], [task, groups, sample_weight]
+        views = [subjects.view(name, kept, kinds.get(name), named) for name in subjects.given]
+        data, views = merged(data, views)
         # The work is done on a copy, so that a failure leaves an earlier model intact.
         model = copy.copy(self)
         classes = None if data.classes is None else np.arange(len(data.classes))
         coded = replace(data, ids=list(range(len(data.ids))), classes=classes)
         with self._training(views, rng) as training:
-            model._mixture = training.mixture(grouped(coded, views))
-        model._views = views
+            model._views, model._mixture = training.mixture(coded)
         model._check_served()
-        model._kept = kept
+        model._kept = data.row_numbers[:, 0]
         model._n_labelled = n_labelled
         model._is_indexed = subjects.index is not None
         model.subjects_ = _plain_ids(subjects.ids)
@@ -130,9 +143,9 @@ class ViewPredictor(TaskEstimator):
         self.__dict__ = model.__dict__
         return self
 
-    def _kinds(self, names: list[str], is_keyed: bool) -> Mapping[str, Any]:
+    def _kinds(self, names: list[str], has_names: bool) -> Mapping[str, Any]:
         kinds: Any = self.columns or {}
-        if not is_keyed and not (isinstance(kinds, Mapping) and set(kinds) <= set(names)):
+        if not has_names and not (isinstance(kinds, Mapping) and set(kinds) <= set(names)):
             return {names[0]: kinds}
         if not isinstance(kinds, Mapping) or not set(kinds) <= set(names):
             raise ValueError(
@@ -165,9 +178,7 @@ class ViewPredictor(TaskEstimator):
         values = np.full(data.n_samples, np.asarray(known.y)[0])
         values[rows] = known.y
         weights = np.zeros(data.n_samples)
-        relative = given[rows] / given[rows].max()
-        # Rounded, so that their scale leaves no trace in the last digits.
-        weights[rows] = np.maximum(relative / relative.mean(), 1e-6).astype(np.float32)
+        weights[rows] = np.maximum(given[rows] / given[rows].max(), 1e-300)
         data = replace(data, y=values, classes=known.classes, weight=weights)
         return data.only(given > 0), len(rows)
 
@@ -254,7 +265,8 @@ class ViewPredictor(TaskEstimator):
         self, subjects: Subjects, task: TaskIds | None, answer: Callable[[Blend, Forecast], Array]
     ) -> Array:
         """For each subject, what ``answer`` makes of its forecast: (n_subjects, ...)."""
-        data = subjects.dataset(task)
+        is_id = isinstance(task, str) and task in self._task_indices
+        data = subjects.dataset([task] * len(subjects) if is_id else task)
         tasks = np.array(self._indices(data.ids))[data.task]
         mixture, owner = self._mixture, type(self).__name__
 

@@ -12,11 +12,15 @@ from ..._io.state import Field, saved
 from ..._members.kernel.calibration import fit_slopes, probabilities
 from ..._members.protocol import Forecast, Targets
 from ..._members.views.ridge import Sample, ViewRidge, mean_of_present
+from ..._members.views.view import METRIC
 from ..._members.weighing import mixing_weights
 from ..._types import Array
 from ..calibration import Calibration
 
 FEWEST_CALIBRATING = 15
+# A ridge draws scores towards the classes' shares, so that rare classes would seldom win.
+STRETCHES = (1.0, 1.4, 2.0)
+EVENNESS_OF_NUMBERS = 5.0  # their members differ far more in error than those of classes do
 
 
 @saved(
@@ -66,6 +70,7 @@ class Blend:
     """The mixture for one pattern."""
 
     weights: Array  # (n_members,)
+    stretch: float  # multiplies the centred scores
     slopes: Array  # turn scores into probabilities; for numbers, the held-out error
     calibration: Calibration
     rows: Array  # the subjects that calibrated it
@@ -76,7 +81,7 @@ class Blend:
         """From each weighted member's scores: (n_weighted, n_samples, n_outputs)."""
         weights = self.weights[self.weights > 0]
         mixed = np.tensordot(weights, scores, 1)
-        mean = labels.centre + labels.scale * mixed
+        mean = labels.centre + labels.scale * self.stretch * mixed
         if not self.targets.are_numbers:
             return Forecast(probabilities(mean, self.slopes, np.ones(mean.shape, bool)))
         # Members part ways on subjects that are unlike the training set.
@@ -135,8 +140,12 @@ class Mixture:
         cover = self.has[:, pattern].mean(axis=1) * ~np.isnan(usual[:, 0])
         rows = np.flatnonzero(cover)
         errors = scores[:, rows] - labels.Y[rows]
-        weights = np.zeros(len(self.members))
-        weights[serving] = mixing_weights(list(errors), (labels.weights * cover**2)[rows])
+        row_weights, weights = (labels.weights * cover**2)[rows], np.zeros(len(self.members))
+        if labels.data.classes is None:
+            weights[serving] = mixing_weights(list(errors), row_weights, EVENNESS_OF_NUMBERS)
+        else:
+            is_metric = np.array([METRIC in self.members[at].scalings for at in serving])
+            weights[serving] = _by_family(errors, row_weights, is_metric, labels.is_labelled[rows])
         scores = scores[weights[serving] > 0]
         tiers = [labels.is_labelled & (cover == 1), labels.is_labelled & (cover > 0), cover > 0]
         enough = min(FEWEST_CALIBRATING, labels.is_labelled.sum())
@@ -148,13 +157,14 @@ class Mixture:
         data = labels.data.take(rows)
         targets = Targets(replace(data, task=0 * data.task, ids=[0]))
         mixed = np.tensordot(weights[weights > 0], scores, 1)
+        blend = Blend(weights, 1.0, np.empty(0), Calibration(), rows, targets, Forecast(mixed))
         if targets.are_numbers:
             errors = mixed[:, 0] - (targets.y / labels.scale - labels.centre / labels.scale)
-            slopes = np.sqrt([np.average(errors**2, weights=targets.weights) + 1e-24])
+            error = np.sqrt([np.average(errors**2, weights=targets.weights) + 1e-24])
+            blend = replace(blend, slopes=error)
         else:
-            is_possible = np.ones(mixed.shape, bool)
-            slopes = fit_slopes(labels.centre + mixed, targets.y, targets.weights, is_possible)
-        blend = Blend(weights, slopes, Calibration(), rows, targets, Forecast(mixed))
+            stretch, slopes = _stretch_and_slopes(labels.centre, mixed, targets)
+            blend = replace(blend, stretch=stretch, slopes=slopes)
         tested = blend.forecast(labels, scores)
         at = np.arange(len(rows))
         if targets.are_numbers:
@@ -163,6 +173,15 @@ class Mixture:
         else:
             calibration = Calibration.of_classes(targets, at, tested.mean, False)
         return replace(blend, calibration=calibration, tested=tested)
+
+    def held_out(self) -> Array:
+        """Each taught subject's held-out scores, from the views it has: (n_subjects, n_outputs)."""
+        found = np.zeros_like(self.labels.Y)
+        for pattern, rows in patterns_of(self.has, np.flatnonzero(self.labels.weights)):
+            weights = self.blend(pattern).weights
+            for at in np.flatnonzero(weights):
+                found[rows] += weights[at] * self.members[at].tested(pattern)[rows]
+        return found
 
     def scores(self, train: Sample, asked: Sample, rows: Array, pattern: Array) -> Array:
         """Of each weighted member, for ``rows`` of one pattern: (n_weighted, n_rows, n_outputs)."""
@@ -177,6 +196,31 @@ class Mixture:
             is_sound &= np.diff([-1, *member.points, n_subjects]).min() > 0
             is_sound &= np.diff([-1, *member.views, self.has.shape[1]]).min() > 0
             checks.require(is_sound and not np.isinf(member.held_out).any(), "has an odd member")
+
+
+def _stretch_and_slopes(shares: Array, scores: Array, targets: Targets) -> tuple[float, Array]:
+    """Those with the least log loss on held-out centred ``scores``: (n_tested, n_classes)."""
+    is_possible, found = np.ones(scores.shape, bool), {}
+    for stretch in STRETCHES:
+        slopes = fit_slopes(shares + stretch * scores, targets.y, targets.weights, is_possible)
+        P = probabilities(shares + stretch * scores, slopes, is_possible)
+        loss = -targets.weights @ np.log(P[np.arange(len(P)), targets.y] + 1e-300)
+        found[loss, stretch] = slopes
+    return min(found)[1], found[min(found)]
+
+
+def _by_family(errors: Array, row_weights: Array, is_metric: Array, is_labelled: Array) -> Array:
+    """Of members whose errors are (n_members, n_rows, n_outputs), within and then between families.
+
+    Inferred labels come from the plain family and would favour it, so the given ones set its share.
+    """
+    families = [own for own in (~is_metric, is_metric) if own.any()]
+    weights = np.zeros((len(families), len(errors)))
+    for own, family in zip(weights, families, strict=True):
+        own[family] = mixing_weights(list(errors[family]), row_weights)
+    at = is_labelled if is_labelled.any() else ~is_labelled
+    mixed = np.tensordot(weights, errors[:, at], 1)
+    return mixing_weights(list(mixed), row_weights[at]) @ weights
 
 
 def patterns_of(has: Array, rows: Array) -> list[tuple[Array, Array]]:

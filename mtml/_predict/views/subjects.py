@@ -1,11 +1,14 @@
 """Views as they are passed, joined by subject."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
+from ..._columns.selecting import column_names, has_column, split_column
 from ..._columns.table import read_table
 from ..._data.dataset import Dataset, take_rows
 from ..._data.reading import is_keyed, read_task
@@ -20,10 +23,13 @@ from ..._warnings import warn
 
 PLAIN = "X"  # the name of a lone matrix
 SCANNED_ROWS = 8192
+MOST_DENSIFIED = 64  # columns of a sparse matrix, which is then a table and not words
+FEWEST_IDS = 5
 
 
 @dataclass(frozen=True)
 class Subjects:
+    passed: dict[str, Any]
     given: dict[str, Any]  # each view as a float array, a CSR matrix or a `Table`
     places: Array  # (n_subjects, n_views) each subject's row in each view; -1 if it has none
     index: Any  # of pandas, if the views were joined on theirs
@@ -36,10 +42,13 @@ class Subjects:
             raise ValueError(
                 f"X must be a dict of views with text for names, but its keys are {list(views)}."
             )
+        # A Series is a view of one column.
+        for name in [name for name in views if is_keyed(X) and hasattr(views[name], "to_frame")]:
+            views[name] = views[name].to_frame()
         titles = {name: f"X[{name!r}]" if is_keyed(X) else "X" for name in views}
         given = {name: _read(view, titles[name]) for name, view in views.items()}
         if not is_keyed(X):
-            return cls(given, np.arange(given[PLAIN].shape[0])[:, None], index_of(X), False)
+            return cls(views, given, np.arange(given[PLAIN].shape[0])[:, None], index_of(X), False)
         index, places = _joined(views, {name: own.shape[0] for name, own in given.items()})
         is_blank = [
             np.append(_blank_rows(own), True)[at]
@@ -48,7 +57,8 @@ class Subjects:
         # A sparse row of zeros is a measurement too, where the subject has no other.
         is_sparse = np.array([sparse.issparse(own) for own in given.values()])
         is_lacking = np.transpose(is_blank) & ~np.outer(np.all(is_blank, axis=0), is_sparse)
-        return cls(given, np.where(is_lacking, -1, places), index, True)
+        _check_id_columns(views, places)
+        return cls(views, given, np.where(is_lacking, -1, places), index, True)
 
     def __len__(self) -> int:
         return len(self.places)
@@ -65,7 +75,9 @@ class Subjects:
         return f"X[{name!r}]" if self.is_keyed else "X"
 
     def beside(self, values: Any, name: str, may_lack: bool = False) -> Any:
-        """An argument with a value for each subject, in their order."""
+        """An argument with a value for each subject, in their order. It may name a column."""
+        if isinstance(values, str) and any(has_column(X, values) for X in self.passed.values()):
+            return self._column(values)
         own = index_of(values)
         if own is None or self.index is None or own.equals(self.index):
             return values
@@ -87,6 +99,15 @@ class Subjects:
             values = values.astype(object) if np.asarray(values).dtype.kind in "biu" else values
         return values.reindex(self.index)
 
+    def _column(self, name: str) -> Array:
+        """From whichever view gives each subject a value: (n_subjects,)."""
+        found = np.full(len(self), None)
+        for X, rows in zip(self.passed.values(), self.places.T, strict=True):
+            if has_column(X, name):
+                at = (rows >= 0) & is_missing(found)
+                found[at] = split_column(X, name)[1][rows[at]]
+        return found
+
     def dataset(self, task: Any) -> Dataset:
         """The subjects and their tasks, with no columns."""
         ids, codes = read_task(self.beside(task, "task"), len(self))
@@ -101,14 +122,21 @@ class Subjects:
         X = take_rows(self.given[name], rows)
         return X if hasattr(X, "take_rows") else replace(read_table(X, self.title(name)), rows=rows)
 
-    def view(self, name: str, kept: Array, columns: Any) -> View:
-        """A view fitted to the subjects ``kept``."""
+    def kinds(self, name: str, columns: Any, named: Sequence[Any]) -> Any:
+        """A view's ``columns``, with those that are ``named`` as ids."""
+        ids = {column: "id" for column in named if has_column(self.passed[name], column)}
+        return {**(columns or {}), **ids} if ids else columns
+
+    def view(self, name: str, kept: Array, columns: Any, named: Sequence[Any] = ()) -> View:
+        """A view fitted to the subjects ``kept``. Columns that are ``named`` are no features."""
+        columns = self.kinds(name, columns, named)
         at, rows = self._rows(name, kept)
         if len(rows) == 0:
             raise ValueError(f"{self.title(name)} is missing for every subject. Leave it out.")
         X = self.given[name]
         size = int(self.has[:, list(self.given).index(name)].sum())
-        part = (X[rows], Columns(X.shape[1], None)) if sparse.issparse(X) else None
+        is_wide = sparse.issparse(X) and X.shape[1] > MOST_DENSIFIED
+        part = (X[rows], Columns(X.shape[1], None)) if is_wide else None
         return View.of(name, size, at, part or self._table(name, rows), columns)
 
     def cells(self, view: View, subjects: Array, owner: str) -> tuple[Array, Matrix]:
@@ -137,6 +165,8 @@ def _read(X: Any, title: str) -> Any:
     """Arrays of floats are left as they are, since only some of their rows may be needed."""
     if sparse.issparse(X):
         return read_matrix(X, title)[0]
+    if X is None or (isinstance(X, np.ndarray) and X.ndim != 2 and title != PLAIN):
+        raise ValueError(f"{title} must be a table or a matrix, with a row for each subject.")
     is_plain = isinstance(X, np.ndarray) and X.ndim == 2 and X.size and X.dtype.kind == "f"
     return np.asarray(X) if is_plain and not np.ma.is_masked(X) else read_table(X, title)
 
@@ -160,6 +190,25 @@ def _check_unique(index: Any, name: str) -> None:
             f"The index of {name} repeats {listed(index[index.duplicated()].unique().tolist())}. "
             "Give each measurement an id of its own, and pass the subjects as groups=."
         )
+
+
+def _check_id_columns(views: dict[str, Any], places: Array) -> None:
+    """Ids that were left in a column show when rows of different subjects have been paired."""
+    for (at, (first, A)), (to, (second, B)) in pairwise(enumerate(views.items())):
+        a, b = places[(places[:, [at, to]] >= 0).all(axis=1)].T[[at, to]]
+        # An id comes early among the columns.
+        for name in [name for name in column_names(A)[:3] if has_column(B, name)]:
+            ours, theirs = split_column(A, name)[1][a], split_column(B, name)[1][b]
+            if ours.dtype.kind == "f" or is_missing(ours).any() or is_missing(theirs).any():
+                continue
+            ids, others = set(ours.tolist()), set(theirs.tolist())
+            are_ids = len(ids) == len(others) == len(a) > FEWEST_IDS
+            if are_ids and len(ids & others) > len(a) / 2 and (ours != theirs).any():
+                raise ValueError(
+                    f"X[{first!r}] and X[{second!r}] hold the same values of {name!r} on different "
+                    "rows. If it names the subjects, pass pandas frames after "
+                    f"set_index({name!r}). If not, rename it in one of them."
+                )
 
 
 def _joined(views: dict[str, Any], sizes: dict[str, int]) -> tuple[Any, Array]:

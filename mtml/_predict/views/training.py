@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._data.dataset import Dataset
 from ..._members.views.family import candidates, fit_all
+from ..._members.views.metrics import Metrics
 from ..._members.views.ridge import Lesson, Sample, ViewRidge
 from ..._members.views.spreading import spread
 from ..._members.views.view import View, presence
@@ -14,7 +15,7 @@ from ..._splits.splits import make_splits
 from ..._types import Array
 from .mixture import Labels, Mixture, patterns_of
 
-# The constants in this file were judged by `bench.multiview --tune`.
+# The constants in this file were judged by `bench.multiview`.
 N_FOLDS = 10
 SOFT_WEIGHT = 0.5  # of an inferred label, beside a given one
 SHARPENING = 2.0
@@ -27,23 +28,31 @@ class Training:
     n_threads: int
     tick: Callable[[str], None]
 
-    def mixture(self, data: Dataset) -> Mixture:
-        """``data`` holds the kept subjects. An unlabelled one has a weight of 0."""
+    def mixture(self, data: Dataset) -> tuple[list[View], Mixture]:
+        """The views, now with their metrics, and the mixture.
+
+        ``data`` holds the kept subjects. An unlabelled one has a weight of 0.
+        """
         labels = Labels.of(data)
         has = presence(self.views, data.n_samples)
         members = candidates(self.views, list(range(len(self.views))), len(data.ids))
         train = sample_of(self.views, members, data.task)
-        lesson = plain_lesson(labels)
+        lesson, folds = plain_lesson(labels), self._folds(labels)
         if not labels.is_labelled.all():
-            labels, lesson = self._taught(labels, has, members, train)
-        return Mixture(labels, has, self._fit(members, train, lesson))
+            labels, lesson = self._taught(labels, has, members, train, folds)
+        members = self._fit(members, train, lesson)
+        views, others = Metrics(self.views, data, self.n_threads, self.tick).members(lesson, folds)
+        return views, Mixture(labels, has, members + others)
 
     def extended(self, mixture: Mixture) -> Mixture:
         """With members on the last view, which is new."""
         data = mixture.labels.data
         members = candidates(self.views, [len(self.views) - 1], len(data.ids))
         train = sample_of(self.views, members, data.task)
-        members = mixture.members + self._fit(members, train, plain_lesson(mixture.labels))
+        # The old views' scores carry what all the other labelled subjects taught.
+        lesson = plain_lesson(mixture.labels)
+        lessons = lesson, replace(lesson, Y=mixture.held_out()[None])
+        members = mixture.members + [m for own in lessons for m in self._fit(members, train, own)]
         return Mixture(mixture.labels, presence(self.views, data.n_samples), members)
 
     def _fit(
@@ -61,10 +70,10 @@ class Training:
         return folds[groups]
 
     def _taught(
-        self, labels: Labels, has: Array, members: list[ViewRidge], train: Sample
+        self, labels: Labels, has: Array, members: list[ViewRidge], train: Sample, folds: Array
     ) -> tuple[Labels, Lesson]:
         """With soft labels for the subjects that share a view with a labelled one."""
-        data, folds, lesson = labels.data, self._folds(labels), plain_lesson(labels)
+        data, lesson = labels.data, plain_lesson(labels)
         n_versions = folds.max() + 2
         teacher = Mixture(labels, has, self._fit(members, train, lesson, folds))
         has = has & teacher.served
