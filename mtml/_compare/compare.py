@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state
 
-from .._data.dataset import Dataset
 from .._data.duplicates import with_groups_joined
+from .._data.several import has_several
 from .._data.targets import read_targets
 from .._splits.folds import assign_groups, assign_rows
 from .._threads import thread_count
-from .._types import AlignedRows, Array, Seed, TaskIds, TaskMatrices, TaskValues
+from .._types import AlignedRows, Seed, TaskIds, TaskMatrices, TaskValues
 from .._validation.parameters import check_n_jobs
 from .candidates import candidates, candidates_for_unseen
 from .comparison import Comparison
@@ -25,27 +25,23 @@ from .estimators import (
     for_unseen_tasks,
     holds_numbers,
     is_metric,
-    is_predictor,
-    predicts,
 )
 from .holding import choose_hold_out, given_splits, held_out, testable
 from .inputs import (
-    Cells,
     as_matrices,
     find_subjects,
-    joined,
     linking_duplicates,
-    read_cells,
     read_inputs,
+    read_one_table,
     stays_apart,
-    without_ids,
 )
 from .intervals import N_BLOCKS
 from .retrieval import check_searches, read_retrieval, searchers
 from .running import Runner
-from .scorers import TaskScorer, mean_score, task_scorer
-from .scores import Scores, suits
+from .scorers import TaskScorer, mean_score
+from .scores import Scores, checked_scoring
 from .tabulating import tabulate
+from .targets import Targets, predictor_for
 from .view_comparison import ViewComparison
 from .views import are_views, compare_views
 
@@ -80,7 +76,8 @@ def compare(
     ----------
     X, y, task
         As for the estimator's ``fit``. ``task`` may name a column of X. Rows with no label are
-        left out.
+        left out. For a y with a column for each target, the lines are targets, and a predictor of
+        all of them is set beside one for each.
     estimator : default=None
         `MultiTaskClassifier` or `MultiTaskRegressor`; a multi-task metric, or a `MultiTaskKNN`
         around one; any plain classifier, regressor or transformer, which shares by getting all
@@ -133,6 +130,16 @@ def compare(
     searches = ranked is not None
     held = choose_hold_out(hold_out, cv, searches, groups, time)
     passed, groups = read_inputs(X, task, groups)
+    if has_several(y):
+        if searches or unlabeled is not None:
+            raise ValueError("Retrieval and unlabeled take one target. Pass one column as y.")
+        estimator = predictor_for(passed, y, estimator, scoring)
+        job = Targets.of(passed, y, groups, estimator, columns, time, held == "future")
+        return job.compared(cv, held, scoring, n_workers, verbose, rng)
+    if len(passed.ids) < 2:
+        raise ValueError(
+            "compare needs two tasks or more. Pass task=, X as a dict, or several columns as y."
+        )
     if estimator is None:
         estimator = default_estimator(passed, y, scoring, searches, unlabeled is not None)
     steps = check_estimator(estimator)
@@ -149,7 +156,9 @@ def compare(
 
     is_timed = held == "future" or time is not None
     if not stays_apart(passed, X, steps):
-        passed, steps, cells = _read_table(passed, steps, columns, is_timed, unlabeled is not None)
+        passed, steps, cells = read_one_table(
+            passed, steps, columns, is_timed, unlabeled is not None
+        )
     elif shared_labels or is_timed or columns:
         raise ValueError("shared_labels, time and columns need tasks that have the same columns.")
     else:
@@ -176,7 +185,7 @@ def compare(
         scorer: TaskScorer = mean_score
         found = searchers(last, ranked, are_unseen)
     else:
-        scoring, scorer = _checked_scoring(scoring, data, tested, last)
+        scoring, scorer = checked_scoring(scoring, data, tested, last)
         choose = candidates_for_unseen if are_unseen else candidates
         found = choose(last, data, None if front else cells)
     if not shared_labels:
@@ -197,37 +206,3 @@ def compare(
         blocks = assign_groups(data.task, units, N_BLOCKS, rng)
     scores = Scores(scorer, data, tested, predictions, blocks, are_unseen)
     return tabulate(scores, scoring, last)
-
-
-def _read_table(
-    passed: Dataset, steps: list[Any], columns: Any, is_timed: bool, keeps_columns: bool
-) -> tuple[Dataset, list[Any], Cells | None]:
-    """One table, the steps, and its cells. Kinds are detected once, so that the folds agree."""
-    *front, last = steps
-    reads_table = not front and is_predictor(last)
-    if reads_table:
-        columns = {**(last.columns or {}), **(columns or {})}
-    cells = read_cells(passed, steps, columns, is_timed or bool(columns))
-    if cells is not None and reads_table:
-        steps = [clone(last).set_params(columns=cells.kinds() | columns)]
-    elif cells is not None and not (front or keeps_columns):
-        passed = without_ids(passed, cells.schema)
-    if not front and is_metric(last):
-        as_matrices(passed)  # only to check them: a frame keeps its names
-    return joined(passed), steps, cells
-
-
-def _checked_scoring(
-    scoring: Any, data: Dataset, tested: Array, last: Any
-) -> tuple[Any, TaskScorer]:
-    choices = [scoring or "accuracy"]
-    if data.classes is None and scoring in (None, "accuracy"):
-        choices = ["r2", "neg_mean_squared_error"]  # R² needs a few rows in some task
-    lacking = last if predicts(last) and not hasattr(last, "predict_proba") else None
-    for choice in choices:
-        if suits(scorer := task_scorer(choice, data), data, tested, lacking):
-            return choice, scorer
-    raise ValueError(
-        f"scoring={scoring!r} is undefined in every task: each has too few held-out rows, or one "
-        "value of y. Choose another, such as 'neg_log_loss' or 'neg_mean_squared_error'."
-    )

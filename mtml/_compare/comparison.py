@@ -10,6 +10,7 @@ from .._types import Array
 
 _TITLES = {
     "per task": "a model per task",
+    "per target": "a model per target",
     "trivial": "the trivial guess",
     "Euclidean": "Euclidean distance",
     "cosine": "the raw cosine",
@@ -51,6 +52,8 @@ class Comparison:
         How much lower that of "shared" is than the best simple model's, with its 95 % interval.
     notes : tuple of str
         What qualifies the table.
+    unit : {"task", "target"}
+        What a line is. Several targets stand in ``tasks``, and "per target" for "per task".
     """
 
     tasks: list[Any]
@@ -68,6 +71,7 @@ class Comparison:
     log_loss: dict[str, Array] = field(default_factory=dict)
     log_loss_over_simple: tuple[float, float, float] | None = None
     notes: tuple[str, ...] = ()
+    unit: str = "task"
 
     @property
     def verdicts(self) -> Array:
@@ -122,13 +126,13 @@ class Comparison:
         columns = {"rows": self.n_rows, **scores, **interval, "verdict": self.verdicts}
         losses = {f"{name} log loss": values for name, values in self.log_loss.items()}
         return pd.DataFrame(
-            columns | simple | losses, pd.Index([*self.tasks, "(mean)"], name="task")
+            columns | simple | losses, pd.Index([*self.tasks, "(mean)"], name=self.unit)
         )
 
     def __repr__(self) -> str:
         intervals = zip(self.difference, self.low, self.high, strict=True)
         columns = [
-            ["task", *map(as_text, self.tasks), "(mean)"],
+            [self.unit, *map(as_text, self.tasks), "(mean)"],
             ["rows", *map(str, self.n_rows)],
             *([name, *map(as_figure, scores)] for name, scores in self.scores.items()),
             [f"shared - {self.reference}", *(as_interval(*row) for row in intervals)],

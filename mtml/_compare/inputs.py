@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.utils.validation import indexable
 
 from .._adapter.estimator import EmbeddingAdapter
@@ -33,7 +34,7 @@ from .._text import listed
 from .._types import Array
 from .._validation.matrices import Columns, check_container, read_matrix
 from .._warnings import gathered_warnings
-from .estimators import is_metric
+from .estimators import is_metric, is_predictor
 
 
 @dataclass(frozen=True)
@@ -75,10 +76,25 @@ def read_inputs(X: Any, task: Any, groups: Any) -> tuple[Dataset, Any]:
         groups = _column(X, groups, "groups")
     for name in named:
         X = {t: _without(X[t], name) for t in X} if is_keyed(X) else _without(X, name)
-    data = read_dataset(X, task, as_it_came)
-    if len(data.ids) < 2:
-        raise ValueError("compare needs two tasks or more. Pass task=, or X as a dict.")
-    return data, groups
+    return read_dataset(X, task, as_it_came), groups
+
+
+def read_one_table(
+    passed: Dataset, steps: list[Any], columns: Any, is_timed: bool, keeps_columns: bool
+) -> tuple[Dataset, list[Any], Cells | None]:
+    """One table, the steps, and its cells. Kinds are detected once, so that the folds agree."""
+    *front, last = steps
+    reads_table = not front and is_predictor(last)
+    if reads_table:
+        columns = {**(last.columns or {}), **(columns or {})}
+    cells = read_cells(passed, steps, columns, is_timed or bool(columns))
+    if cells is not None and reads_table:
+        steps = [clone(last).set_params(columns=cells.kinds() | columns)]
+    elif cells is not None and not (front or keeps_columns):
+        passed = without_ids(passed, cells.schema)
+    if not front and is_metric(last):
+        as_matrices(passed)  # only to check them: a frame keeps its names
+    return joined(passed), steps, cells
 
 
 def read_cells(data: Dataset, steps: list[Any], columns: Any, are_needed: bool) -> Cells | None:

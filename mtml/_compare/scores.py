@@ -9,9 +9,10 @@ import numpy as np
 from .._data.dataset import Dataset
 from .._types import Array
 from .._validation.ids import group_positions
+from .estimators import predicts
 from .fitting import Predictions
 from .intervals import half_widths
-from .scorers import TaskScorer, perfect
+from .scorers import TaskScorer, perfect, task_scorer
 
 
 @dataclass(frozen=True)
@@ -105,3 +106,19 @@ def suits(scorer: TaskScorer, data: Dataset, tested: Array, lacking: Any = None)
     if errors:
         raise ValueError(f"This scoring does not suit y, so choose another. {errors[0]}")
     return False
+
+
+def checked_scoring(
+    scoring: Any, data: Dataset, tested: Array, last: Any
+) -> tuple[Any, TaskScorer]:
+    choices = [scoring or "accuracy"]
+    if data.classes is None and scoring in (None, "accuracy"):
+        choices = ["r2", "neg_mean_squared_error"]  # R² needs a few rows in some task
+    lacking = last if predicts(last) and not hasattr(last, "predict_proba") else None
+    for choice in choices:
+        if suits(scorer := task_scorer(choice, data), data, tested, lacking):
+            return choice, scorer
+    raise ValueError(
+        f"scoring={scoring!r} is undefined in every task: each has too few held-out rows, or one "
+        "value of y. Choose another, such as 'neg_log_loss' or 'neg_mean_squared_error'."
+    )

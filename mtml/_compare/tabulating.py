@@ -14,9 +14,11 @@ from .scores import Scores
 SIMPLE = ["trivial", "linear", POOLED_LINEAR, "Euclidean", "cosine"]
 
 
-def tabulate(scores: Scores, scoring: Any, last: Any) -> Comparison:
+def tabulate(scores: Scores, scoring: Any, last: Any, unit: str = "task") -> Comparison:
+    """``unit`` is what the tasks of ``scores`` are to the user."""
+    alone = f"per {unit}"
     simple = scores.best(SIMPLE)
-    reference = "per task" if "per task" in scores.of else simple
+    reference = alone if alone in scores.of else simple
     difference, low, high = scores.gain(reference)
     result = Comparison(
         scores.data.ids,
@@ -30,8 +32,9 @@ def tabulate(scores: Scores, scoring: Any, last: Any) -> Comparison:
         simple,
         tuple(scores.gain(simple)[:, -1].tolist()),
         reference,
-        scores.best([*SIMPLE, "per task", "pooled", "shared"]),
-        notes=_notes(scores, last),
+        scores.best([*SIMPLE, alone, "pooled", "shared"]),
+        notes=_notes(scores, last, unit),
+        unit=unit,
     )
     # A lone neighbour's vote is all or nothing, and no probability.
     soft = {
@@ -56,16 +59,16 @@ def _columns(scores: Scores) -> dict[str, Array]:
     return columns
 
 
-def _notes(scores: Scores, last: Any) -> tuple[str, ...]:
+def _notes(scores: Scores, last: Any, unit: str) -> tuple[str, ...]:
     notes = []
     n_tasks = len(scores.data.ids)
     if scores.are_unseen:
         notes.append("Each task is predicted from the other tasks alone.")
-    elif n_small := len(left_to_linear(last, scores.data)):
+    elif unit == "task" and (n_small := len(left_to_linear(last, scores.data))):
         notes.append(f'To save time, "per task" is a linear model in {n_small} small tasks.')
     if n_blank := np.isnan(scores.of["shared"]).sum():
         notes.append(
-            f"The mean leaves out {n_blank} of {n_tasks} tasks, where the score is undefined or "
+            f"The mean leaves out {n_blank} of {n_tasks} {unit}s, where the score is undefined or "
             "no row could be held out."
         )
     return tuple(notes)

@@ -27,6 +27,7 @@ def read_targets(
     groups: Any = None,
     expects_unlabelled: bool = False,
     classes: Array | None = None,
+    name: str = "y",
 ) -> Dataset:
     """The rows that have a y and a weight above zero, with their y, weight and group.
 
@@ -35,14 +36,14 @@ def read_targets(
     if y is None:
         raise missing_target("number" if are_numbers else "class label")
     read = read_numbers if are_numbers else _labels
-    parts = [_read_present(read, *part) for part in data.beside(y, "y")]
+    parts = [_read_present(read, *part) for part in data.beside(y, name)]
     is_labelled = np.concatenate([mask for mask, _ in parts])
     if not is_labelled.any():
         raise ValueError("y is missing (NaN) in every row. Label some rows.")
     present = [values for mask, values in parts if mask.any()]
-    values = np.concatenate(present) if are_numbers else joined_ids(present, "y")
+    values = np.concatenate(present) if are_numbers else joined_ids(present, name)
     if not are_numbers:
-        values, is_marked = _respelled(values, classes)
+        values, is_marked = _respelled(values, classes, name)
         is_marked[~is_marked] = marked_as_unlabelled(values[~is_marked])
         values = values[~is_marked]
         is_labelled[is_labelled] = ~is_marked
@@ -80,7 +81,7 @@ def marked_as_unlabelled(labels: Array) -> Array:
     return codes == words.index("-1")
 
 
-def _respelled(labels: Array, known: Array | None) -> tuple[Array, Array]:
+def _respelled(labels: Array, known: Array | None, name: str) -> tuple[Array, Array]:
     """One spelling for each label, and a mask of those that mean none. All are (n_samples,)."""
     is_marked = np.zeros(len(labels), dtype=bool)
     if not isinstance(labels[0], str):
@@ -91,7 +92,7 @@ def _respelled(labels: Array, known: Array | None) -> tuple[Array, Array]:
     usual = usual_spellings(counts, earlier)
     if changed := [word for word in counts if usual[word] not in (word, None)]:
         warn(
-            f"In y, {listed(changed)} is taken as another spelling of "
+            f"In {name}, {listed(changed)} is taken as another spelling of "
             f"{listed([usual[word] for word in changed])}. If they differ, rename one."
         )
         labels = np.array([usual[word] or word for word in counts], dtype=object)[codes]

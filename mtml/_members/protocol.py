@@ -113,6 +113,11 @@ class Problem(Targets):
         return self.data.as_one_matrix()
 
     @property
+    def places(self) -> Array:
+        """Of one among several targets: where its rows stand among all. It is (n_samples,)."""
+        return self.data.sources[0].rows
+
+    @property
     def sampled_cells(self) -> Array:
         return self.cells[evenly_spaced(len(self.cells), SAMPLED_ROWS)]
 

@@ -2,7 +2,7 @@
 
 import copy
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self
 
@@ -17,28 +17,37 @@ from .._columns.selecting import has_column, split_column
 from .._data.dataset import Dataset
 from .._data.duplicates import with_duplicates_merged
 from .._data.reading import read_tables, split_task
+from .._data.several import has_several
 from .._data.targets import read_targets
 from .._io import checks
-from .._io.state import Field, saved
+from .._io.state import ABSENT, Field, saved
 from .._members.features import Features
-from .._members.protocol import NEW_TASK, Forecast, Problem, Trial
+from .._members.protocol import NEW_TASK, Problem, Trial
 from .._text import listed
 from .._threads import serial_blas
 from .._types import Array, Id, MatrixLike, Seed, TaskIds, TaskMatrices, TaskValues
 from .._validation.memory import check_memory
 from .._validation.parameters import check_choice
-from .._warnings import warn
 from . import version2  # noqa: F401  Registers its migrations.
-from .calibration import Calibration
+from .answers import Answer
 from .holding import held_out_splits
 from .mixture import Mixture
 from .ranges import Ranges
-from .rows import appended, check_rows, counts_rows, outlying_targets, stepping_cell, unmerged
+from .rows import (
+    appended,
+    check_rows,
+    counts_rows,
+    outlying_targets,
+    stepping_cell,
+    unmerged,
+    without_added_outliers,
+    without_outliers,
+)
+from .several.table import TargetTable
+from .several.targets import Several
 
 # Each addition starts from what the last one left. A model with its own lock could not be copied.
 _ADDING = threading.Lock()
-# How much a prediction from values far out of range counts, beside one without them.
-FAR_WEIGHT = 0.25
 
 
 @saved(
@@ -50,7 +59,8 @@ FAR_WEIGHT = 0.25
     weight_unit=Field("_weight_unit", checks.positive),
     counts_rows=Field("_counts_rows", checks.instance(bool), False),
     time_cell=Field("_time_cell", checks.optional(checks.instance(int)), None),
-    mixture=Field("_mixture", checks.instance(Mixture)),
+    mixture=Field("_mixture", checks.instance(Mixture), ABSENT),
+    several=Field("_several", checks.optional(checks.instance(Several)), None),
     shared_labels=Field("shared_labels_", checks.instance(bool)),
 )
 class Predictor(TaskEstimator):
@@ -65,30 +75,32 @@ class Predictor(TaskEstimator):
     _rows: Dataset  # of cells, with duplicates merged; its tasks and classes are only indices
     _n_given: Array  # (n_tasks,) rows passed for each task, duplicates and dropped ones included
     _n_dropped: int  # rows of tasks that were dropped whole, which still count in the numbering
-    _derived = (*TaskEstimator._derived, "_problem", "_ranges")
+    _mixture: Mixture  # of a single target
+    _several: Several | None  # in its place, if y has several columns
+    _derived = (*TaskEstimator._derived, "_problem", "_ranges", "_problems")
 
     def _learn_y(self, data: Dataset) -> None:
         """Store what the y of the training rows needs."""
+
+    def _learn_table(self, table: TargetTable) -> None:
+        """As `_learn_y`, for several targets."""
 
     def _extend_y(self, more: Dataset) -> tuple[Array, Array]:
         """The y of more rows, (n_samples,); and where each earlier output now stands."""
         return np.asarray(more.y), np.zeros(1, dtype=np.int64)
 
-    def _weights(self) -> Array:
+    def _weights(self, rows: Dataset, target: int | None = None) -> Array:
         """What the members weigh the rows by, of shape (n_samples,)."""
-        return np.asarray(self._rows.weight)
+        return np.asarray(rows.weight)
 
     def _could_share(self) -> bool:
         """Whether two tasks have any value of y in common, as far as that can show."""
         return len(self.tasks_) > 1
 
-    def _point(self, calibration: Calibration, forecast: Forecast) -> Array:
-        """The calibrated probabilities or numbers, of shape (n_samples, n_outputs)."""
-        raise NotImplementedError
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        tags.target_tags.multi_output = True
         return tags
 
     def fit(
@@ -108,8 +120,8 @@ class Predictor(TaskEstimator):
         X : table or matrix of shape (n_samples, n_columns), or dict of them keyed by task
             Numbers, categories, dates, text and missing values. Tables in a dict may each lack
             some columns.
-        y : array of shape (n_samples,), or dict of them
-            Rows without one are left out.
+        y : array of shape (n_samples,), table of shape (n_samples, n_targets), or dict of them
+            NaN or None is a value that was not measured. Rows with no value are left out.
         task : array of shape (n_samples,), or the name of a column of X
             Each row's task. None means a single task.
         sample_weight : array of shape (n_samples,), or dict of them
@@ -132,16 +144,25 @@ class Predictor(TaskEstimator):
         given = read_tables(X, task)
         # The work is done on a copy, so that a failure leaves an earlier model intact.
         model = copy.copy(self)
-        model._keep(given, read_targets(given, y, self._are_numbers, sample_weight, groups), time)
-        model._choose()
+        model._several = None
+        vars(model).pop("_mixture", None)
+        table = None
+        if has_several(y):
+            table, data = TargetTable.read(given, y, self._are_numbers, sample_weight, groups)
+            model._learn_table(table)
+        else:
+            data = read_targets(given, y, self._are_numbers, sample_weight, groups)
+            if self._are_numbers:
+                data = without_outliers(data, outlying_targets(data))
+            model._learn_y(data)
+        model._keep(given, data, time)
+        model._check_memory(table)
+        model._choose(table)
         self.__dict__ = model.__dict__
         return self
 
     def _keep(self, given: Dataset, data: Dataset, time: str | int | None) -> None:
         """Make the training set of ``data``, which is the labelled part of ``given``."""
-        if self._are_numbers:
-            data = without_outliers(data, outlying_targets(data))
-        self._learn_y(data)
         self._schema = Schema.of(data.sources, self.columns)
         self._time_cell = self._schema.time_cell(time)
         cells = self._cells(data)
@@ -164,16 +185,16 @@ class Predictor(TaskEstimator):
             1.0 if self._counts_rows else float(np.asarray(self._rows.weight).mean())
         )
         self._remember(data.ids, [schema.columns] * len(data.ids))
-        self._check_memory()
 
     def _derive(self) -> None:
         super()._derive()
         self._problem = self._training_set()
         self._ranges = Ranges.of(self._problem)
+        self._problems = self._several and self._several.problems(self._problem, self._weights)
 
     def _training_set(self) -> Problem:
         # Weights that differ more than this would make a noise of zero or of infinity.
-        weights = np.clip(self._weights() / self._weight_unit, 1e-9, 1e9)
+        weights = np.clip(self._weights(self._rows) / self._weight_unit, 1e-9, 1e9)
         # Rounded, so that their scale leaves no trace in the last digits.
         weights = weights.astype(np.float32).astype(float)
         rows = self._rows
@@ -186,10 +207,10 @@ class Predictor(TaskEstimator):
         is_current = n_threads == self._problem.n_threads
         return self._problem if is_current else replace(self._problem, n_threads=n_threads)
 
-    def _choose(self) -> None:
+    def _choose(self, table: TargetTable | None) -> None:
         rng = check_random_state(self.random_state)
         problem = replace(self._problem, seed=rng.randint(2**31))
-        pools = None if len(self.tasks_) == 1 or self._could_share() else False
+        pools = None if table or len(self.tasks_) == 1 or self._could_share() else False
         if self.shared_labels != "auto":
             pools = bool(self.shared_labels)
         with (
@@ -201,23 +222,29 @@ class Predictor(TaskEstimator):
                 bar.set_postfix_str(title, refresh=False)
                 bar.update()
 
-            wants_new_tasks = self.unseen_tasks == "shared"
-            trial = Trial(
-                held_out_splits(problem, wants_new_tasks, rng), pools, wants_new_tasks, tick
-            )
-            self._mixture = Mixture.of(problem, trial)
-        self.shared_labels_ = self._mixture.pools
+            trial = Trial({}, pools, self.unseen_tasks == "shared", tick)
+            if table is None:
+                splits = held_out_splits(problem, trial.wants_new_tasks, rng)
+                self._mixture = Mixture.of(problem, replace(trial, splits=splits))
+            else:
+                self._several = Several.of(table, problem, self._weights, trial, rng)
+                self._derive()
+        self.shared_labels_ = self._mixtures[0].pools
 
-    def _check_memory(self) -> None:
+    @property
+    def _mixtures(self) -> list[Mixture]:
+        """One for each target."""
+        return [self._mixture] if self._several is None else self._several.mixtures
+
+    def _check_memory(self, table: TargetTable | None) -> None:
         n_samples = self._rows.n_samples
         n_scores = 40 * min(n_samples, 6000) + (3 * n_samples if self._could_share() else 0)
         n_features = self._features.width(self._features.scalings[0])
         n_basis = min(500 * n_samples, 2e8)
-        check_memory(
-            6 * n_samples * n_features + n_basis + n_scores * self._problem.n_outputs,
-            "This fit",
-            "Pass fewer rows, columns or classes.",
-        )
+        n_values = 6 * n_samples * n_features + n_basis + n_scores * self._problem.n_outputs
+        if table is not None:
+            n_values += n_basis + 12 * n_samples * len(table.names)
+        check_memory(n_values, "This fit", "Pass fewer rows, columns, classes or targets.")
 
     def add_task(
         self, X: MatrixLike, y: ArrayLike, *, task: Id, sample_weight: ArrayLike | None = None
@@ -255,16 +282,18 @@ class Predictor(TaskEstimator):
 
     def _add(self, given: Dataset, y: Any, sample_weight: Any, index: int) -> Self:
         model = copy.copy(self)
-        classes = getattr(self, "classes_", None)
-        more = read_targets(given, y, self._are_numbers, sample_weight, classes=classes)
-        if self._are_numbers:
-            task = np.append(self._rows.task, np.full(more.n_samples, index))
-            values = np.append(np.asarray(self._rows.y), np.asarray(more.y))
-            both = Dataset([], [], task, y=values, weight=np.ones(len(task)))
-            is_outlier = outlying_targets(both)[self._rows.n_samples :]
-            more = more if is_outlier.all() else without_outliers(more, is_outlier)
+        rows, table = self._rows, None
+        if self._several is None:
+            more = self._read_more(given, y, sample_weight)
+            if self._are_numbers:
+                more = without_added_outliers(more, np.asarray(rows.y), rows.task, index)
+            added_y, outputs = model._extend_y(more)
+        else:
+            table, more, outputs = self._several.table.extended(given, y, sample_weight)
+            model._learn_table(table)
+            rows = replace(rows, y=1.0 * outputs[np.asarray(rows.y, int)])
+            added_y = np.asarray(more.y)
         model._schema = self._schema.extended(more.sources[0])
-        added_y, outputs = model._extend_y(more)
         ids = self.tasks_.tolist() + given.ids * (index == len(self.tasks_))
         n_given = np.pad(self._n_given, (0, len(ids) - len(self._n_given)))
         more = replace(
@@ -273,18 +302,29 @@ class Predictor(TaskEstimator):
             task=np.full(more.n_samples, index),
             origin=more.row_numbers + np.array([n_given.sum() + self._n_dropped, n_given[index]]),
         )
-        model._rows = appended(self._rows, more, outputs)
+        model._rows = appended(rows, more, outputs)
         n_given[index] += given.n_samples
         model._n_given = n_given
+        model._several = None  # its rows are no longer those of the model
         model._remember(ids, [model._schema.columns] * len(ids))
-        model._check_memory()
+        model._check_memory(table)
+        problem = model._working_problem()
         with serial_blas():
-            model._mixture = self._mixture.updated(model._working_problem(), index, outputs)
+            if self._several is None or table is None:
+                model._mixture = self._mixture.updated(problem, index, outputs)
+            else:
+                model._several = self._several.updated(table, problem, model._weights, index)
+                model._derive()
         self.__dict__ = model.__dict__
         return self
 
+    def _read_more(self, rows: Dataset, y: Any, sample_weight: Any) -> Dataset:
+        """A single target, spelled as it was at fit."""
+        classes = getattr(self, "classes_", None)
+        return read_targets(rows, y, self._are_numbers, sample_weight, classes=classes)
+
     def _serves_unseen_tasks(self) -> bool:
-        if self.unseen_tasks == "shared" and NEW_TASK not in self._mixture.blends:
+        if self.unseen_tasks == "shared" and any(NEW_TASK not in m.blends for m in self._mixtures):
             raise ValueError(
                 "A task is unknown, and this model has nothing shared to give it. Add it with "
                 "add_task, or fit again with unseen_tasks='shared'."
@@ -322,45 +362,58 @@ class Predictor(TaskEstimator):
         return data, indices, cells
 
     def _answers(
-        self,
-        X: TaskMatrices,
-        task: TaskIds | None,
-        answer: Callable[[Calibration, Forecast], Array],
-        with_std: bool = False,
-    ) -> tuple[Dataset, Array]:
-        """The rows, and for each what ``answer`` makes of its forecast: (n_samples, ...)."""
+        self, X: TaskMatrices, task: TaskIds | None, with_std: bool = False, known: Any = None
+    ) -> tuple[Dataset, list[Answer]]:
+        """The rows, and each target's answer for them."""
         data, indices, cells = self._ask(X, task)
+        if known is not None:
+            if self._several is None:
+                raise ValueError("known= is for a model of several targets. Leave it out.")
+            known = self._several.table.coded(data, known, "known")
         is_far = self._ranges.far(cells, lambda: self._schema.cell_names)
         with serial_blas():
             tasks = np.array(indices)[data.task]
-            return data, self._answers_for(cells, tasks, answer, with_std, is_far)
+            return data, self._answers_for(cells, tasks, with_std, is_far, known)
 
     def _answers_for(
         self,
         cells: Array,
         tasks: Array,
-        answer: Callable[[Calibration, Forecast], Array],
         with_std: bool = False,
         is_far: Array | None = None,
-    ) -> Array:
+        known: Array | None = None,
+    ) -> list[Answer]:
         problem = self._working_problem()
-        mixture = self._mixture
-        usual = cells if is_far is None else np.where(is_far, np.nan, cells)
-        situations = mixture.situations(problem, cells, tasks)
-        parts = []
-        for blend, rows in situations:
-            mean, std = forecast = mixture.forecast(
-                problem, blend, usual[rows], tasks[rows], with_std
-            )
-            if is_far is not None and len(at := np.flatnonzero(is_far[rows].any(axis=1))):
-                taken = mixture.forecast(problem, blend, cells[rows[at]], tasks[rows[at]], with_std)
-                change = taken.mean - mean[at]
-                if std is not None and taken.std is not None:
-                    std[at] = np.hypot(np.maximum(std[at], taken.std), change[:, 0])
-                if not self._are_numbers:
-                    mean[at] += FAR_WEIGHT * change
-            parts.append(answer(blend.calibration, forecast))
-        return np.concatenate(parts)[np.argsort(np.concatenate([rows for _, rows in situations]))]
+        if self._several is None:
+            return [Answer.of(self._mixture, problem, cells, tasks, with_std, is_far)]
+        problems = self._problems or []
+        if problem.n_threads != problems[0].n_threads:
+            problems = [replace(own, n_threads=problem.n_threads) for own in problems]
+        return self._several.answers(problems, cells, tasks, with_std, is_far, known)
+
+    def _shaped(self, data: Dataset, results: list[Array]) -> Any:
+        """Each target's results, as the user gets them. Several lie along the second axis."""
+        return data.shaped(results[0] if self._several is None else np.stack(results, axis=1))
+
+    def _score(self, X: TaskMatrices, y: Any, sample_weight: Any, task: TaskIds | None) -> float:
+        """The mean over the targets of `_score_of`, each on the rows where it was measured."""
+        data, answers = self._answers(X, task)
+        if self._several is None:
+            parts: list[Any] = [self._read_more(data, y, sample_weight)]
+        else:
+            parts = self._several.table.measured(data, y, "y", sample_weight)
+        scores = [
+            self._score_of(at, answer.mean[part.row_numbers[:, 0]], part)
+            for at, (answer, part) in enumerate(zip(answers, parts, strict=True))
+            if part is not None
+        ]
+        if not scores:
+            raise ValueError("y is missing (NaN) in every row. Label some rows.")
+        return float(np.mean(scores))
+
+    def _score_of(self, target: int, mean: Array, truth: Dataset) -> float:
+        """Of one target's forecasts, (n_samples, n_outputs), for the rows of ``truth``."""
+        raise NotImplementedError
 
     def _verify_saved(self) -> None:
         super()._verify_saved()
@@ -369,9 +422,14 @@ class Predictor(TaskEstimator):
         checks.require(set(self._columns) == {self._schema.columns}, "has another schema")
         checks.require(set(used) <= set(range(n_cells)), "has odd features")
         check_rows(self._rows, n_cells, len(self.tasks_))
-        checks.require((self._rows.classes is None) == self._are_numbers, "has another kind of y")
         checks.require(self._time_cell in (None, *self._features.numeric), "has an odd time")
+        several = self._several
+        checks.require(hasattr(self, "_mixture") == (several is None), "has no mixture")
+        classes = (self._rows if several is None else several.table).classes
+        checks.require((classes is None) == self._are_numbers, "has another kind of y")
         problem = self._training_set()
+        if several is not None:
+            return several.check_shapes(problem, self._weights)
         for member in self._mixture.members:
             member.check_shapes(problem)
 
@@ -380,17 +438,3 @@ def _only_id(data: Dataset) -> Any:
     if len(data.ids) > 1:
         raise ValueError(f"Add the rows of one task at a time, and not of {listed(data.ids)}.")
     return data.ids[0]
-
-
-def without_outliers(data: Dataset, is_outlier: Array) -> Dataset:
-    if not is_outlier.any():
-        return data
-    rows = np.flatnonzero(is_outlier)
-    name, number = data.locate(rows, 0)
-    values = np.unique(np.asarray(data.y)[rows]).tolist()
-    warn(
-        f"y is {listed(values)}, far from all other values, in "
-        f"{len(rows):,} {'row' if len(rows) == 1 else 'rows'}, such as row {number} of {name}. "
-        "They are left out, as missing-value codes. If they are right, predict the logarithm of y."
-    )
-    return data.only(~is_outlier)

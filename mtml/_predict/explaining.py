@@ -1,7 +1,6 @@
 """What a predictor can say about its rows, its columns and its own choices."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -21,7 +20,6 @@ from .._types import Array, TaskIds, TaskMatrices, TaskValues
 from .._validation.matrices import Columns
 from .._validation.memory import check_memory
 from .._validation.parameters import check_integer
-from .base import Predictor
 from .effects import (
     CalibrationPoint,
     ColumnEffect,
@@ -30,6 +28,8 @@ from .effects import (
     leading_columns,
     task_records,
 )
+from .several.predictor import SeveralTargets
+from .several.summary import target_lines
 from .summary import (
     column_lines,
     largest_by_task,
@@ -48,9 +48,10 @@ SHUFFLED_BUDGET = 50_000
 REFITTED_VALUES = 200_000  # up to this size, a summary fits the process that its mixture lacks
 
 
-class ExplainedPredictor(TransformerMixin, Predictor):
+class ExplainedPredictor(TransformerMixin, SeveralTargets):
     def _embed(self, cells: Array, index: int) -> Array:
-        return self._mixture.members[0].embed(self._problem, cells, index)
+        owner = self._several or self._mixture.members[0]
+        return owner.embed(self._problem, cells, index)
 
     def _each_task(self, X: Any, task: Any) -> tuple[Dataset, Iterator[tuple[Array, int]]]:
         """The rows to answer for and, for each of their tasks, its cells and its index."""
@@ -153,7 +154,7 @@ class ExplainedPredictor(TransformerMixin, Predictor):
         gallery = self._rows.as_one_matrix()[self._gallery(index)]
         F, training = map(self._features.plain, (cells, gallery))
         distances = np.sqrt(self._nearest(F, training, NOVELTY_NEIGHBORS)[0] / F.shape[1])
-        if self._features.are_directions and not self._are_numbers:
+        if self._features.are_directions and self._rows.classes is not None:
             # An embedding of a new class is seldom far from all rows, but it fits no class well.
             best = self._mixture.members[0].typicality(self._problem, cells, index)
             if best is not None:
@@ -186,20 +187,23 @@ class ExplainedPredictor(TransformerMixin, Predictor):
         cells = cells[np.resize(evenly_spaced(len(cells), n_rows), n_rows)]
         tasks = np.full(len(cells), index)
 
-        def means(rows: Array) -> Array:
-            return self._answers_for(rows, tasks, self._point)
-
-        before = means(cells)
+        before = self._means(cells, tasks)
         peak = np.abs(before).max() or 1
+        if self._problems and self._are_numbers:
+            peak = np.array([problem.units.scales[-1] for problem in self._problems])
         # Values come from all tasks, or a column that describes the task would never change.
         donors = self._rows.as_one_matrix()[
             np.random.default_rng(0).integers(self._rows.n_samples, size=n_rows)
         ]
         moves = np.zeros(self.n_features_in_)
         for column in columns:
-            after = means(np.where(self._schema.sources == column, donors, cells))
+            after = self._means(np.where(self._schema.sources == column, donors, cells), tasks)
             moves[column] = np.mean(((after - before) / peak) ** 2)
         return moves
+
+    def _means(self, cells: Array, tasks: Array) -> Array:
+        """Of every target, side by side: (n_samples, n_outputs)."""
+        return np.hstack([answer.mean for answer in self._answers_for(cells, tasks)])
 
     @property
     def column_kinds_(self) -> dict[Any, str]:
@@ -233,7 +237,7 @@ class ExplainedPredictor(TransformerMixin, Predictor):
         shrunk as a mixed model's are. A task whose y is in another unit is no part of the mean
         task. An unpooled task that lacks a class has NaN.
         """
-        check_is_fitted(self, "tasks_")
+        self._check_single("task_effects")
         if found := self._task_effects(may_fit=True):
             return found
         raise ValueError(
@@ -267,10 +271,9 @@ class ExplainedPredictor(TransformerMixin, Predictor):
 
         Dates and text are left out, and of over 100 columns, those least correlated with y.
         """
-        check_is_fitted(self, "tasks_")
-        predict = partial(self._answers_for, answer=self._point)
+        self._check_single("column_effects")
         with serial_blas():
-            return column_records(self._problem, self._schema, self._output_labels, predict)
+            return column_records(self._problem, self._schema, self._output_labels, self._means)
 
     def calibration_curve(self) -> list[CalibrationPoint]:
         """How often stated probabilities came true, on the rows that ``fit`` held out.
@@ -279,7 +282,7 @@ class ExplainedPredictor(TransformerMixin, Predictor):
         two classes, of the likeliest of more, or of y lying below a predicted quantile. The same
         rows calibrated the model, so the agreement is a little too good.
         """
-        check_is_fitted(self, "tasks_")
+        self._check_single("calibration_curve")
         if (points := self._mixture.scores.reliability) is None:
             raise ValueError(
                 "This model has no record of held-out rows: it had too few, or comes from a file "
@@ -292,7 +295,8 @@ class ExplainedPredictor(TransformerMixin, Predictor):
 
         The members were tuned on the held-out rows, so the scores are a little too good. They
         are from ``fit``, and take no account of rows added since. Of over ten tasks, it shows
-        those with the highest and the lowest effects.
+        those with the highest and the lowest effects. Of several targets it has a line for each,
+        and `for_target` gives the rest.
         """
         check_is_fitted(self, "tasks_")
         n_tasks = len(self.tasks_)
@@ -303,6 +307,10 @@ class ExplainedPredictor(TransformerMixin, Predictor):
         )
         cell = self._time_cell
         time = None if cell is None else self._names[self._schema.sources[cell]]
+        readings = reading_lines(self._schema.readings(), time)
+        if self._several is not None:
+            targets = target_lines(self._several, self._problems or [])
+            return "\n\n".join(map("\n".join, [[heading], targets, readings]))
         is_small = self._problem.cells.size * self._problem.n_outputs <= REFITTED_VALUES
         effects = largest_by_task(self._task_effects(may_fit=is_small), n_tasks)
         shown = shown_tasks(effects, n_tasks)
@@ -316,7 +324,7 @@ class ExplainedPredictor(TransformerMixin, Predictor):
         parts = [
             [heading],
             member_lines(self._mixture.scores),
-            reading_lines(self._schema.readings(), time),
+            readings,
             column_lines(self.column_effects()),
             tasks + [f"and {n_tasks - len(shown):,} more"] * (n_tasks > len(shown)),
         ]

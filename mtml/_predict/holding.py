@@ -30,36 +30,54 @@ SUBJECTS_IN_CLASS = 3  # with fewer, the clusters are the classes themselves
 def held_out_splits(
     problem: Problem, wants_new_tasks: bool, rng: np.random.RandomState
 ) -> dict[str, list[Split]]:
-    data = _with_subjects(problem)
-    n_folds = 3 if FIVE_FOLD_ROWS < data.n_samples <= THREE_FOLD_ROWS else 5
-    most_trained = MOST_TRAINED if problem.is_wide else MOST_TRAINED // 2
-    enough_tested = ENOUGH_TESTED * (4 if problem.is_wide else 1)
+    whole = whole_splits(problem, with_subjects(problem), rng)
+    return bounded(whole, problem, wants_new_tasks, problem.is_wide)
 
-    def bounded(splits: list[Split]) -> list[Split]:
+
+def whole_splits(
+    problem: Problem, data: Dataset, rng: np.random.RandomState
+) -> dict[str, list[Split]]:
+    """``data`` is the problem's, with the groups that must be held out together."""
+    n_folds = 3 if FIVE_FOLD_ROWS < data.n_samples <= THREE_FOLD_ROWS else 5
+    found = {
+        SEEN_TASK: make_splits(data, "rows", n_folds, rng),
+        NEW_TASK: make_splits(data, "tasks", min(n_folds, N_TASK_FOLDS), rng),
+    }
+    if problem.time_cell is not None:
+        timed = replace(data, time=problem.times(problem.cells))
+        found[FUTURE] = make_splits(timed, "future", N_STRETCHES, rng)
+    return found
+
+
+def bounded(
+    whole: dict[str, list[Split]], problem: Problem, wants_new_tasks: bool, is_ample: bool
+) -> dict[str, list[Split]]:
+    """As much of the ``whole`` splits as is needed. ``is_ample`` keeps more, to choose by."""
+    tasks = problem.data.task
+    most_trained = MOST_TRAINED if is_ample else MOST_TRAINED // 2
+    enough_tested = ENOUGH_TESTED * (4 if is_ample else 1)
+
+    def first(splits: list[Split]) -> list[Split]:
         kept: list[Split] = []
         for split in splits:
             if sum(len(test) for _, test in kept) < enough_tested:
-                kept.append(narrowed(split, data.task, most_trained, most_trained, MOST_TESTED))
+                kept.append(narrowed(split, tasks, most_trained, most_trained, MOST_TESTED))
         return [split for split in kept if len(split.test)]
 
-    found = {SEEN_TASK: bounded(make_splits(data, "rows", n_folds, rng))}
-    if not found[SEEN_TASK] and data.n_samples > 5 * len(data.ids):
+    found = {name: [] if name == NEW_TASK else first(splits) for name, splits in whole.items()}
+    if not found[SEEN_TASK] and len(tasks) > 5 * len(problem.data.ids):
         warn(
             "No row can be held out, as each task is a single group, so the model is not "
             "tuned. Pass finer groups; the task itself need not be one."
         )
     # Every task must be held out, as its rows all err together; but few rows of each will do.
-    by_task = make_splits(data, "tasks", min(n_folds, N_TASK_FOLDS), rng)
     most = most_trained // 2 if wants_new_tasks else CHEAP_ROWS
-    small = [narrowed(split, 0 * data.task, most, most, most // 2) for split in by_task]
+    small = [narrowed(split, 0 * tasks, most, most, most // 2) for split in whole[NEW_TASK]]
     found[NEW_TASK] = small or found[SEEN_TASK]
-    if problem.time_cell is not None:
-        timed = replace(data, time=problem.times(problem.cells))
-        found[FUTURE] = bounded(make_splits(timed, "future", N_STRETCHES, rng))
     return found
 
 
-def _with_subjects(problem: Problem) -> Dataset:
+def with_subjects(problem: Problem) -> Dataset:
     """Duplicates are held out together and, with no groups given, so are near duplicates."""
     data = problem.data
     cells = problem.sampled_cells[:, problem.features.numeric]

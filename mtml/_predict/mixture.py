@@ -109,6 +109,10 @@ class Mixture:
     def of(cls, problem: Problem, trial: Trial) -> Self:
         for family in registry.FAMILIES:
             trial.found.extend(family.search(problem, trial))
+        return cls.of_tried(problem, trial)
+
+    @classmethod
+    def of_tried(cls, problem: Problem, trial: Trial) -> Self:
         members = [member for member, _ in trial.found]
         blends = {}
         for situation in trial.splits:
@@ -136,6 +140,14 @@ class Mixture:
             },
             _scores(problem, trial, blends),
         )
+
+    def held_out(self, problem: Problem, trial: Trial) -> Array:
+        """Its calibrated forecast for the trial's rows of seen tasks: (n_tested, n_outputs)."""
+        blend = self.blends[SEEN_TASK]
+        served = {id(member): forecasts for member, forecasts in trial.found}
+        found = {at: served[id(self.members[at])][SEEN_TASK] for at in blend.needs(False)}
+        mean = blend.mixed(found).mean
+        return mean if problem.are_numbers else blend.calibration.probabilities(problem, mean)
 
     @property
     def pools(self) -> bool:

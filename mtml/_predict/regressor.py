@@ -8,11 +8,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
-from .._data.targets import read_targets
+from .._data.dataset import Dataset
 from .._io.state import saved
-from .._members.protocol import Forecast
 from .._types import Array, Seed, TaskIds, TaskMatrices, TaskValues
-from .calibration import Calibration, read_levels
+from .calibration import read_levels
 from .explaining import ExplainedPredictor
 
 
@@ -66,37 +65,49 @@ class MultiTaskRegressor(RegressorMixin, ExplainedPredictor):
         self.random_state = random_state
 
     def predict(
-        self, X: TaskMatrices, task: TaskIds | None = None, *, return_std: bool = False
+        self,
+        X: TaskMatrices,
+        task: TaskIds | None = None,
+        *,
+        return_std: bool = False,
+        known: TaskValues | None = None,
     ) -> Any:
-        """The prediction for each row, of shape (n_samples,); a dict of them for a dict.
+        """The predictions, of shape (n_samples,) or (n_samples, n_targets); a dict for a dict.
 
-        With ``return_std``, also the standard deviation of its error, noise included. That is
-        scaled on held-out rows so that 1.645 of them either way cover nine in ten.
+        With ``return_std``, also the standard deviation of each one's error, noise included. That
+        is scaled on held-out rows so that 1.645 of them either way cover nine in ten.
+
+        ``known`` holds the targets that are already measured for these rows, with NaN elsewhere:
+        a frame with any of their columns, or an array with all. They sharpen the others, and are
+        given back as they are.
         """
+        data, answers = self._answers(X, task, return_std, known)
+        means = self._shaped(data, [answer.mean[:, 0] for answer in answers])
         if not return_std:
-            data, means = self._answers(X, task, self._point)
-            return data.shaped(means[:, 0])
-
-        def with_std(calibration: Calibration, forecast: Forecast) -> Array:
-            return np.column_stack([forecast.mean, calibration.scale * np.asarray(forecast.std)])
-
-        data, both = self._answers(X, task, with_std, True)
-        return data.shaped(both[:, 0]), data.shaped(both[:, 1])
+            return means
+        return means, self._shaped(data, [answer.deviations() for answer in answers])
 
     def predict_quantiles(
-        self, X: TaskMatrices, quantiles: ArrayLike = (0.05, 0.5, 0.95), task: TaskIds | None = None
+        self,
+        X: TaskMatrices,
+        quantiles: ArrayLike = (0.05, 0.5, 0.95),
+        task: TaskIds | None = None,
+        *,
+        known: TaskValues | None = None,
     ) -> Any:
         """For each row, the values that its y lies below with the probabilities ``quantiles``.
 
-        It gives (n_samples, n_quantiles); a dict of them for a dict. They follow the skew and the
-        tails of the held-out errors. Those of counts are whole, and of amounts never negative.
+        It gives (n_samples, n_quantiles) or (n_samples, n_targets, n_quantiles); a dict for a dict.
+        They follow the skew and the tails of the held-out errors. Those of counts are whole, and of
+        amounts never negative. ``known`` is as for `predict`.
         """
         levels = read_levels(quantiles)
-        data, found = self._answers(X, task, lambda c, f: c.quantiles_of(f, levels), True)
-        return data.shaped(np.round(found) if self._problem.are_counts else found)
-
-    def _point(self, calibration: Calibration, forecast: Forecast) -> Array:
-        return forecast.mean
+        data, answers = self._answers(X, task, True, known)
+        found = [
+            np.round(answer.quantiles(levels)) if problem.are_counts else answer.quantiles(levels)
+            for answer, problem in zip(answers, self._problems or [self._problem], strict=True)
+        ]
+        return self._shaped(data, found)
 
     def score(
         self,
@@ -106,8 +117,8 @@ class MultiTaskRegressor(RegressorMixin, ExplainedPredictor):
         *,
         task: TaskIds | None = None,
     ) -> float:
-        """R² over all labelled rows."""
-        data, means = self._answers(X, task, self._point)
-        known = read_targets(data, y, True, sample_weight)
-        predicted = means[known.row_numbers[:, 0], 0]
-        return float(r2_score(known.y, predicted, sample_weight=known.weight))
+        """R² over all labelled rows. Of several targets, it is the mean of theirs."""
+        return self._score(X, y, sample_weight, task)
+
+    def _score_of(self, target: int, mean: Array, truth: Dataset) -> float:
+        return float(r2_score(truth.y, mean[:, 0], sample_weight=truth.weight))

@@ -8,7 +8,10 @@ import numpy as np
 from .._data.dataset import Dataset
 from .._data.duplicates import are_equal_by_chance, cell_hashes, equal_runs, with_duplicates_merged
 from .._io import checks
+from .._text import listed
 from .._types import Array
+from .._validation.ids import encode, read_ids
+from .._warnings import warn
 
 MOST_UNMERGED = 2400
 # Up to MOST_CODES values are outliers if they lie this many times as far out as any other.
@@ -31,6 +34,13 @@ def appended(rows: Dataset, more: Dataset, outputs: Array) -> Dataset:
     ids = list(range(both["task"].max() + 1))
     joined = replace(rows, ids=ids, classes=classes, time=None, **both).with_matrix(cells)
     return with_duplicates_merged(joined)
+
+
+def with_classes(classes: Array, more: Dataset) -> tuple[Array, Array, Array]:
+    """All the classes; the y of ``more`` among them; and where each of ``classes`` now stands."""
+    both = np.concatenate([classes.astype(object), np.asarray(more.classes, object)])
+    joined, codes = encode(read_ids(both, "y, with the labels already fitted,", len(both)))
+    return joined, codes[len(classes) :][more.y], codes[: len(classes)]
 
 
 def check_rows(rows: Dataset, n_cells: int, n_tasks: int) -> None:
@@ -89,6 +99,30 @@ def outlying_targets(data: Dataset) -> Array:
         if ranked[count - 1] > OUTLIER_GAP * ranked[count] > 0 and is_rare:
             return is_far
     return np.zeros(len(y), dtype=bool)
+
+
+def without_outliers(data: Dataset, is_outlier: Array, target: str = "y") -> Dataset:
+    if not is_outlier.any():
+        return data
+    rows = np.flatnonzero(is_outlier)
+    name, number = data.locate(rows, 0)
+    values = np.unique(np.asarray(data.y)[rows]).tolist()
+    warn(
+        f"{target} is {listed(values)}, far from all other values, in "
+        f"{len(rows):,} {'row' if len(rows) == 1 else 'rows'}, such as row {number} of {name}. "
+        "They are left out, as missing-value codes. If they are right, predict the logarithm of y."
+    )
+    return data.only(~is_outlier)
+
+
+def without_added_outliers(
+    more: Dataset, y: Array, tasks: Array, task: int, target: str = "y"
+) -> Dataset:
+    """Of one ``task``'s new rows, beside the fitted ``y`` and their ``tasks``."""
+    tasks = np.append(tasks, np.full(more.n_samples, task)).astype(np.int64)
+    both = Dataset([], [], tasks, y=np.append(y, np.asarray(more.y)), weight=np.ones(len(tasks)))
+    is_outlier = outlying_targets(both)[len(y) :]
+    return more if is_outlier.all() else without_outliers(more, is_outlier, target)
 
 
 def stepping_cell(rows: Dataset, roles: Array) -> int | None:

@@ -1,7 +1,7 @@
 """Pictures of fitted models. Needs the ``plot`` extra. Each function returns a figure."""
 
 from ._models import convergence, embeddings, feature_usage, task_similarity
-from ._predictors import calibration, column_effects, task_effects
+from ._predictors import calibration, column_effects, related_targets, task_effects
 from ._scores import comparison, error_against_rank
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "embeddings",
     "error_against_rank",
     "feature_usage",
+    "related_targets",
     "task_effects",
     "task_similarity",
 ]

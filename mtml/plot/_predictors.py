@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from scipy.cluster import hierarchy
 from scipy.stats import binom
 from sklearn.base import BaseEstimator, is_regressor
 
@@ -16,7 +17,7 @@ from ._canvas import MOST_NAMES, canvas, label, labels
 MOST_CLASSES = 10
 
 
-def _asked(model: Any, method: str) -> list[Any]:
+def _asked(model: Any, method: str) -> Any:
     last = steps_of(model)[-1]
     if not hasattr(last, method):
         raise ValueError(
@@ -100,4 +101,19 @@ def calibration(model: BaseEstimator, *, ax: Axes | None = None) -> Figure:
     else:
         ax.set(xlabel="predicted probability", ylabel="share that came true")
     ax.legend(loc="upper left")
+    return figure
+
+
+def related_targets(model: BaseEstimator, *, ax: Axes | None = None) -> Figure:
+    """The correlations of a model's targets, in an order that puts related ones together."""
+    R = _asked(model, "target_correlations")
+    distances = 1 - np.abs(R[np.triu_indices(len(R), 1)])
+    order = hierarchy.leaves_list(hierarchy.linkage(distances, "average", optimal_ordering=True))
+    side = 3 + 0.2 * min(len(R), MOST_NAMES)
+    figure, ax = canvas(ax, side + 1, side)
+    image = ax.imshow(R[np.ix_(order, order)], cmap="RdBu", vmin=-1, vmax=1)
+    figure.colorbar(image, ax=ax, label="correlation", shrink=0.8)
+    names = labels(steps_of(model)[-1].targets_[order].tolist()) if len(R) <= MOST_NAMES else []
+    ax.set_yticks(range(len(names)), names)
+    ax.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor")
     return figure

@@ -19,7 +19,6 @@ from mtml._members.process.inputs import Inputs
 from mtml._members.process.likelihoods import Working
 from mtml._members.process.lowrank import Basis, LowRank
 from mtml._members.process.mode import Observed, find_mode
-from mtml._members.process.priors import Prior
 from mtml._members.process.screening import Screened
 from mtml._threads import serial_blas
 from tests.twins import process as twins
@@ -78,14 +77,20 @@ def test_the_evidence_matches_its_twin_and_finite_differences(seed, n_outputs):
     assert_gradient_matches_differences(lambda x: evidence(c.like(np.exp(x))), np.log(c.flat()))
 
 
-def test_the_gradient_in_the_priors_factors_meets_finite_differences(rng):
+@pytest.mark.parametrize(("n_targets", "is_plain"), [(1, False), (2, False), (2, True)])
+def test_the_gradient_in_the_priors_factors_meets_finite_differences(n_targets, is_plain, rng):
     table, value, site = clinic(45)
     model = mtml.MultiTaskRegressor().fit(table, value, task=site)
-    problem, member, rows = model._problem, model._mixture.members[0], np.arange(45)
-    start = member.likelihood.start(problem, rows)
-    working = member.likelihood.working(problem, rows, start, np.ones(45))
-    evidence = [Evidence(member.design.training(problem, rows), working)]
-    search = learning._Search(Prior.of(problem, member.design, 1, np.full(3, 15), 1), 1)
+    problem, member = model._problem, model._mixture.members[0]
+    evidence, priors = [], []
+    for at in range(n_targets):
+        rows = np.arange(at, 45, n_targets)
+        start = member.likelihood.start(problem, rows)
+        working = member.likelihood.working(problem, rows, start, np.ones(len(rows)))
+        evidence.append((at, Evidence(member.design.training(problem, rows), working)))
+        lesson = learning.Lesson.of(problem, member.design, member.likelihood, n_targets, is_plain)
+        priors.append(lesson.prior)
+    search = learning._Search(priors, 1)
     x = rng.normal(size=len(search.scales))
     assert_gradient_matches_differences(lambda x: search.objective(x, evidence), x)
 

@@ -54,10 +54,10 @@ class Exact:
         residual = (self.noise[:, None] * (score - weights)).astype(self.root.dtype)
         return (self.root.T @ (self.root @ residual)).astype(float)
 
-    def left_out(self, weights: Array, f: Array) -> Array:
-        """At the mode, about what each row's f would be without that row."""
-        variances = 1 / np.einsum("ij,ij->j", self.root, self.root) - self.noise
-        return f - np.maximum(variances, 0)[:, None] * weights
+    def left_out(self, weights: Array, f: Array) -> tuple[Array, Array]:
+        """At the mode, about what each row's f and its variance would be without that row."""
+        variances = np.maximum(1 / np.einsum("ij,ij->j", self.root, self.root) - self.noise, 0)
+        return f - variances[:, None] * weights, variances
 
     def prior_product(self, weights: Array, step: Array, change: Array) -> float:
         return float(np.vdot(weights, change))

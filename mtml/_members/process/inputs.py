@@ -15,6 +15,7 @@ from ..protocol import SAMPLED_ROWS, Problem
 from .screening import Screened
 
 FLAGGED_LEVELS = 32  # a column with more categories is a random effect alone
+SCREENED_CLASSES = 10
 NO_LEVEL = -1
 NEW_LEVEL = 2**32  # that no training row has
 
@@ -67,7 +68,10 @@ class Design:
     is_single: bool = False  # whether an exact posterior is worked out in float32
 
     @classmethod
-    def of(cls, problem: Problem, shifts: Array | None = None) -> Self:
+    def of(
+        cls, problem: Problem, shifts: Array | None = None, outputs: Array | None = None
+    ) -> Self:
+        """``outputs``, (n_samples, n_outputs), stands for `plain_y` among several targets."""
         features = problem.features
         rows = evenly_spaced(len(problem.y), SAMPLED_ROWS)
         cells = problem.cells[rows] - (0 if shifts is None else shifts[problem.data.task[rows]])
@@ -89,10 +93,13 @@ class Design:
         n_flagged = n_levels * (n_levels <= FLAGGED_LEVELS)
         scales = limits, squashed.mean(axis=0), widths
         design = cls(*scales, coded, n_flagged, span, False, shifts, Screened.nothing())
+        if problem.n_outputs > SCREENED_CLASSES:
+            return design
         linear = design.training(problem, rows).linear
         n_features = len(design.units(problem)[0])
         candidates = tamed(linear[:, :n_features], TAIL)
-        screened = Screened.of(candidates, linear, _plain_y(problem, rows), problem.data.task[rows])
+        y = plain_y(problem, rows) if outputs is None else outputs[rows]
+        screened = Screened.of(candidates, linear, y, problem.data.task[rows])
         return replace(design, screened=screened)
 
     def units(self, problem: Problem) -> tuple[Array, Array, Array]:
@@ -165,11 +172,11 @@ class Design:
         return levels
 
 
-def _plain_y(problem: Problem, rows: Array) -> Array:
+def plain_y(problem: Problem, rows: Array) -> Array:
     """On a scale on which effects about add up, of shape (n_rows, n_outputs)."""
     y = problem.y[rows]
     if not problem.are_numbers:
-        return 1.0 * (y[:, None] == np.arange(problem.n_outputs))
+        return 1.0 * (y[:, None] == np.arange(problem.n_outputs == 2, problem.n_outputs))
     tasks = problem.data.task[rows]
     if problem.are_amounts:
         return np.log1p(4 * y / problem.units.typical_means[tasks])[:, None]

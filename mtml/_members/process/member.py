@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from ..._base.estimator import UNSEEN
+from ..._data.subset import Subset
 from ..._io import checks
 from ..._io.state import Field, saved
 from ..._linalg.matrices import evenly_spaced
@@ -16,10 +17,11 @@ from ..._types import Array
 from ..protocol import NEW_TASK, SEEN_TASK, Effects, Forecast, Member, Problem, Trial
 from .covariance import Covariance, matern
 from .effects import task_effects
+from .exact import Exact
 from .inputs import Design, Inputs
-from .learning import BLOCK_ROWS, blocks_of, learn
+from .learning import BLOCK_ROWS, Lesson, learn
 from .likelihoods import Likelihood, LogLink, Normal, Softmax
-from .lowrank import Basis
+from .lowrank import Basis, LowRank
 from .mode import Observed, find_mode
 from .posterior import Posterior, basis_for
 from .priors import Prior
@@ -30,6 +32,8 @@ ONLY_LOG_SKEW = 2.5  # past this skewness, amounts are not tried under normal no
 N_FACTORS = 3
 SMALL_SPLIT = 1500  # rows, up to which an exact posterior is cheaper than the basis
 DOUBLE_ROWS = 500  # up to which float32 would save little
+# A basis that other targets use too, and its values at the rows: (n_samples, n_functions).
+Functions: TypeAlias = tuple[Basis, Array]
 
 
 @saved(
@@ -70,7 +74,7 @@ class GaussianProcess(Member):
         for_seen = {s: splits for s, splits in trial.splits.items() if s != NEW_TASK}
         design = Design.of(problem)
         is_shifted = are_shifted(problem) and not problem.features.are_directions
-        for likelihood in _likelihoods(problem):
+        for likelihood in likelihoods_for(problem):
             trial.tick(f"Gaussian process: {likelihood.title}")
             if trial.pools is not False and is_shifted:
                 yield cls._tried(
@@ -102,66 +106,99 @@ class GaussianProcess(Member):
         likelihood: Likelihood,
         splits: dict[str, list[Split]],
     ) -> tuple[Self, dict[str, Forecast]]:
-        """Fitted to all rows and, under the same covariance, to the training rows of each split."""
-        covariance = _learned(problem, design, likelihood)
-        member, f = cls._conditioned(problem, design, likelihood, covariance)
-        whole = member._posterior_of(problem).system
-        jobs = [(situation, split) for situation, listed in splits.items() for split in listed]
+        [covariance] = learn(design, [Lesson.of(problem, design, likelihood)])
+        return cls.validated(problem, design, likelihood, covariance, splits)
+
+    @classmethod
+    def validated(
+        cls,
+        problem: Problem,
+        design: Design,
+        likelihood: Likelihood,
+        covariance: Covariance,
+        splits: dict[str, list[Split]],
+        functions: Functions | None = None,
+    ) -> tuple[Self, dict[str, Forecast]]:
+        """Fitted to all rows and, under the same covariance, to the training rows of each split.
+
+        For an exact posterior, a split with all rows on both sides leaves out one at a time.
+        """
+        member, f, whole = cls.conditioned(problem, design, likelihood, covariance, functions)
+        # Situations may have the same splits.
+        jobs = list({id(split): split for listed in splits.values() for split in listed}.values())
         # Threads share out the splits if those are many, and else the work inside each.
         n_threads = problem.n_threads if len(jobs) > 2 else 1
         inner = replace(problem, n_threads=problem.n_threads // n_threads)
 
-        def held_out(job: tuple[str, Split]) -> Forecast:
-            situation, (train, test) = job
+        def held_out(split: Split) -> dict[str, Forecast]:
+            train, test = split
+            if train is test and isinstance(whole, Exact):
+                mean, variance = whole.left_out(member.weights, f)
+                tasks = problem.data.task
+                noise = covariance.noise[tasks]
+                return {SEEN_TASK: likelihood.forecast(tasks, mean, 0 * noise, variance, noise)}
             basis = member.basis if len(train) > SMALL_SPLIT else None
-            posterior = Posterior.of(inner, design, covariance, basis, train, whole)
+            B = whole.B[train] if basis is not None and isinstance(whole, LowRank) else None
+            exact = whole if isinstance(whole, Exact) else None
+            posterior = Posterior.of(inner, design, covariance, basis, train, exact, B)
             mode = find_mode(
                 posterior.system, Observed(inner, likelihood, train, covariance), f[train], 1
             )
+
+            def forecast(tasks: Array) -> Forecast:
+                def queries(at: Array) -> Inputs:
+                    return replace(design.training(problem, test[at]), task=tasks[at])
+
+                return posterior.forecast(
+                    mode.weights, likelihood, queries, tasks, problem.are_numbers, inner.n_threads
+                )
+
             tasks = problem.data.task[test]
-            tasks = np.full_like(tasks, UNSEEN) if situation == NEW_TASK else tasks
+            return {
+                situation: forecast(np.full_like(tasks, UNSEEN) if situation == NEW_TASK else tasks)
+                for situation, listed in splits.items()
+                if any(other is split for other in listed)
+            }
 
-            def queries(at: Array) -> Inputs:
-                return replace(design.training(problem, test[at]), task=tasks[at])
-
-            return posterior.forecast(
-                mode.weights, likelihood, queries, tasks, problem.are_numbers, inner.n_threads
-            )
-
-        found = in_threads(held_out, jobs, n_threads)
+        found = dict(zip(map(id, jobs), in_threads(held_out, jobs, n_threads), strict=True))
         whole.release()
         nothing = Forecast(
             np.empty((0, problem.n_outputs)), np.empty(0) if problem.are_numbers else None
         )
         return member, {
-            situation: Forecast.joined(
-                [
-                    nothing,
-                    *(part for part, job in zip(found, jobs, strict=True) if job[0] == situation),
-                ]
-            )
-            for situation in splits
+            situation: Forecast.joined([nothing, *(found[id(s)][situation] for s in listed)])
+            for situation, listed in splits.items()
         }
 
     @classmethod
-    def _conditioned(
-        cls, problem: Problem, design: Design, likelihood: Likelihood, covariance: Covariance
-    ) -> tuple[Self, Array]:
-        """On all rows; and f there, of shape (n_samples, n_outputs)."""
+    def conditioned(
+        cls,
+        problem: Problem,
+        design: Design,
+        likelihood: Likelihood,
+        covariance: Covariance,
+        functions: Functions | None = None,
+    ) -> tuple[Self, Array, Exact | LowRank]:
+        """On all rows; f there, of shape (n_samples, n_outputs); and the system, to release."""
         rows = np.arange(len(problem.y))
         observed = Observed(problem, likelihood, rows, covariance)
         start = likelihood.start(problem, rows)
         _, noise = observed.at(start)
-        basis = basis_for(problem, design, covariance, noise)
+        basis, B = functions or (basis_for(problem, design, covariance, noise), None)
         is_large = basis is None and len(rows) > DOUBLE_ROWS and not design.nests
         is_single = is_large and covariance.suits_single(design.training(problem, rows), noise)
         design = replace(design, is_single=is_single)
-        posterior = Posterior.of(problem, design, covariance, basis, rows)
+        posterior = Posterior.of(problem, design, covariance, basis, rows, B=B)
         # Tasks that share nothing must not feel each other through where the search ends.
         mode = find_mode(posterior.system, observed, start, N_FACTORS, design.nests)
         member = cls(design, likelihood, covariance, basis, mode.weights, mode.noise)
-        vars(member)["_posterior"] = posterior
-        return member, mode.f
+        member._keep(problem, posterior)
+        return member, mode.f, posterior.system
+
+    def _keep(self, problem: Problem, posterior: Posterior) -> None:
+        """An exact posterior holds its rows' features, which would be a copy for each target."""
+        if self.basis is not None or not isinstance(problem.cells, Subset):
+            vars(self)["_posterior"] = posterior
 
     def _is_mostly_shared(self, problem: Problem) -> bool:
         """Whether the shared terms vary more than a usual task's own, its level aside."""
@@ -181,6 +218,13 @@ class GaussianProcess(Member):
         return self  # the search has fitted it to all rows
 
     def update(self, problem: Problem, task: int, outputs: Array) -> Self:
+        member, _, system = self.conditioned(problem, *self.with_task_learned(problem, task))
+        system.release()
+        return member
+
+    def with_task_learned(
+        self, problem: Problem, task: int
+    ) -> tuple[Design, Likelihood, Covariance]:
         """Learns the task's noise, and how far it departs from the others, beside their rows."""
         covariance = self.covariance
         if task == len(covariance.noise) - 1:
@@ -198,10 +242,8 @@ class GaussianProcess(Member):
             np.concatenate([rows[evenly_spaced(len(rows), BLOCK_ROWS)] for rows in (its, others)])
         )
         prior = Prior.for_task(covariance, design, task, min(len(its), BLOCK_ROWS))
-        covariance = learn(problem, design, likelihood, prior, [block])
-        member, _ = self._conditioned(problem, design, likelihood, covariance)
-        member._posterior_of(problem).system.release()
-        return member
+        [covariance] = learn(design, [Lesson(problem, likelihood, prior, [block])])
+        return design, likelihood, covariance
 
     def _posterior_of(self, problem: Problem, is_factored: bool = False) -> Posterior:
         """A file holds no matrix over the rows, so it is made again when it is first needed."""
@@ -212,7 +254,7 @@ class GaussianProcess(Member):
             if is_factored:
                 posterior.system.factor(self.noise)
                 posterior.system.release()
-            vars(self)["_posterior"] = posterior
+            self._keep(problem, posterior)
         return posterior
 
     def __getstate__(self) -> dict[str, Any]:
@@ -262,7 +304,7 @@ class GaussianProcess(Member):
         checks.require(len(self.noise) == len(problem.y) and self.noise.min() > 0, "has odd noise")
 
 
-def _likelihoods(problem: Problem) -> list[Likelihood]:
+def likelihoods_for(problem: Problem) -> list[Likelihood]:
     """Those that y allows. Where there are two, held-out rows weigh them."""
     if not problem.are_numbers:
         return [Softmax.of(problem, pools=True)]
@@ -270,10 +312,3 @@ def _likelihoods(problem: Problem) -> list[Likelihood]:
     if not problem.are_amounts:
         return [normal]
     return [LogLink.of(problem), *[normal] * (problem.skewness < ONLY_LOG_SKEW)]
-
-
-def _learned(problem: Problem, design: Design, likelihood: Likelihood) -> Covariance:
-    blocks = blocks_of(problem, design)
-    sizes = np.bincount(problem.data.task[np.concatenate(blocks)], minlength=len(problem.data.ids))
-    prior = Prior.of(problem, design, likelihood.amplitude, sizes, len(blocks))
-    return learn(problem, design, likelihood, prior, blocks)

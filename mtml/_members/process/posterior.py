@@ -51,13 +51,14 @@ class Posterior:
         covariance: Covariance,
         basis: Basis | None,
         rows: Array,
-        whole: Exact | LowRank | None = None,
+        whole: Exact | None = None,
+        B: Array | None = None,
     ) -> Self:
-        """``whole`` is the system of all rows, whose work is used again."""
+        """Work to use again: the system of all rows, or the basis at ``rows``."""
         levels = design.training_levels(problem, rows)
         known = [np.unique(codes) for codes in levels.T]
         last_time = design.times(problem, problem.cells)[rows].max()
-        if isinstance(whole, Exact):
+        if whole is not None:
             return cls(whole.take(rows, problem.n_threads), known, last_time)
         if basis is None:
             inputs = design.training(problem, rows)
@@ -65,7 +66,6 @@ class Posterior:
             return cls(Exact(covariance, inputs, problem.n_threads), known, last_time)
         tasks = problem.data.task[rows]
         source = partial(_inputs, problem, design, rows)
-        B = None if whole is None else whole.B[rows]
         return cls(
             LowRank(covariance, basis, source, tasks, levels, problem.n_threads, B),
             known,

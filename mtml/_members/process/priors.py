@@ -23,7 +23,13 @@ COLUMN = 0.7
 RAMP = 1.3
 TASK_NOISE = 0.35
 TASK_DEVIATION = 0.4
+# Widths of what a target has of its own: in a term, and in a column's slope and bends.
+OWN_TERM = 0.7
+OWN_COLUMN = 0.7
 RAW_UNITS = 1.0  # of the power of a column's spread that its variances follow
+# The plain process: its function's variance, in amplitudes, and the sum of its metric's weights.
+PLAIN_FUNCTION = 3.0
+PLAIN_METRIC = 2.5
 TAILS = 4.0  # Student's degrees of freedom: one column or task may be far from the others
 
 
@@ -34,11 +40,18 @@ class Prior:
         self.medians = medians
         self.at = medians.like(np.arange(len(medians.flat())))  # positions in a flat covariance
         self.factors: list[tuple[Array, Array, float]] = []
+        self.n_common = 0  # the first so many factors are those of all targets
         self.has_slopes = False  # if so, the first two factors are the slopes' and the noise's
 
     @classmethod
     def of(
-        cls, problem: Problem, design: Design, amplitude: float, sizes: Array, n_blocks: int
+        cls,
+        problem: Problem,
+        design: Design,
+        amplitude: float,
+        sizes: Array,
+        n_blocks: int,
+        n_targets: int = 1,
     ) -> Self:
         """``sizes``, (n_tasks,), counts each task's rows in the blocks of the evidence."""
         features, ramps, coded = design.units(problem)
@@ -69,11 +82,49 @@ class Prior:
         # A threshold shows in one ramp, as a bend and in the metric alike.
         for pair in zip(terms[1][0], terms[-1][0], strict=True):
             prior._add(np.array(pair), RAMP, curvature / 3)
-        # Columns in one unit, such as pixels, may matter in proportion to their spread.
-        spreads = np.zeros(units.max(initial=0) + 1)
-        logs = np.log(np.maximum(problem.features.raw_sizes, 0.03))
-        spreads[problem.numeric_units] = logs - logs.sum() / max(len(logs), 1)
-        prior._add(rows, RAW_UNITS * spreads[units], n_blocks)
+        prior._add(rows, RAW_UNITS * _log_spreads(problem, units), n_blocks)
+        prior.n_common = len(prior.factors)
+        if n_targets > 1:
+            prior._add(at.noise, TERM, sizes.sum() / 3)
+            prior._add_own(terms[:3], np.append(~is_flagged, True), n_blocks, curvature)
+        for task in np.flatnonzero(sizes).tolist():
+            prior._add_task(task, sizes[task])
+        return prior
+
+    @classmethod
+    def plain(
+        cls, problem: Problem, design: Design, amplitude: float, sizes: Array, n_blocks: int
+    ) -> Self:
+        """A function of all columns alike and, for numbers, a ridge regression. As `of`.
+
+        Few rows cannot tell which of many columns matter, and this one does not try.
+        """
+        features, _, _ = design.units(problem)
+        usual = _medians(problem, design, amplitude)
+        is_feature = np.arange(len(usual.metric)) < len(features)
+        spreads = design.training(problem, np.arange(len(problem.y))).linear.var(axis=0)
+        medians = replace(
+            usual,
+            function=PLAIN_FUNCTION / 0.2 * usual.function,
+            metric=PLAIN_METRIC / 0.2 * usual.metric * is_feature,
+            slopes=usual.slopes * is_feature * problem.are_numbers / np.maximum(spreads, 1),
+            task_slopes=0 * usual.task_slopes,
+        )
+        prior = cls(medians)
+        at = prior.at
+        terms = [at.function, at.task_function, at.level, at.drift, at.task_drift]
+        terms += list(at.effects[:, None])
+        # Laplace's evidence would flatten a function of classes until it added nothing.
+        free = [at.metric, at.slopes, *terms] if problem.are_numbers else terms[2:]
+        for rows in free:
+            prior._add(rows, TERM, 2 * n_blocks)
+        prior._add(
+            at.metric[: len(features)], RAW_UNITS * _log_spreads(problem, features), n_blocks
+        )
+        prior.n_common = len(prior.factors)
+        prior._add(at.noise, 2 * TERM, sizes.sum() / 3)
+        for rows in free[problem.are_numbers :]:
+            prior._add(rows, OWN_TERM, 2 * n_blocks)
         for task in np.flatnonzero(sizes).tolist():
             prior._add_task(task, sizes[task])
         return prior
@@ -100,24 +151,56 @@ class Prior:
         for part in np.split(rows[order], 1 + np.flatnonzero(np.diff(units[order]))):
             self._add(part, width, curvature)
 
+    def _add_own(
+        self, slopes: list[tuple[Array, Array]], is_effect: Array, n_blocks: int, curvature: float
+    ) -> None:
+        """One target's size in all terms, in each term, and in each column's ``slopes``."""
+        terms = [rows for rows, _ in slopes] + [getattr(self.at, name) for name in SCALARS[1:]]
+        terms += list(self.at.effects[is_effect, None])
+        for rows in (np.concatenate(terms), *terms):
+            self._add(rows, OWN_TERM, 2 * n_blocks)
+        rows, units = map(np.concatenate, zip(*slopes, strict=True))
+        self._add_each(rows, units, OWN_COLUMN, curvature)
+
     def _add_task(self, task: int, size: int, breadth: float = 1) -> None:
         self._add(self.at.deviation[[task]], breadth * TASK_DEVIATION, min(size / 20, 3))
         self._add(self.at.noise[[task]], breadth * TASK_NOISE, size / 3)
 
     def loadings(self) -> tuple[sparse.csc_array, Array]:
-        """The matrix of them, and about the deviation of each factor's posterior: (n_factors,)."""
+        """The matrix of them, and about the precision that the evidence gives each factor."""
         rows, widths, curvatures = zip(*self.factors, strict=True)
         ends = np.cumsum([0, *map(len, rows)])
         shape = len(self.medians.flat()), len(rows)
         matrix = sparse.csc_array((np.concatenate(widths), np.concatenate(rows), ends), shape)
         squares = np.add.reduceat(matrix.data**2, ends[:-1]) / np.diff(ends)
-        return matrix, (1 + squares * curvatures) ** -0.5
+        return matrix, squares * curvatures
+
+
+def joint_loadings(priors: list[Prior]) -> tuple[sparse.csc_array, Array]:
+    """On their flat covariances, one after another; and each factor's posterior deviation."""
+    matrices, precisions = zip(*(prior.loadings() for prior in priors), strict=True)
+    if len(priors) == 1:
+        return matrices[0], (1 + precisions[0]) ** -0.5
+    n_common = priors[0].n_common
+    common = sparse.vstack([matrix[:, :n_common] for matrix in matrices])
+    own = sparse.block_diag([matrix[:, n_common:] for matrix in matrices])
+    summed = np.sum([values[:n_common] for values in precisions], axis=0)
+    joined = np.concatenate([summed, *(values[n_common:] for values in precisions)])
+    return sparse.csc_array(sparse.hstack([common, own])), (1 + joined) ** -0.5
 
 
 def penalty(factors: Array) -> tuple[float, Array]:
     """Their negative log density, and its gradient."""
     value = (TAILS + 1) / 2 * np.log1p(factors**2 / TAILS).sum()
     return value, (TAILS + 1) * factors / (TAILS + factors**2)
+
+
+def _log_spreads(problem: Problem, units: Array) -> Array:
+    """Columns in one unit, such as pixels, may matter in proportion to their spread."""
+    spreads = np.zeros(units.max(initial=0) + 1)
+    logs = np.log(np.maximum(problem.features.raw_sizes, 0.03))
+    spreads[problem.numeric_units] = logs - logs.sum() / max(len(logs), 1)
+    return spreads[units]
 
 
 def _medians(problem: Problem, design: Design, amplitude: float) -> Covariance:

@@ -20,7 +20,6 @@ FEWEST_ROWS = 900  # with fewer, the evidence sees as much, and is not misled by
 N_ROUNDS = 6
 FOUND_IN_ROUND = 4  # of each sort
 MOST_COLUMNS = 200
-MOST_OUTPUTS = 10
 ROWS_IN_BIN = 100
 MOST_BINS = 128
 STRETCHES = (1, 2, 4, 8)  # bins on each side of a step
@@ -56,10 +55,8 @@ class Screened:
         Each array has a line for each row, and z a column for each output.
         """
         found = cls.nothing()
-        is_wanted = len(z) >= FEWEST_ROWS and z.shape[1] <= MOST_OUTPUTS
-        if not (is_wanted and 0 < features.shape[1] <= MOST_COLUMNS):
+        if not (len(z) >= FEWEST_ROWS and 0 < features.shape[1] <= MOST_COLUMNS):
             return found
-        z = z[:, 1:] if z.shape[1] == 2 else z
         z = _within_tasks(z, tasks)
         centred = (features - features.mean(axis=0)).astype(np.float32)
         n_bins = min(len(z) // ROWS_IN_BIN, MOST_BINS)

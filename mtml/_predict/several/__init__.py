@@ -1,0 +1,1 @@
+"""Predictors whose y has a column for each target."""
