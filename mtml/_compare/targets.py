@@ -106,7 +106,7 @@ class Targets:
 
     @property
     def _n_classes(self) -> int:
-        return max(map(len, self.table.classes or [[]]))
+        return max(map(len, self.table.classes or []), default=0)
 
     def _stacked(self) -> tuple[Array, Dataset]:
         """The row of each measured value; and those values, with each target as a task."""

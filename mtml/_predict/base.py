@@ -145,7 +145,7 @@ class Predictor(TaskEstimator):
         # The work is done on a copy, so that a failure leaves an earlier model intact.
         model = copy.copy(self)
         model._several = None
-        vars(model).pop("_mixture", None)
+        model.__dict__.pop("_mixture", None)
         table = None
         if has_several(y):
             table, data = TargetTable.read(given, y, self._are_numbers, sample_weight, groups)

@@ -219,7 +219,7 @@ class MultiTaskClassifier(ClassifierMixin, ExplainedPredictor):
 
     def _verify_saved(self) -> None:
         found = self.classes_ if isinstance(self.classes_, list) else [self.classes_]
-        fitted = [self._rows.classes] if self._several is None else self._several.table.classes
+        fitted: Any = [self._rows.classes] if self._several is None else self._several.table.classes
         shapes = [[np.shape(classes) for classes in listed] for listed in (found, fitted or [])]
         checks.require(shapes[0] == shapes[1], "has odd labels")
         super()._verify_saved()

@@ -112,6 +112,16 @@ def test_both_posteriors_match_the_twin(seed):
         weights = system.step(np.zeros((system.n_weights, 2)), z / noise[:, None])
         for found, wanted in zip(system.predict(weights, queries, True), expected, strict=True):
             assert_allclose(found, wanted, atol=tolerance)
+        f, row, others = system.values(weights), np.array([5]), np.arange(24) != 5
+        if isinstance(system, Exact):
+            left_out = [part[row] for part in system.left_out(weights, f)]
+        else:
+            left_out = system.left_out(row, inputs.take(row), f[row], (z - f)[row] / noise[5])
+        without = twins.posterior(
+            c, inputs.take(others), z[others], noise[others], inputs.take(row)
+        )
+        for found, wanted in zip(left_out, without, strict=True):
+            assert_allclose(found, wanted, atol=5 * tolerance)
 
 
 @pytest.mark.parametrize("kind", ["classes", "counts"])

@@ -14,7 +14,7 @@ from sklearn.metrics import log_loss
 import mtml
 from mtml import MultiTaskClassifier, MultiTaskRegressor, plot
 from mtml._members.process import posterior, together
-from mtml._predict.several import targets
+from mtml._predict.several import trials
 from mtml._predict.several.known import _conditional
 
 from .tables import clinic
@@ -138,6 +138,18 @@ def test_a_task_that_lacks_a_target_gets_what_the_others_share_until_rows_bring_
     assert_allclose(model.predict(new, "bergen")[:, 0], before[:, 0], atol=1)
 
 
+def test_a_new_task_may_lack_a_target_and_take_the_rows_past_the_exact_limit(
+    regressor, monkeypatch, tmp_path
+):
+    for module in posterior, together:
+        monkeypatch.setattr(module, "EXACT_ROWS", 200)
+    model = pickle.loads(pickle.dumps(regressor))
+    model.add_task(NEW[:100], TRUTH[["a", "b"]][:100], task="bodø")
+    mtml.save(model, tmp_path / "model.npz")
+    found = mtml.load(tmp_path / "model.npz").predict(NEW, "bodø")
+    assert np.all(rmse(found, TRUTH) / TRUTH.std() < [0.7, 0.7, 0.95, 1.05])
+
+
 def test_rows_may_bring_a_new_class(classifier):
     model = pickle.loads(pickle.dumps(classifier))
     far = NEW[:30].assign(age=110)
@@ -171,7 +183,7 @@ def test_a_model_and_each_of_its_targets_survive_a_file(name, request, tmp_path)
 
 @pytest.mark.parametrize("exact_rows", [3000, 100])
 def test_the_rows_are_held_once_and_threads_change_no_bit(exact_rows, monkeypatch, tmp_path):
-    for module in posterior, together, targets:
+    for module in posterior, together, trials:
         monkeypatch.setattr(module, "EXACT_ROWS", exact_rows)
     monkeypatch.setattr(together, "PLAIN_ROWS", 0)
     rng = np.random.default_rng(0)

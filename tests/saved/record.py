@@ -29,11 +29,18 @@ MIXED = TABLE.assign(a=TABLE.a.where(TABLE.index % 5 > 0), b=np.array(["u", "v"]
 PAIRS = np.column_stack([np.arange(30), np.arange(30) + np.resize([3, 1], 30)])
 IS_SAME = Y[PAIRS[:, 0]] == Y[PAIRS[:, 1]]
 ALIGNED = aligned_views(200, widths=(5, 4, 6), seed=1)[0]
+TARGETS = pd.DataFrame({"u": Y, "v": np.where(np.arange(36) % 4, X[:, 0] > 0, np.nan)})
 SUBJECTS = {"table": MIXED, "words": sparse.csr_array(np.tile(X.clip(0), 20))}
 
 
 def of_subjects(model, views):
     return getattr(model, "predict_proba", model.predict)(views, task=TASK)
+
+
+def of_targets(model, rows, **known):
+    if hasattr(model, "predict_proba"):
+        return np.hstack(model.predict_proba(rows, rows.site, **known))
+    return np.hstack(model.predict(rows, rows.site, return_std=True, **known))
 
 
 def old_views(views):
@@ -72,6 +79,11 @@ FORMS = {
         lambda m: m.fit(MIXED[OLD], X[OLD, 0]),
         lambda m: np.column_stack(m.predict(MIXED[9:30], return_std=True)),
         lambda m: m.add_task(MIXED[NEW], X[NEW, 0]).predict(MIXED[NEW])[:, None],
+    ),
+    "targets": (
+        lambda m: m.fit(MIXED[OLD], TARGETS[OLD], task="site"),
+        lambda m: of_targets(m, MIXED[9:30], known=TARGETS[["v"]][9:30]),
+        lambda m: of_targets(m.add_task(MIXED[NEW], TARGETS[NEW], task="r"), MIXED[NEW]),
     ),
     "subjects": (
         lambda m: m.fit(SUBJECTS, np.where(np.arange(36) < 27, Y, np.nan), task=TASK),
@@ -142,6 +154,8 @@ def models():
         ("PairClassifier", "pairs", mtml.PairClassifier(mtml.EmbeddingAdapter(), cv=2)),
         ("classifier", "classes", column(mtml.MultiTaskClassifier(unseen_tasks="shared"))),
         ("regressor", "numbers", column(mtml.MultiTaskRegressor(unseen_tasks="shared"))),
+        ("classifier-targets", "targets", mtml.MultiTaskClassifier()),
+        ("regressor-targets", "targets", mtml.MultiTaskRegressor()),
         ("MultiViewClassifier", "subjects", mtml.MultiViewClassifier()),
         ("MultiViewRegressor", "subjects", mtml.MultiViewRegressor()),
         ("classic.ITML", "classic pairs", classic.ITML()),

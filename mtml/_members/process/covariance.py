@@ -54,6 +54,11 @@ class Covariance:
     deviation: Array  # (n_tasks + 1,) the last is that of a task never seen, so UNSEEN finds it
     noise: Array  # (n_tasks + 1,) the likelihood's variance, or its dispersion
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is of `Prior.plain`, whose metric is its own."""
+        return not self.task_slopes.any()
+
     def flat(self) -> Array:
         return np.concatenate([getattr(self, field.name) for field in fields(self)])
 

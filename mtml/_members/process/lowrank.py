@@ -33,6 +33,7 @@ TASK_VALUES = 3e7  # held for all tasks
 MOST_SPECIFIC = 128
 # A function that could explain under this much of one row's noise, over all rows, is dropped.
 NEGLIGIBLE = 0.2
+LEAST_UNEXPLAINED = 0.05  # 1 less a row's leverage, which is only approximate among effects
 SINGLE_PRECISION = 1e7  # the largest signal over noise, summed over rows, that float32 resolves
 
 
@@ -285,14 +286,25 @@ class LowRank:
         mean = self._values(B, queries.task, shared, specific) + members @ effects
         if not with_variance:
             return mean, None
+        return mean, np.add(*self._variances(B, queries, members))
+
+    def _variances(
+        self, B: Array, queries: Inputs, members: sparse.csr_array
+    ) -> tuple[Array, Array]:
+        """The posterior's; and the prior's of what the basis cannot express. B is overwritten."""
         own = B[:, : self.basis.n_specific] * self.specific[queries.task]
         B *= self.shared
         squares = members.power(2)
-        # What the basis cannot express keeps its prior variance.
         spanned = np.sum(B**2, axis=1) + np.sum(own**2, axis=1) + squares.sum(axis=1)
-        variance = np.maximum(self.covariance.diagonal(queries) - spanned, 0)
         for task, rows in runs_of(queries.task):
             own[rows] = own[rows] @ self.task_roots[task].T
             B[rows] -= own[rows] @ self.cross[task]
-        variance += np.sum(own**2, axis=1) + np.sum((B @ self.root.T) ** 2, axis=1)
-        return mean, variance + squares @ (1 / self.precisions)
+        variance = np.sum(own**2, axis=1) + np.sum((B @ self.root.T) ** 2, axis=1)
+        rest = np.maximum(self.covariance.diagonal(queries) - spanned, 0)
+        return variance + squares @ (1 / self.precisions), rest
+
+    def left_out(self, rows: Array, inputs: Inputs, f: Array, score: Array) -> tuple[Array, Array]:
+        """As `Exact.left_out`, for some ascending rows. The other arguments are of just those."""
+        variance, rest = self._variances(self.B[rows].astype(float), inputs, self.members[rows])
+        variance /= np.maximum(1 - variance / self.noise[rows], LEAST_UNEXPLAINED)
+        return f - variance[:, None] * score, variance + rest

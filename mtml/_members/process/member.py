@@ -121,7 +121,7 @@ class GaussianProcess(Member):
     ) -> tuple[Self, dict[str, Forecast]]:
         """Fitted to all rows and, under the same covariance, to the training rows of each split.
 
-        For an exact posterior, a split with all rows on both sides leaves out one at a time.
+        A split that trains on all rows leaves out its test rows one at a time.
         """
         member, f, whole = cls.conditioned(problem, design, likelihood, covariance, functions)
         # Situations may have the same splits.
@@ -132,11 +132,8 @@ class GaussianProcess(Member):
 
         def held_out(split: Split) -> dict[str, Forecast]:
             train, test = split
-            if train is test and isinstance(whole, Exact):
-                mean, variance = whole.left_out(member.weights, f)
-                tasks = problem.data.task
-                noise = covariance.noise[tasks]
-                return {SEEN_TASK: likelihood.forecast(tasks, mean, 0 * noise, variance, noise)}
+            if len(train) == len(f):
+                return {SEEN_TASK: member._left_out(problem, whole, f, test)}
             basis = member.basis if len(train) > SMALL_SPLIT else None
             B = whole.B[train] if basis is not None and isinstance(whole, LowRank) else None
             exact = whole if isinstance(whole, Exact) else None
@@ -194,6 +191,20 @@ class GaussianProcess(Member):
         member = cls(design, likelihood, covariance, basis, mode.weights, mode.noise)
         member._keep(problem, posterior)
         return member, mode.f, posterior.system
+
+    def _left_out(
+        self, problem: Problem, system: Exact | LowRank, f: Array, rows: Array
+    ) -> Forecast:
+        """For some training rows, each from all the others. ``f`` is at the mode, for all rows."""
+        if isinstance(system, Exact):
+            mean, variance = (part[rows] for part in system.left_out(self.weights, f))
+        else:
+            score, _ = Observed(problem, self.likelihood, rows, self.covariance).at(f[rows])
+            inputs = self.design.training(problem, rows)
+            mean, variance = system.left_out(rows, inputs, f[rows], score)
+        tasks = problem.data.task[rows]
+        noise = self.covariance.noise[tasks]
+        return self.likelihood.forecast(tasks, mean, 0 * noise, variance, noise)
 
     def _keep(self, problem: Problem, posterior: Posterior) -> None:
         """An exact posterior holds its rows' features, which would be a copy for each target."""

@@ -111,7 +111,7 @@ def _each(
     work: Callable[[int, Process, Functions | None], Result],
 ) -> list[Result]:
     """Targets of too many rows for an exact posterior get the basis, which is worked out once."""
-    large = [process for process in processes if len(process.problem.y) > EXACT_ROWS]
+    large = list(filter(_takes_basis, processes))
     shared = _functions(whole, large) if large else None
     is_threaded = shared is None or shared[1].size < THREADED_VALUES
     n_threads = min(whole.n_threads, len(processes)) if is_threaded else 1
@@ -119,11 +119,15 @@ def _each(
     def run(at: int) -> Result:
         problem = replace(processes[at].problem, n_threads=whole.n_threads // n_threads)
         functions = None
-        if shared is not None and len(problem.y) > EXACT_ROWS:
+        if shared is not None and _takes_basis(processes[at]):
             functions = shared[0], shared[1][problem.places]
         return work(at, processes[at]._replace(problem=problem), functions)
 
     return in_threads(run, range(len(processes)), n_threads)
+
+
+def _takes_basis(process: Process) -> bool:
+    return len(process.problem.y) > EXACT_ROWS and not process.covariance.is_plain
 
 
 def _functions(whole: Problem, processes: list[Process]) -> Functions:

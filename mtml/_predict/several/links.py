@@ -88,7 +88,7 @@ class Links:
         old, new = (np.repeat(is_same, [len(c) - 1 for c in side]) for side in (before, after))
         coefficients = np.zeros((1 + len(new), len(new)))
         earlier = self.coefficients.reshape(1 + len(old), len(old))
-        coefficients[np.ix_([True, *new], new)] = earlier[np.ix_([True, *old], old)]
+        coefficients[np.ix_(np.append(True, new), new)] = earlier[np.ix_(np.append(True, old), old)]
         sizes, R = np.ones(len(new)), np.eye(len(new))
         sizes[new] = self.coupling.sizes[old]
         R[np.ix_(new, new)] = self.coupling.matrix[np.ix_(old, old)]

@@ -117,7 +117,7 @@ class TargetTable:
         """For each target, the rows in which y has it; None if there are none."""
         columns = self._matched(rows, y, name)
         weights = read_sample_weight(rows, sample_weight)
-        classes = self.classes or [None] * len(self.names)
+        classes: list[Any] = [*(self.classes or [])] or [None] * len(self.names)
         return [
             _read_target(rows, columns[target], _title(target, name), known is None, weights, known)
             if target in columns

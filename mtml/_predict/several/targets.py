@@ -15,7 +15,6 @@ from ..._io.state import Field, saved
 from ..._linalg.matrices import evenly_spaced
 from ..._members.process.lowrank import Basis
 from ..._members.process.member import GaussianProcess
-from ..._members.process.posterior import EXACT_ROWS
 from ..._members.process.together import (
     Process,
     condition_together,
@@ -23,14 +22,13 @@ from ..._members.process.together import (
     usual_covariance,
 )
 from ..._members.protocol import NEW_TASK, SEEN_TASK, Problem, Trial
-from ..._splits.splits import Split
 from ..._types import Array
 from ..answers import Answer
-from ..holding import bounded, whole_splits, with_subjects
 from ..mixture import Mixture
 from .links import Links
 from .readings import HeldOut, Reading
 from .table import TargetTable
+from .trials import trials_of
 
 # From one target's rows and its index, to their weights with those of the classes: (n_samples,).
 Weigh: TypeAlias = Callable[[Dataset, int], Array]
@@ -47,14 +45,16 @@ FEWEST_LINKED = 400  # of each target, if it has them
 @dataclass(frozen=True)
 class Target:
     tasks: Array  # (n_tasks,) the predictor's tasks in which it was measured, in its own order
-    mixture: Mixture  # whose members lack the basis, so that a file holds it once
+    mixture: Mixture  # whose members lack the shared basis, so that a file holds it once
     has_basis: bool
 
     @classmethod
     def of(cls, tasks: Array, mixture: Mixture) -> Self:
         members = _processes(mixture)
-        bare: list[Any] = [replace(member, basis=None) for member in members]
-        return cls(tasks, replace(mixture, members=bare), members[0].basis is not None)
+        bare: list[Any] = [m if m.covariance.is_plain else replace(m, basis=None) for m in members]
+        # Unless new tasks were held out, the process's own variance is all that is known of them.
+        blends = {NEW_TASK: mixture.blends[SEEN_TASK], **mixture.blends}
+        return cls(tasks, replace(mixture, members=bare, blends=blends), bool(members[0].basis))
 
 
 @saved(
@@ -83,10 +83,9 @@ class Several:
         trial: Trial,
         rng: np.random.RandomState,
     ) -> Self:
-        """Every target has the same folds, so that their held-out errors can be compared."""
         tasks = [_measured_tasks(table, whole, at) for at in range(len(table.names))]
         problems = [_problem(table, whole, at, own, weigh) for at, own in enumerate(tasks)]
-        trials = _trials(whole, problems, trial, rng)
+        trials = trials_of(whole, problems, trial, rng)
         for own_trial, found in zip(trials, search_together(whole, problems, trials), strict=True):
             own_trial.found.extend(found)
         mixtures = list(map(Mixture.of_tried, problems, trials))
@@ -100,7 +99,7 @@ class Several:
     def _joined(
         cls, table: TargetTable, tasks: list[Array], mixtures: list[Mixture], links: Links
     ) -> Self:
-        bases = (_processes(mixture)[0].basis for mixture in mixtures)
+        bases = (m.basis for mix in mixtures for m in _processes(mix) if not m.covariance.is_plain)
         targets = list(map(Target.of, tasks, mixtures))
         return cls(table, targets, next(filter(None, bases), None), links)
 
@@ -123,7 +122,7 @@ class Several:
             mean[lines] = mixtures[at].held_out(problem, trial)[is_used]
             if len(others := np.setdiff1d(np.arange(len(linked)), lines)):
                 cells = whole.cells[linked[others]]
-                mean[others] = Answer.of(mixtures[at], problem, cells, tasks[others]).mean
+                mean[others] = Answer.of(self.mixtures[at], problem, cells, tasks[others]).mean
             y = self.table.values[whole.y[linked].astype(int), at]
             weights = np.zeros(len(linked))
             weights[lines] = problem.weights[tested[at][is_used]]
@@ -136,7 +135,9 @@ class Several:
     def mixtures(self) -> list[Mixture]:
         def whole(target: Target) -> Mixture:
             basis = self.basis if target.has_basis else None
-            members: list[Any] = [replace(m, basis=basis) for m in _processes(target.mixture)]
+            members: list[Any] = [
+                replace(m, basis=m.basis or basis) for m in _processes(target.mixture)
+            ]
             return replace(target.mixture, members=members)
 
         return list(map(whole, self.targets))
@@ -170,7 +171,7 @@ class Several:
     def embed(self, whole: Problem, cells: Array, task: int) -> Array:
         """As `Member.embed`, under the targets' mean covariance."""
         members = [m for mixture in self.mixtures for m in _processes(mixture)]
-        members = [m for m in members if m.covariance.task_slopes.any()] or members  # not plain
+        members = [m for m in members if not m.covariance.is_plain] or members
         covariance = usual_covariance([m.covariance for m in members], len(whole.data.ids))
         return replace(members[0], covariance=covariance).embed(whole, cells, task)
 
@@ -242,30 +243,3 @@ def _problem(table: TargetTable, whole: Problem, at: int, tasks: Array, weigh: W
         origin=every.row_numbers[rows],
     )
     return replace(whole, data=replace(data, weight=np.clip(weigh(data, at), 1e-9, 1e9)))
-
-
-def _trials(
-    whole: Problem, problems: list[Problem], trial: Trial, rng: np.random.RandomState
-) -> list[Trial]:
-    data = with_subjects(whole)
-    splits = whole_splits(whole, data, rng)
-    trials = []
-    for problem in problems:
-        # A task in which a target was never measured is new to it.
-        wants = trial.wants_new_tasks or len(problem.data.ids) < len(whole.data.ids)
-        is_exact = len(problem.y) <= EXACT_ROWS
-        own = {name: _within(listed, problem) for name, listed in splits.items()}
-        own = bounded(own, problem, wants, is_exact)
-        if not wants:
-            del own[NEW_TASK]
-        if is_exact and data.group is None and len(rows := np.arange(len(problem.y))) > 1:
-            own[SEEN_TASK] = [Split(rows, rows)]
-        trials.append(replace(trial, splits=own, wants_new_tasks=wants, found=[]))
-    return trials
-
-
-def _within(splits: list[Split], problem: Problem) -> list[Split]:
-    """Splits of the whole, for one target's rows."""
-    found = [[_positions(problem.places, side) for side in split] for split in splits]
-    kept = [Split(*(side[side != UNSEEN] for side in sides)) for sides in found]
-    return [split for split in kept if len(split.train) and len(split.test)]
