@@ -104,6 +104,27 @@ class Model:
         shown = [name if task is None else task for name, task in zip(names, found, strict=True)]
         return np.array(shown, dtype=str if unknown else None)[codes]
 
+    def read_known(self, table: Table) -> Any:
+        """A frame of the targets that the table has, with classes spelled as the model has them."""
+        last, stack, known = self.steps[-1], Stack([table]), {}
+        for at, target in enumerate(last.targets_):
+            if (name := str(target)) not in table:
+                continue
+            if not hasattr(last, "classes_"):
+                known[target] = stack.numbers(name)
+                continue
+            labels, classes = stack.ids(name), last.classes_[at].tolist()
+            codes, words = pd.factorize(labels)
+            known[target] = np.array([*matched(words, classes), None], dtype=object)[codes]
+            problem = f"but its classes are {few(classes)}. Fix the cell, or empty it."
+            stack.refuse(name, labels, (codes >= 0) & pd.isna(known[target]), problem)
+        if not known:
+            raise ValueError(
+                f"{table.path} has none of the targets {few(list(last.targets_))}. Add one, or "
+                "leave --known out."
+            )
+        return pd.DataFrame(known)
+
     def call(self, X: Any, task: Any, method: str, **options: Any) -> Any:
         def routed(function: Any) -> Any:
             takes_task = "task" in signature(function).parameters
@@ -135,16 +156,29 @@ def predicting(args: Namespace, last: Any) -> Callable[[Callable[..., Any]], Any
     if args.interval and not hasattr(last, "predict_quantiles"):
         raise ValueError("--interval needs a model from `mtml fit --target`. Try --probabilities.")
 
+    targets = getattr(last, "targets_", None)
+    if args.known and targets is None:
+        raise ValueError("--known needs a model of several targets. Leave it out.")
+
     def answer(call: Callable[..., Any]) -> Any:
-        frame = pd.DataFrame({"prediction": np.ravel(call("predict"))})
+        def of_each(method: str, **options: Any) -> Any:
+            found = call(method, **options)
+            if targets is None:
+                return [found]
+            return found if isinstance(found, list) else np.swapaxes(found, 0, 1)
+
+        parts = [{"prediction": np.ravel(own)} for own in of_each("predict")]
         if args.interval:
             ends = [0.5 - args.interval / 2, 0.5 + args.interval / 2]
-            bounds = call("predict_quantiles", quantiles=ends)
-            return frame.join(pd.DataFrame(bounds, columns=["low", "high"]))
+            for part, own in zip(parts, of_each("predict_quantiles", quantiles=ends), strict=True):
+                part["low"], part["high"] = own.T
         if args.probabilities:
-            names = [f"p_{label}" for label in last.classes_]
-            return frame.join(pd.DataFrame(call("predict_proba"), columns=names))
-        return frame
+            classes = [last.classes_] if targets is None else last.classes_
+            for part, labels, own in zip(parts, classes, of_each("predict_proba"), strict=True):
+                part |= {f"p_{label}": own[:, at] for at, label in enumerate(labels)}
+        prefixes = [""] if targets is None else [f"{target}_" for target in targets]
+        frames = map(pd.DataFrame.add_prefix, map(pd.DataFrame, parts), prefixes)
+        return pd.concat(frames, axis=1)
 
     return answer
 
@@ -152,7 +186,9 @@ def predicting(args: Namespace, last: Any) -> Callable[[Callable[..., Any]], Any
 def _apply(args: Namespace, model: Model, answer: Callable[[Callable[..., Any]], Any]) -> None:
     task_column = [model.task_column] if model.task_column else []
     worded = [name for name, kind in model.kinds.items() if kind != "number"]
-    wanted = request(args, [*task_column, *worded, *args.keep], model.features)
+    targets = list(map(str, model.steps[-1].targets_)) if getattr(args, "known", False) else []
+    worded += targets * hasattr(model.steps[-1], "classes_")
+    wanted = request(args, [*task_column, *worded, *args.keep], [*model.features, *targets])
     parts = []
     for path in args.files:
         whole = read_table(path, wanted)
@@ -165,8 +201,9 @@ def _apply(args: Namespace, model: Model, answer: Callable[[Callable[..., Any]],
         table = whole.only(is_filled) if is_gappy else whole
         X = model.read_features(table)
         task = model.read_tasks(table, args.task_id)
+        options = {"known": model.read_known(table)} if targets else {}
         with locating_faults(Stack([table])):
-            found = answer(partial(model.call, X, task))
+            found = answer(partial(model.call, X, task, **options))
         if lacking := [name for name in model.features if name not in table]:
             warn(f"{path} lacks the columns {few(lacking)}, which count as missing.", stacklevel=1)
         found.insert(0, "task", task)
@@ -195,5 +232,7 @@ def _copied(table: Table, model: Model, asked: list[str]) -> Any:
         if (key := column_key(name)) in ids or (key not in used and table.is_row_index(name))
     ]
     shown = {} if "index" in table else {"__index_level_0__": "index"}
-    copied = {shown.get(name, name): table.copy(name) for name in [*names, *table.find(asked)]}
+    copied = {
+        shown.get(name, name): table.copy(name) for name in [*names, *table.find(asked, True)]
+    }
     return pd.DataFrame(copied, pd.RangeIndex(len(table)))

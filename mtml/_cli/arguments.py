@@ -79,8 +79,8 @@ def _training() -> ArgumentParser:
 def _predicting() -> ArgumentParser:
     parser = ArgumentParser(add_help=False, parents=[_training(), _views(learns=True)])
     add = parser.add_mutually_exclusive_group().add_argument
-    add("--label", help="column of classes to predict")
-    add("--target", help="column of numbers to predict")
+    add("--label", action="append", help="column of classes to predict; repeat it for several")
+    add("--target", action="append", help="column of numbers to predict; repeat it for several")
     _columns(parser, "--categorical", "codes, and not amounts")
     _columns(
         parser, "--column", "number, category, date, text or id", type=_kind, metavar="NAME=KIND"
@@ -144,7 +144,7 @@ def make_parser() -> ArgumentParser:
     command("fit", parents=[_predicting(), _saving()], help="fit a predictor and save it")
 
     adapt = command("adapt", parents=[_training(), _saving()], help="adapt embeddings to labels")
-    adapt.add_argument("--label", required=True, help="column that is equal for rows that match")
+    adapt.add_argument("--label", action="append", required=True, help="equal in rows that match")
     adapt.add_argument("--components", type=int, help="length of the outputs (default: as given)")
     adapt.add_argument("--alpha", type=float, help="lower fits the labels more (default: tuned)")
     adapt.set_defaults(target=None, groups=None, time=None, categorical=[], column=[])
@@ -153,6 +153,7 @@ def make_parser() -> ArgumentParser:
 
     predict = command("predict", parents=[_applying(True)], help="predict with a saved model")
     predict.add_argument("--probabilities", action="store_true", help="a column for each class")
+    predict.add_argument("--known", action="store_true", help="use the targets that rows have")
     predict.add_argument(
         "--interval",
         nargs="?",

@@ -34,6 +34,7 @@ def wants_vote(args: Namespace) -> bool:
 def _vote(args: Namespace, verbose: bool) -> Any:
     for flag, is_given in [
         ("--target", args.target is not None),
+        ("More than one --label", len(args.label or ()) > 1),
         ("--time", args.time is not None and args.command == "fit"),
         ("--unseen-tasks shared", args.unseen_tasks == "shared"),
     ]:
@@ -64,11 +65,18 @@ def compare(args: Namespace) -> None:
         model, rows = None, read_training(args, "the adapter")
     else:
         model, rows = _model_and_rows(args, verbose=False)
-    if len(set(rows.task)) < 2:
-        raise ValueError("compare needs two tasks or more. Name several files, or pass --task.")
-    y = rows.y if args.target else typed(rows.y)
-    if not is_retrieval and args.scoring not in (None, "accuracy"):
-        check_scoring(args.scoring, y[rows.task == rows.task[0]], args.target is not None)
+    y = rows.y
+    if y.ndim == 2:
+        y = y if args.target else y.apply(_typed_column)
+    elif len(set(rows.task)) < 2:
+        raise ValueError(
+            "compare needs two tasks or targets. Name several files, pass --task, or repeat "
+            "--label or --target."
+        )
+    else:
+        y = y if args.target else typed(y)
+        if not is_retrieval and args.scoring not in (None, "accuracy"):
+            check_scoring(args.scoring, y[rows.task == rows.task[0]], args.target is not None)
     with locating_faults(rows.stack):
         result = mtml.compare(
             rows.X,
@@ -98,6 +106,11 @@ def typed(labels: np.ndarray) -> np.ndarray:
     if all(word.lower() in ("true", "false") for word in distinct):
         return np.char.lower(labels.astype(str)) == "true"
     return labels
+
+
+def _typed_column(labels: Any) -> Any:
+    present = labels.dropna()
+    return pd.Series(typed(present.to_numpy(object)), present.index, object).reindex(labels.index)
 
 
 def check_scoring(scoring: str, y: np.ndarray, are_numbers: bool) -> None:

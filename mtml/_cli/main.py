@@ -21,6 +21,10 @@ def _run(args: Namespace) -> None:
     if getattr(args, "view", None):
         from . import views
 
+        for flag in "label", "target":
+            if len(names := getattr(args, flag, None) or [None]) > 1:
+                raise ValueError(f"With --view, give one --{flag}. Fit a model for each.")
+            setattr(args, flag, names[0])
         getattr(views, args.command)(args)
         return
     if getattr(args, "labels", None) or getattr(args, "id", None):

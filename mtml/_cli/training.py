@@ -21,8 +21,8 @@ FEW_CLASSES = 20
 class Training:
     stack: Stack  # where the rows came from
     X: Any  # a DataFrame of shape (n_samples, n_columns)
-    y: np.ndarray  # (n_samples,) like the next two
-    task: np.ndarray
+    y: Any  # (n_samples,), or a DataFrame with a column for each target
+    task: np.ndarray  # (n_samples,) like the groups
     groups: np.ndarray | None
     time: str | None  # a column of X
     kinds: dict[str, str]  # for columns=
@@ -30,32 +30,35 @@ class Training:
 
 def read_training(args: Namespace, only_numbers: str = "") -> Training:
     """``only_numbers`` names the model, if it takes no missing values and no other kinds."""
-    outcome = args.target if args.label is None else args.label
-    if not args.files or outcome is None:
+    outcomes = list({column_key(name): name for name in args.label or args.target or ()}.values())
+    if not args.files or not outcomes:
         raise ValueError(
             "Name one or more files, and their column of classes with --label, or of numbers to "
             "predict with --target."
         )
-    if args.task and column_key(args.task) == column_key(outcome):
+    if args.task and column_key(args.task) in map(column_key, outcomes):
         raise ValueError(f"Column {args.task!r} cannot be both the task and what is predicted.")
     if only_numbers and (args.categorical or args.column):
         raise ValueError(
             f"Leave out --categorical and --column: {only_numbers} takes only numbers."
         )
     kinds, as_text = column_kinds(args)
-    named = [name for name in (args.label, args.task, args.groups) if name is not None]
+    named = [name for name in (args.task, args.groups) if name is not None]
     timed = [args.time] * (args.time is not None)
-    wanted = request(args, [*named, *as_text], [outcome, *args.drop])
+    wanted = request(args, [*named, *(args.label or ()), *as_text], [*outcomes, *args.drop])
     tables = [read_table(path, wanted) for path in args.files]
     for table in tables:
-        table.find([*named, outcome, *timed])
-    for name in [*args.drop, *kinds]:
-        next((table for table in tables if name in table), tables[0]).find([name])
+        # A file may lack some targets, which were not measured there.
+        table.find([*named, *timed, *([name for name in outcomes if name in table] or outcomes)])
+    for name in [*outcomes, *args.drop, *kinds]:
+        next((table for table in tables if name in table), tables[0]).find(
+            [name], name in args.drop
+        )
 
-    stack, y = _labelled(Stack(tables), outcome, args.label is None)
+    stack, y = _labelled(Stack(tables), outcomes, args.label is None)
     task = _file_tasks(stack) if args.task is None else _ids(stack, args.task)
     groups = None if args.groups is None else _ids(stack, args.groups)
-    names = stack.feature_names([*named, outcome, *args.drop])
+    names = stack.feature_names([*named, *outcomes, *args.drop])
     names = without_row_indexes(stack, names, [*kinds, *timed], bool(only_numbers))
     spelled = {column_key(name): name for name in names}
     if only_numbers:
@@ -91,15 +94,17 @@ def check_labels(stack: Stack, name: str, y: np.ndarray, are_numbers: bool) -> N
             stack.refuse(name, y, np.array(is_broken), problem)
 
 
-def _labelled(stack: Stack, name: str, are_numbers: bool) -> tuple[Stack, np.ndarray]:
+def _labelled(stack: Stack, names: list[str], are_numbers: bool) -> tuple[Stack, Any]:
     """The rows that have a label, and their labels. Other rows need not even have a task."""
-    y = stack.numbers(name) if are_numbers else stack.ids(name)
-    check_labels(stack, name, y, are_numbers)
-    is_labelled = pd.notna(y)
+    y = {name: stack.numbers(name) if are_numbers else stack.ids(name) for name in names}
+    for name in names:
+        check_labels(stack, name, y[name], are_numbers)
+    is_labelled = np.any([pd.notna(own) for own in y.values()], axis=0)
     n_rows = sum(np.count_nonzero(~empty_rows(table.cells)) for table in stack.tables)
     if n_unlabelled := n_rows - np.count_nonzero(is_labelled):
         warn(f"{n_unlabelled:,} of {n_rows:,} rows have no label, and are left out.", stacklevel=1)
-    return stack.only(is_labelled), y[is_labelled]
+    y = {name: own[is_labelled] for name, own in y.items()}
+    return stack.only(is_labelled), pd.DataFrame(y) if len(y) > 1 else y[names[0]]
 
 
 def _ids(stack: Stack, name: str) -> np.ndarray:

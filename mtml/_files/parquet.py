@@ -86,11 +86,14 @@ def _within_limit(file: Any) -> Any:
 
 def _spread(name: str, column: Any) -> list[tuple[str, Any]]:
     """A column of vectors as one column for each entry. Other nested columns become text."""
+    if isinstance(column.type, pa.FixedShapeTensorType):
+        column = column.cast(column.type.storage_type)
     if not pa.types.is_nested(column.type):
         return [(name, column)]
-    entry = getattr(column.type, "value_type", pa.null())
+    entry, filled = getattr(column.type, "value_type", pa.null()), column.drop_null()
     is_numeric = pa.types.is_integer(entry) or pa.types.is_floating(entry)
-    if not is_numeric or column.null_count or len(pc.list_value_length(column).unique()) != 1:
+    if not is_numeric or len(pc.list_value_length(filled).unique()) != 1:
         return [(name, pa.array(map(str, column.to_pylist()), pa.string()))]
-    vectors = pc.list_flatten(column).to_numpy().reshape(len(column), -1)
-    return [(f"{name}_{at}", pa.array(entries)) for at, entries in enumerate(vectors.T)]
+    vectors = pc.list_flatten(filled).to_numpy().reshape(len(filled), -1)
+    rows = pa.array(np.cumsum(column.is_valid()) - 1, mask=column.is_null().to_numpy())
+    return [(f"{name}_{at}", pa.array(own).take(rows)) for at, own in enumerate(vectors.T)]

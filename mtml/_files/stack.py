@@ -76,7 +76,10 @@ class Stack:
 
     def ids(self, name: str) -> Array:
         """Labels, tasks or groups as text, the same in every format; None if missing: (n_rows,)."""
-        stored = Stored.joined([table.stored_words(name) for table in self.tables])
+        blank = np.array([""], dtype=object)
+        stored = Stored.joined(
+            [t.stored_words(name) if name in t else Stored(blank, 0 * t.lines) for t in self.tables]
+        )
         counts = pd.Series(np.bincount(np.asarray(stored.codes))).groupby(stored.items).sum()
         usual = usual_spellings(counts.to_dict())
         names = set(filter(None, usual.values()))
@@ -97,8 +100,8 @@ class Stack:
         for table in self.tables:
             for name in table.features or table.cells.column_names:
                 names.setdefault(column_key(name), name)
-        for name in left_out:
-            names.pop(column_key(name), None)
+        for own in (own for t in self.tables for name in left_out for own in t.columns(name)):
+            names.pop(column_key(own), None)
         return list(names.values())
 
     def note_lacking(self, names: list[str]) -> None:

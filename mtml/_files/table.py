@@ -1,5 +1,6 @@
 """One input's table: finding its columns, and reading one of them."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -89,14 +90,20 @@ class Table:
             )
         return column
 
-    def find(self, names: Sequence[str]) -> list[str]:
-        """The columns' own spellings."""
-        if missing := [name for name in names if name not in self]:
+    def columns(self, name: str) -> list[str]:
+        """The column's own spelling, or those that its vectors were spread over."""
+        if (key := column_key(name)) in self._spelled:
+            return [self._spelled[key]]
+        is_entry = re.compile(rf"{re.escape(key)} \d+").fullmatch
+        return [own for key, own in self._spelled.items() if is_entry(key) and not self.header]
+
+    def find(self, names: Sequence[str], spreads: bool = False) -> list[str]:
+        if missing := [n for n in names if not (n in self or (spreads and self.columns(n)))]:
             raise ValueError(
                 f"{self.path} has no column {listed(missing)}; "
                 f"it has {listed(self.cells.column_names, 20)}."
             )
-        return [self._spelled[column_key(name)] for name in names]
+        return [own for name in names for own in self.columns(name)]
 
     def only(self, is_kept: Array) -> "Table":
         if is_kept.all():

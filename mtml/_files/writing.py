@@ -23,7 +23,7 @@ CELL_LENGTH = 32_767
 CELL_INTEGERS = 10**15  # a sheet keeps 15 digits
 # How the header of each command's output begins.
 _RESULTS = re.compile(
-    r"(task|[^\t]*\tviews)\t([^\t]*prediction|z0)\t|task\trows\t.*\tverdict\t|views\tsubjects\t"
+    r"(task|[^\t]*\tviews)\t([^\t]*prediction|z0)\t|(task|target)\trows\t.*\tverdict\t|views\tsubjects\t"
 )
 
 

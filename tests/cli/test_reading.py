@@ -13,6 +13,8 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -213,6 +215,15 @@ def test_an_npz_and_a_column_of_vectors():
     assert_frame_equal(read("t.npz"), read("clean.csv"))
     TABLE[["grade", "site"]].assign(v=list(X)).to_parquet("v.parquet")
     assert np.array_equal(read("v.parquet")[["v_0", "v_1", "v_2"]], X)
+
+
+def test_vectors_may_be_tensors_or_missing_and_are_dropped_by_their_name():
+    cells = pa.table(TABLE).append_column("t", pa.FixedShapeTensorArray.from_numpy_ndarray(X))
+    pq.write_table(cells.append_column("v", pa.array([None, *X[1:].tolist()])), "t.parquet")
+    found = read("t.parquet")
+    assert np.array_equal(found.filter(like="t_"), X)
+    assert np.array_equal(found.filter(like="v_").dropna(), X[1:])
+    assert_frame_equal(read("t.parquet", "--drop", "t", "v"), read("clean.csv"))
 
 
 def test_a_parquet_folder_keeps_its_keys_as_typed():
