@@ -1,7 +1,7 @@
-"""`EmbeddingAdapter` on intents and on product pairs, by cosine. It needs ``--data``.
+"""Embeddings of intents and of product pairs: the adapter, thresholds and few-shot classes.
 
 Seen: 10 rows of every class train. Unseen: 20 rows of half the classes train, and the others test.
-With ``--tune``, other training rows or pairs stand in for the test ones.
+With ``--tune``, other training rows or pairs stand in for the test ones. It needs ``--data``.
 """
 
 import itertools
@@ -13,8 +13,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.covariance import ledoit_wolf
+from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import average_precision_score, roc_auc_score
+from sklearn.metrics import average_precision_score, log_loss, roc_auc_score
 from sklearn.preprocessing import normalize
 
 import mtml
@@ -24,7 +26,7 @@ from . import data
 from .measure import measure, table
 
 SETS = ("banking77", "clinc150", "hwu64")
-PARTS = ("retrieval", "tasks", "classes", "products")
+PARTS = ("retrieval", "tasks", "classes", "products", "thresholds")
 File = dict[str, np.ndarray]
 # From training rows and their labels to a function that embeds rows.
 Learner = Callable[[np.ndarray, np.ndarray], Callable[[np.ndarray], np.ndarray]]
@@ -48,6 +50,18 @@ def half_unseen(file: File, seed: int, tune: bool) -> tuple[np.ndarray, np.ndarr
 
 def adapter(**settings: Any) -> Learner:
     return lambda X, y: mtml.EmbeddingAdapter(**settings).fit(X, y).transform
+
+
+def whitening(X: np.ndarray, y: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """The peer: the inverse root of Ledoit and Wolf's covariance inside classes."""
+    means = np.array([X[y == label].mean(axis=0) for label in np.unique(y)])
+    variances, axes = np.linalg.eigh(ledoit_wolf(X - means[np.searchsorted(np.unique(y), y)])[0])
+    return lambda rows: rows @ axes / np.sqrt(variances)
+
+
+def digits() -> File:
+    X, y = load_digits(return_X_y=True)
+    return {"X": normalize(X), "y": y, "is_test": np.arange(len(y)) >= 900}
 
 
 def scores(file: File, learn: Learner, n_draws: int, tune: bool) -> np.ndarray:
@@ -138,7 +152,7 @@ def products(directory: Path, tune: bool, seed: int = 0, **settings: Any) -> Ite
 
 def tasks_table(files: dict[str, File], tune: bool) -> str:
     """MAP@R inside each domain, on seen and on unseen classes, with the domains as tasks."""
-    variants = {"raw": {"max_iter": 0}, "one map": {"correction_rank": 0}}
+    variants = {"raw": {"alpha": 1, "max_iter": 0}, "one map": {"correction_rank": 0}}
     variants |= {f"coupling={c}": {"coupling": c} for c in (0.5, 1, 3)} if tune else {"default": {}}
     with_tasks = {name: file for name, file in files.items() if "task" in file}
     rows = []
@@ -160,7 +174,7 @@ def tasks_table(files: dict[str, File], tune: bool) -> str:
 
 def classification_table(files: dict[str, File], n_draws: int, tune: bool) -> str:
     rows = []
-    for (name, file), n_shots in itertools.product(files.items(), (5, 10)):
+    for (name, file), n_shots in itertools.product(files.items(), (1, 5, 10)):
         X, y = file["X"].astype(np.float32), file["y"]
         found = []
         for seed in range(n_draws):
@@ -168,9 +182,18 @@ def classification_table(files: dict[str, File], n_draws: int, tune: bool) -> st
             ours, seconds, _ = measure(partial(mtml.MultiTaskClassifier().fit, X[train], y[train]))
             peer = LogisticRegression(C=100, max_iter=1000).fit(X[train], y[train])
             accuracies = [100 * model.score(X[test], y[test]) for model in (ours, peer)]
-            found.append([*accuracies, seconds, 100 * novelty(ours, X[test], file.get("X_oos"))])
-        rows.append([name, n_shots, *(f"{x:.1f}" for x in np.mean(found, axis=0))])
-    return table(["", "shots", "ours", "logistic", "our seconds", "out-of-scope AUROC"], rows)
+            chances = [model.predict_proba(X[test]) for model in (ours, peer)]
+            sureness = [100 * own.max(axis=1).mean() for own in chances]
+            losses = [log_loss(y[test], own) for own in chances]
+            strange = 100 * novelty(ours, X[test], file.get("X_oos"))
+            found.append([*accuracies, *sureness, *losses, seconds, strange])
+        rows.append([name, n_shots, *(f"{x:.2f}" for x in np.mean(found, axis=0))])
+    both = [
+        f"{name}: {side}"
+        for name in ("accuracy", "confidence", "log loss")
+        for side in ("ours", "logistic")
+    ]
+    return table(["", "shots", *both, "our seconds", "out-of-scope AUROC"], rows)
 
 
 def novelty(model: mtml.MultiTaskClassifier, known: np.ndarray, strange: Any) -> float:
@@ -178,6 +201,31 @@ def novelty(model: mtml.MultiTaskClassifier, known: np.ndarray, strange: Any) ->
         return np.nan
     is_known = np.arange(len(known) + len(strange)) < len(known)
     return roc_auc_score(is_known, model.score_samples(np.vstack([known, strange])))
+
+
+def thresholds_table(file: File, n_draws: int) -> str:
+    """1,000 pairs from half the classes train, and pairs from the other half test."""
+    X, y = file["X"].astype(np.float32), file["y"]
+
+    def draw(rows: np.ndarray, n_pairs: int, rng: np.random.Generator) -> tuple[Any, Any]:
+        firsts = rng.choice(rows, n_pairs)
+        is_same = np.arange(n_pairs) % 2 == 0
+        allowed = ((y[firsts, None] == y[rows]) == is_same[:, None]) & (firsts[:, None] != rows)
+        seconds = rows[np.argmax(allowed * rng.random(allowed.shape), axis=1)]
+        return np.column_stack([firsts, seconds]), is_same
+
+    found = []
+    for seed in range(n_draws):
+        rng = np.random.default_rng(seed)
+        train, test = half_unseen(file, seed, False)
+        (pairs, is_same), (asked, truth) = draw(train, 1000, rng), draw(test, 10_000, rng)
+        model = mtml.PairClassifier(mtml.EmbeddingAdapter(), strategy="precision", min_rate=0.95)
+        said = model.fit(X, pairs=pairs, pair_labels=is_same).predict(X, pairs=asked)
+        found.append(
+            [truth[said].mean() >= 0.95, model.assured_rates_[0] >= 0.95, said[truth].mean()]
+        )
+    header = ["% of fits that meet a precision of 0.95", "that assure it", "mean recall"]
+    return table(header, [[f"{100 * share:.0f}" for share in np.mean(found, axis=0)]])
 
 
 def main() -> None:
@@ -192,15 +240,19 @@ def main() -> None:
     files = {name: data.load(f"{name}_minilm", args.data) for name in SETS}
     learners = {
         "EmbeddingAdapter()": adapter(),
-        "n_components=64": adapter(n_components=64),
+        "alpha=15": adapter(alpha=15),
         "alpha=3": adapter(alpha=3),
+        "whitening": whitening,
     }
     if "retrieval" in args.only:
-        print(retrieval_table(files, learners, args.draws, args.tune), end="\n\n")
+        with_pixels = files | {"digits": digits()}
+        print(retrieval_table(with_pixels, learners, args.draws, args.tune), end="\n\n")
     if "tasks" in args.only:
         print(tasks_table(files, args.tune), end="\n\n")
     if "classes" in args.only:
         print(classification_table(files, args.draws, args.tune), end="\n\n")
+    if "thresholds" in args.only:
+        print(thresholds_table(files["banking77"], 10 * args.draws), end="\n\n")
     if "products" in args.only:
         print(table(["product pairs", "", "%"], list(products(args.data, args.tune))))
 

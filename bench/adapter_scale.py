@@ -41,7 +41,7 @@ def main() -> None:
     truth = np.arange(10_000) % 1000
     tests = planted(truth, 2)
     y = np.arange(n_samples) % N_CLASSES
-    rows = [["raw", "", "", "", f"{100 * map_at_r(tests, truth):.2f}"]]
+    rows = [["raw", "", "", "", "", f"{100 * map_at_r(tests, truth):.2f}"]]
     with tempfile.TemporaryDirectory() as folder:
         X = np.lib.format.open_memmap(Path(folder, "X.npy"), "w+", "f4", (n_samples, N_FEATURES))
         # Writing makes its pages resident, so the peaks below are beyond the data.
@@ -51,9 +51,15 @@ def main() -> None:
             fit = partial(mtml.EmbeddingAdapter(n_jobs=n_jobs).fit, X[:size], y[:size])
             model, seconds, megabytes = measure(fit)
             score = 100 * map_at_r(model.transform(tests), truth)
-            figures = f"{seconds:.1f}", f"{megabytes:.0f}", model.n_iter_, f"{score:.2f}"
+            figures = (
+                f"{seconds:.1f}",
+                f"{megabytes:.0f}",
+                model.n_iter_,
+                model.alpha_,
+                f"{score:.2f}",
+            )
             rows.append([f"{size:,} rows" + (", one thread" if n_jobs else ""), *figures])
-    print(table(["", "seconds", "MB", "iterations", "MAP@R"], rows))
+    print(table(["", "seconds", "MB", "iterations", "alpha", "MAP@R"], rows))
 
 
 if __name__ == "__main__":

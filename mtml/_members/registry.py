@@ -2,6 +2,11 @@
 
 from .kernel.member import KernelRidge
 from .process.member import GaussianProcess
-from .protocol import Member
+from .protocol import Member, Problem
+from .prototypes.member import LONE_SHOTS, Prototypes
 
-FAMILIES: list[type[Member]] = [GaussianProcess, KernelRidge]
+FAMILIES: list[type[Member]] = [GaussianProcess, KernelRidge, Prototypes]
+
+
+def families_for(problem: Problem) -> list[type[Member]]:
+    return [Prototypes] if Prototypes.suits(problem, LONE_SHOTS) else FAMILIES

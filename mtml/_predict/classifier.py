@@ -16,7 +16,6 @@ from .._splits.splits import strata
 from .._text import listed
 from .._types import Array, Seed, TaskIds, TaskMatrices, TaskValues
 from .._validation.parameters import check_choice, check_number
-from .._warnings import warn
 from .explaining import ExplainedPredictor
 from .rows import with_classes
 from .several.table import TargetTable
@@ -174,11 +173,6 @@ class MultiTaskClassifier(ClassifierMixin, ExplainedPredictor):
     def _learn_y(self, data: Dataset) -> None:
         self.classes_ = np.asarray(data.classes)
         warn_if_labels_look_like_numbers(self.classes_, np.asarray(data.y))
-        if len(self.classes_) == data.n_samples > 2:
-            warn(
-                "Each class has one row, so none can be held out, and the probabilities are not "
-                "calibrated. Label a second row of some classes."
-            )
 
     def _extend_y(self, more: Dataset) -> tuple[Array, Array]:
         self.classes_, y, outputs = with_classes(self.classes_, more)

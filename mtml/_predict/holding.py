@@ -30,6 +30,11 @@ SUBJECTS_IN_CLASS = 3  # with fewer, the clusters are the classes themselves
 def held_out_splits(
     problem: Problem, wants_new_tasks: bool, rng: np.random.RandomState
 ) -> dict[str, list[Split]]:
+    if problem.n_outputs == len(problem.y) > 2 and not problem.features.are_directions:
+        warn(
+            "Each class has one row, so none can be held out, and the probabilities are not "
+            "calibrated. Label a second row of some classes."
+        )
     whole = whole_splits(problem, with_subjects(problem), rng)
     return bounded(whole, problem, wants_new_tasks, problem.is_wide)
 

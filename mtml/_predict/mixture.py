@@ -107,7 +107,7 @@ class Mixture:
 
     @classmethod
     def of(cls, problem: Problem, trial: Trial) -> Self:
-        for family in registry.FAMILIES:
+        for family in registry.families_for(problem):
             trial.found.extend(family.search(problem, trial))
         return cls.of_tried(problem, trial)
 

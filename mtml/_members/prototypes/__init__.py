@@ -1,0 +1,1 @@
+"""The member for a few embeddings of each class."""
