@@ -50,14 +50,18 @@ def best_baseline(spec: Spec, directory: Path | None, is_skewed: bool) -> dict[s
     return {situation: min(map(np.mean, own.values())) for situation, own in losses.items()}
 
 
-def ours(spec: Spec, directory: Path | None, is_skewed: bool) -> tuple[dict[str, float], float]:
-    """The mean loss in each situation, and the seconds of the slowest fit."""
-    losses, slowest, are_numbers = defaultdict(list), 0.0, spec.kind == "spectra"
+def _clocks() -> np.ndarray:
+    return np.array([time.perf_counter(), time.process_time()])
+
+
+def ours(spec: Spec, directory: Path | None, is_skewed: bool) -> tuple[dict[str, float], Any]:
+    """The mean loss in each situation, and the most seconds and CPU seconds that a fit took."""
+    losses, slowest, are_numbers = defaultdict(list), np.zeros(2), spec.kind == "spectra"
     for job in all_jobs(spec, directory, is_skewed):
         model = mtml.MultiViewRegressor() if are_numbers else mtml.MultiViewClassifier()
-        began = time.perf_counter()
+        began = _clocks()
         model.fit(job.X, job.y)
-        slowest = max(slowest, time.perf_counter() - began)
+        slowest = np.maximum(slowest, _clocks() - began)
         for situation, new in job.tests.items():
             scores = model.predict(new)[:, None] if are_numbers else model.predict_proba(new)
             losses[situation].append(protocol.loss(scores, job.truth))
@@ -70,12 +74,14 @@ def large(n_subjects: int) -> None:
     clusters = rng.integers(60, size=n_rows)
     centres, y, X, new = rng.normal(size=(60, 32)), clusters % 20, {}, {}
     for width in LARGE_WIDTHS:
-        latent = (centres[clusters] + 2.5 * rng.normal(size=(n_rows, 32))).astype(np.float32)
+        latent = (centres[clusters] + 1.5 * rng.normal(size=(n_rows, 32))).astype(np.float32)
         rows = rng.standard_normal((n_rows, width), np.float32)
         rows += latent @ (rng.standard_normal((32, width), np.float32) / 16)
         X[str(width)], new[str(width)] = rows[:n_subjects], rows[n_subjects:]
     given = np.where(np.arange(n_subjects) < N_LARGE_LABELLED, y[:n_subjects], np.nan)
+    began = time.process_time()
     model, seconds, megabytes = measure(lambda: mtml.MultiViewClassifier().fit(X, given))
+    print(f"CPU seconds: {time.process_time() - began:.1f}")
     accuracy, asking, _ = measure(lambda: model.score(new, y[n_subjects:]))
     joined = np.hstack([rows[:N_LARGE_LABELLED] for rows in X.values()]), y[:N_LARGE_LABELLED]
     peer, peer_seconds, _ = measure(lambda: LogisticRegression(C=0.01).fit(*joined))
@@ -106,11 +112,11 @@ def main() -> None:
         with VARIANTS[args.variant]():
             losses, seconds = ours(sets[name], args.data, args.skewed)
         ratios[name] = [losses[situation] / best[situation] for situation in situations]
-        rows.append([name, *(f"{ratio:.3f}" for ratio in ratios[name]), f"{seconds:.1f}"])
+        rows.append([name, *(f"{ratio:.3f}" for ratio in ratios[name]), *np.round(seconds, 1)])
     for title, group in ("scored", SCORED), ("other", TUNING):
         if found := [ratios[n] for n in ratios if n in group and group[n].kind != "spectra"]:
-            rows.append([f"classes, {title}", *(f"{ratio:.3f}" for ratio in gmean(found)), ""])
-    print(table(["", *situations, "slowest fit, s"], rows))
+            rows.append([f"classes, {title}", *(f"{ratio:.3f}" for ratio in gmean(found)), "", ""])
+    print(table(["", *situations, "slowest fit, s", "CPU s"], rows))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,8 @@ changes α by -G[:, g] G[g, g]⁻¹ α[g], so held-out predictions need no secon
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from itertools import product
+from typing import Self
 
 import numpy as np
 
@@ -24,6 +25,7 @@ RIDGES = np.logspace(-9, 2, 23)  # spectra need the smallest
 TUNED_ROWS = 600
 LEVEL_VARIANCE = 3.0  # of the intercept, and of each task's
 ASKED_ROWS = 1000  # at once
+CACHED_ROWS = 64  # of a kernel, so that passes over them stay in cache
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,9 @@ class ViewRidge:
         K += LEVEL_VARIANCE
         if self.sharing < 1:
             K[asked.tasks[rows, None] != train.tasks[self.points]] *= self.sharing
-        K *= len(self.views) * self._shares(train, self.points)[:, at]
+        factors = len(self.views) * self._shares(train, self.points)[:, at]
+        if (factors != 1).any():
+            K *= factors
         return K
 
     def fit(self, train: Sample, lesson: Lesson, folds: Array | None = None) -> Self | None:
@@ -113,22 +117,17 @@ class ViewRidge:
         member = replace(self, views=views, scalings=scalings, points=points)
         shares = member._shares(train, points)
         parts = [member._kernel(at, train, train, points) for at in range(len(views))]
-        K: Any = sum(share[:, None] * part for share, part in zip(shares.T, parts, strict=True))
+        K = shares[:, [0]] * parts[0]
+        for at, (first, stop) in product(range(1, len(parts)), batches(len(K), CACHED_ROWS)):
+            K[first:stop] += shares[first:stop, [at]] * parts[at][first:stop]
         Y, weights, groups = lesson.Y[:, points], lesson.weights[points], lesson.groups[points]
         ridge = self.ridge if len(self.points) else _best_ridge(K, Y[-1], weights, groups)
         root = inverse_root(K, ridge / weights)
         G = np.matmul(root.T, root, out=K)
-        alphas = G @ Y
-        held_out = np.full((len(lesson.weights), len(parts), Y.shape[2]), np.nan)
-        versions = lesson.versions[points]
-        for at, part in enumerate(parts):
-            found = np.empty(Y.shape[1:])
-            for version in np.unique(versions):
-                found[versions == version] = part[versions == version] @ alphas[version]
-            for g in _equal_groups(groups):
-                change = np.linalg.solve(G[g[:, :, None], g[:, None]], alphas[versions[g], g])
-                found[g] -= part[g] @ G[g].mT @ change
-            held_out[points, at] = np.where(shares[:, [at]] > 0, found, np.nan)
+        alphas = np.stack(np.split(G @ np.hstack(list(Y)), len(Y), axis=1))
+        found = _held_out(parts, G, alphas, lesson.versions[points], groups)
+        held_out = np.full((len(lesson.weights), *found.shape[1:]), np.nan)
+        held_out[points] = np.where(shares[:, :, None] > 0, found, np.nan)
         outputs = [alphas[-1]]
         for fold in range(0 if folds is None else folds.max() + 1):
             g = np.flatnonzero(np.asarray(folds)[points] == fold)
@@ -155,6 +154,22 @@ def mean_of_present(values: Array, axis: int) -> Array:
     """NaN where all are NaN, with no warning."""
     with np.errstate(invalid="ignore"):
         return np.nansum(values, axis) / np.sum(~np.isnan(values), axis)
+
+
+def _held_out(parts: list[Array], G: Array, alphas: Array, versions: Array, groups: Array) -> Array:
+    """Each view's function at each point, without its group: (n_points, n_views, n_outputs)."""
+    found = np.empty((len(G), len(parts), alphas.shape[2]))
+    for version in np.unique(versions):
+        rows = np.flatnonzero(versions == version)
+        for same in _equal_groups(groups[rows]):
+            for first, stop in batches(len(same), 1 + CACHED_ROWS // same.shape[1]):
+                g = rows[same[first:stop]]
+                change = np.linalg.solve(G[g[:, :, None], g[:, None]], alphas[version, g])
+                pulls = G[g].mT
+                for at, part in enumerate(parts):
+                    block = part[g]
+                    found[g, at] = np.tensordot(block, alphas[version], 1) - block @ pulls @ change
+    return found
 
 
 def _equal_groups(groups: Array) -> list[Array]:
