@@ -31,6 +31,7 @@ def contenders(spec: tasks.Spec) -> dict[str, Any]:
     if spec.shares_labels:
         found |= {f"{name}, pooled": Pooled(metric) for name, metric in plain.items()}
     found["MultiTaskLMCA(d)"] = MultiTaskLMCA(spec.rank)
+    found["MultiTaskLMCA(kernel='rbf')"] = MultiTaskLMCA(kernel="rbf")
     return found | {"MultiTaskLMCA()": MultiTaskLMCA(), "MultiTaskNCA()": MultiTaskNCA()}
 
 

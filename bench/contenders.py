@@ -4,6 +4,7 @@ Each function imports its library and returns the fit to be timed.
 """
 
 import sys
+import time
 import types
 import warnings
 from collections.abc import Callable
@@ -11,12 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from .measure import measure
+from .measure import elsewhere, measure
 
 Fit = Callable[[], np.ndarray]
 N_NEIGHBORS, N_ITERATIONS = 3, 30
-# mtml's history, from which the time to reach a peer's loss is read.
-path: list[dict[str, np.ndarray]] = []
 
 
 def mtml_lmnn(X: np.ndarray, y: np.ndarray, start: np.ndarray, threads: int) -> Fit:
@@ -25,7 +24,13 @@ def mtml_lmnn(X: np.ndarray, y: np.ndarray, start: np.ndarray, threads: int) -> 
     model = LMNN(
         init=start, alpha=0, n_neighbors=N_NEIGHBORS, max_iter=N_ITERATIONS, tol=0, n_jobs=threads
     )
-    return lambda: path.append(model.fit(X, y).history_) or model.components_
+    return lambda: model.fit(X, y).components_
+
+
+def mtml_default(X: np.ndarray, y: np.ndarray, start: np.ndarray, threads: int) -> Fit:
+    from mtml import LMNN
+
+    return lambda: LMNN(n_components=len(start), n_jobs=threads).fit(X, y).components_
 
 
 def pylmnn(X: np.ndarray, y: np.ndarray, start: np.ndarray, threads: int) -> Fit:
@@ -57,7 +62,7 @@ def mtml_nca(X: np.ndarray, y: np.ndarray, start: np.ndarray, threads: int) -> F
     from mtml import NCA
 
     model = NCA(init=start, alpha=0, max_iter=10, tol=0, n_jobs=threads)
-    return lambda: path.append(model.fit(X, y).history_) or model.components_
+    return lambda: model.fit(X, y).components_
 
 
 def sklearn_nca(X: np.ndarray, y: np.ndarray, start: np.ndarray, threads: int) -> Fit:
@@ -71,6 +76,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with np.load(job_file) as job:
         fit = globals()[name](job["X"], job["y"], job["start"], int(n_threads))
-    L, seconds, megabytes = measure(fit)
-    history = {f"history_{name}": values for found in path for name, values in found.items()}
-    np.savez(result_file, L=L, seconds=seconds, megabytes=megabytes, **history)
+    began = time.process_time()
+    (L, seconds, megabytes), busy = elsewhere(lambda: measure(fit))
+    costs = {"seconds": seconds, "cpu_seconds": time.process_time() - began, "busy": busy}
+    np.savez(result_file, L=L, megabytes=megabytes, **costs)

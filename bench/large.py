@@ -1,4 +1,7 @@
-"""Large jobs. Unless said otherwise, each has the reference job's settings."""
+"""Jobs unlike the reference job, on which the exact solver's constants were also chosen.
+
+Unless said otherwise, each has that job's settings.
+"""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -8,12 +11,11 @@ from unittest import mock
 
 import numpy as np
 from scipy import sparse
-from sklearn.decomposition import PCA
 
 from mtml import MultiTaskKNN, MultiTaskLMCA
 from mtml._search.impostors import ImpostorSearch
 
-from . import data, exact, reference
+from . import data, reference
 from .measure import measure, table
 
 HEADER = ["", "seconds", "peak MB", "sweeps", "first loss", "last loss", ""]
@@ -33,21 +35,6 @@ def timed(name: str, model: MultiTaskLMCA, X: Any, y: Any, task: Any = None) -> 
     return [name, f"{seconds:.2f}", f"{peak:.0f}", len(sweeps), *values]
 
 
-def shifted_fashion(
-    directory: Path | None, n_rows: int = 1_000_000
-) -> tuple[np.ndarray, np.ndarray]:
-    """Fashion-MNIST under distinct shifts of up to 2 pixels, in the unshifted images' PCA."""
-    file = data.load("fashion_mnist_train", directory)
-    pca = PCA(128, svd_solver="covariance_eigh").fit(file["X"] / 255)
-    padded = np.pad(file["X"].reshape(-1, 28, 28), ((0, 0), (2, 2), (2, 2)))
-    shifts = sorted(np.ndindex(5, 5), key=lambda s: np.hypot(s[0] - 2, s[1] - 2))
-    X = np.empty((n_rows, 128))
-    for first, (i, j) in zip(range(0, n_rows, len(padded)), shifts, strict=False):
-        images = padded[: n_rows - first, i : i + 28, j : j + 28]
-        X[first : first + len(images)] = pca.transform(images.reshape(-1, 784) / 255)
-    return X, np.resize(file["y"].astype(int), n_rows)
-
-
 def gaussians(
     n_rows: int, n_classes: int, spread: float, width: int = 128
 ) -> tuple[np.ndarray, ...]:
@@ -57,14 +44,8 @@ def gaussians(
     return X, y
 
 
-def million(directory: Path | None) -> Rows:
-    X, y = shifted_fashion(directory)
-    yield timed("1,000,000 rows", reference_model(), X, y)
-    yield timed("1,000,000 rows, stochastic", reference_model(solver="stochastic"), X, y)
-
-
 def many_tasks(directory: Path | None) -> Rows:
-    X, y = shifted_fashion(directory)
+    X, y, *_ = reference.fashion(directory, 1_000_000)
     task = np.random.default_rng(0).permutation(len(X)) % 100
     for n_jobs in (2, 1):
         yield timed(
@@ -91,23 +72,6 @@ def small_tasks(directory: Path | None) -> Rows:
         yield min(rows, key=lambda row: float(row[1]))
 
 
-def threads(directory: Path | None) -> Rows:
-    """The best of five fits each, taken in turns because the machine's speed drifts."""
-    X, y, X_test, y_test = reference.fashion(directory)
-    targets = exact.find_targets(X, y, 3)
-    models = {
-        "60,000 rows, 2 threads": reference_model(n_jobs=2),
-        "60,000 rows, 1 thread": reference_model(n_jobs=1),
-        "60,000 rows, stochastic": reference_model(solver="stochastic"),
-    }
-    rounds = [[timed(name, model, X, y) for name, model in models.items()] for _ in range(5)]
-    for model, *rows in zip(models.values(), *rounds, strict=True):
-        row = min(rows, key=lambda row: float(row[1]))
-        Z, Z_test = model.transform(X), model.transform(X_test)
-        scores = exact.large_margin_loss(Z, y, targets), exact.accuracy(Z, y, Z_test, y_test, 3)
-        yield [*row, "exact loss {:,.0f}; 3-NN {:.2%}".format(*scores)]
-
-
 def sparse_rows(directory: Path | None) -> Rows:
     """Each row has 50 of 50,000 words, ten from its class's own 500. Default penalties."""
     rng, n_rows, n_train = np.random.default_rng(0), 102_000, 100_000
@@ -124,7 +88,7 @@ def sparse_rows(directory: Path | None) -> Rows:
 
 
 JOBS: dict[str, Callable[[Path | None], Rows]] = {
-    job.__name__: job for job in (threads, small_tasks, sparse_rows, million, many_tasks, hard)
+    job.__name__: job for job in (small_tasks, sparse_rows, many_tasks, hard)
 }
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Time, peak memory and tables. Imports nothing of mtml, so that the peers can use it too."""
 
+import os
 import re
 import time
 from collections.abc import Callable, Sequence
@@ -23,6 +24,19 @@ def measure(job: Callable[[], Any]) -> tuple[Any, float, float]:
     before, began = resident_megabytes(), time.perf_counter()
     result = job()
     return result, time.perf_counter() - began, _status_megabytes("VmHWM") - before
+
+
+def elsewhere(job: Callable[[], Any]) -> tuple[Any, float]:
+    """The job's result, and the share of the machine that other processes took. Linux only."""
+
+    def others() -> float:
+        user, nice, system = map(int, Path("/proc/stat").read_text().split()[1:4])
+        return (user + nice + system) / os.sysconf("SC_CLK_TCK") - time.process_time()
+
+    before, began = others(), time.perf_counter()
+    result = job()
+    capacity = (time.perf_counter() - began) * (os.cpu_count() or 1)
+    return result, max(0.0, others() - before) / capacity
 
 
 def best_seconds(job: Callable[[], Any], repeats: int = 5) -> float:

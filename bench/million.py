@@ -2,12 +2,14 @@
 
 The rows are 55,000 Fashion-MNIST images and their shifted copies, on 128 principal axes. The other
 5,000 training images test a 3-NN vote among all the rows. --tune scores on the 10,000 images of
-the test file instead, and is what constants are chosen on.
+the test file instead, and is what constants are chosen on. MLKR takes the class as a number.
 """
 
 import os
-import time
+from functools import partial
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from sklearn.decomposition import PCA
@@ -16,12 +18,33 @@ import mtml
 from mtml._search.neighbors import nearest_rows
 
 from . import data
-from .measure import measure, table
+from .measure import elsewhere, measure, table
 
 N_IMAGES = 55_000
-LEARNERS = ["LMNN", "MultiTaskLMCA", "NCA", "MultiTaskNCA"]
-OTHERS = ["SharedSubspace", "MultiTaskLMNN", "MultiTaskDiagonal"]
-HEADER = ["", "rows", "threads", "seconds", "CPU seconds", "peak MB", "rows used", "steps", "3-NN"]
+LEARNERS = {
+    "LMNN": partial(mtml.LMNN, n_components=32),
+    "MultiTaskLMCA": partial(mtml.MultiTaskLMCA, 32),
+    "NCA": partial(mtml.NCA, 32),
+    "MultiTaskNCA": partial(mtml.MultiTaskNCA, 32),
+    "MultiTaskLMNN": partial(mtml.MultiTaskLMNN, 32),
+    "MultiTaskDiagonal": mtml.MultiTaskDiagonal,
+    "MLKR": partial(mtml.SharedSubspace, 32, loss="mlkr"),
+}
+HEADER = ["rows", "threads", "seconds", "busy elsewhere", "peak MB", "rows used", "steps", "3-NN"]
+
+
+def shifted(images: np.ndarray, n_rows: int) -> tuple[np.ndarray, PCA]:
+    """The images under distinct shifts of up to 2 pixels, on the unshifted ones' principal axes."""
+    if n_rows > 25 * len(images):
+        raise ValueError(f"The 25 shifts give at most {25 * len(images):,} rows.")
+    pca = PCA(128, svd_solver="covariance_eigh").fit(images / 255)
+    padded = np.pad(images.reshape(-1, 28, 28), ((0, 0), (2, 2), (2, 2)))
+    shifts = sorted(np.ndindex(5, 5), key=lambda s: np.hypot(s[0] - 2, s[1] - 2))
+    X = np.empty((n_rows, 128))
+    for first, (i, j) in zip(range(0, n_rows, len(images)), shifts, strict=False):
+        moved = padded[: n_rows - first, i : i + 28, j : j + 28]
+        X[first : first + len(moved)] = pca.transform(moved.reshape(-1, 784) / 255)
+    return X, pca
 
 
 def job(directory: Path | None, n_rows: int, tune: bool) -> tuple[np.ndarray, ...]:
@@ -30,14 +53,7 @@ def job(directory: Path | None, n_rows: int, tune: bool) -> tuple[np.ndarray, ..
     held = {name: file[name][N_IMAGES:] for name in "Xy"}
     if tune:
         held = data.load("fashion_mnist_test", directory)
-    images = file["X"][:N_IMAGES]
-    pca = PCA(128, svd_solver="covariance_eigh").fit(images / 255)
-    padded = np.pad(images.reshape(-1, 28, 28), ((0, 0), (2, 2), (2, 2)))
-    shifts = sorted(np.ndindex(5, 5), key=lambda s: np.hypot(s[0] - 2, s[1] - 2))
-    X = np.empty((n_rows, 128))
-    for first, (i, j) in zip(range(0, n_rows, N_IMAGES), shifts, strict=False):
-        shifted = padded[: n_rows - first, i : i + 28, j : j + 28]
-        X[first : first + len(shifted)] = pca.transform(shifted.reshape(-1, 784) / 255)
+    X, pca = shifted(file["X"][:N_IMAGES], n_rows)
     y = np.resize(file["y"][:N_IMAGES].astype(int), n_rows)
     return X, y, pca.transform(held["X"] / 255), held["y"].astype(int)
 
@@ -48,34 +64,30 @@ def accuracy(Z: np.ndarray, y: np.ndarray, Z_test: np.ndarray, y_test: np.ndarra
     return float(np.mean(np.where(middle == high, middle, low) == y_test))
 
 
-def run(name: str, threads: int, X: np.ndarray, y: np.ndarray, *test: np.ndarray) -> list[object]:
-    rank = {} if name == "MultiTaskDiagonal" else {"n_components": 32}
-    model = getattr(mtml, name)(**rank, n_jobs=threads)
-    began = time.process_time()
-    _, seconds, peak = measure(lambda: model.fit(X, y))
-    costs = [f"{seconds:.1f}", f"{time.process_time() - began:.1f}", f"{peak:.0f}"]
+def run(model: Any, X: np.ndarray, y: np.ndarray, *test: np.ndarray) -> list[object]:
+    (_, seconds, peak), busy = elsewhere(lambda: measure(lambda: model.fit(X, y)))
     used = model.history_.get("n_samples", [len(X)])[-1]
     score = accuracy(model.transform(X), y, model.transform(test[0]), test[1])
-    return [name, f"{len(X):,}", threads, *costs, f"{used:,.0f}", model.n_iter_, f"{score:.2%}"]
+    costs = [f"{seconds:.2f}", f"{busy:.0%}", f"{peak:.0f}"]
+    return [*costs, f"{used:,.0f}", model.n_iter_, f"{score:.2%}"]
 
 
 def main() -> None:
     parser = data.parser(__doc__)
-    parser.add_argument("--learners", nargs="+", choices=LEARNERS + OTHERS, default=LEARNERS)
+    parser.add_argument("--learners", nargs="*", choices=LEARNERS, default=list(LEARNERS))
     parser.add_argument("--rows", nargs="+", type=int, default=[100_000, 1_000_000])
     parser.add_argument("--threads", nargs="+", type=int, default=[2])
     parser.add_argument("--tune", action="store_true")
     args = parser.parse_args()
-    if max(args.rows) > 25 * N_IMAGES:
-        parser.error(f"the 25 shifts give at most {25 * N_IMAGES:,} rows")
     X, y, *test = job(args.data, max(args.rows), args.tune)
     rows = [
-        run(name, threads, X[:n_rows], y[:n_rows], *test)
-        for name in args.learners
-        for n_rows in args.rows
-        for threads in args.threads
+        ["Euclidean", f"{n:,}", *[""] * 6, f"{accuracy(X[:n], y[:n], *test):.2%}"]
+        for n in args.rows
     ]
-    print(table(HEADER, rows))
+    for name, n, threads in product(args.learners, args.rows, args.threads):
+        model = LEARNERS[name](n_jobs=threads)
+        rows.append([name, f"{n:,}", threads, *run(model, X[:n], y[:n], *test)])
+    print(table(["", *HEADER], rows))
 
 
 if __name__ == "__main__":

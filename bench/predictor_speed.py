@@ -14,8 +14,7 @@ import pandas as pd
 
 import mtml
 
-from . import data
-from .large import shifted_fashion
+from . import data, reference
 from .measure import measure, table
 from .predictors import error
 from .tables import Part
@@ -40,7 +39,7 @@ def planted(n_rows: int, n_columns: int, n_tasks: int) -> Part:
 
 
 def fashion(directory: Any) -> Part:
-    X, y = shifted_fashion(directory, 120_000)
+    X, y, *_ = reference.fashion(directory, 120_000)
     # An image and its shifted copy must not stand on both sides.
     rows = np.argsort(np.arange(len(y)) % 60_000, kind="stable")
     return Part(X[rows, :50], y[rows], np.random.default_rng(0).permutation(len(rows)) % 100)

@@ -40,7 +40,7 @@ class DiagonalMaps(TaskMaps):
     """``shared`` is s_0, of shape (n_features,). ``own`` is r: (n_tasks, n_features)."""
 
     def embed(self, workspace: Workspace, dtype: type) -> tuple[Array, Backward]:
-        X = workspace.rows.take(np.arange(workspace.rows.shape[0]))
+        X = workspace.dense_rows(np.float64)
         scales = np.repeat(self.shared * self.own, np.diff(workspace.starts), axis=0)
 
         def backward(dZ: Array) -> MapGradients:

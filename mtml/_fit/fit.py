@@ -179,7 +179,7 @@ def _fit_samples(
             return fit
         is_last = not held_out or is_ample(size << n_doublings, n_samples, len(fit.x))
         if n_doublings > 0 and not is_last:
-            maps = map(parametrization.maps, (stage.start, fit.x))
+            maps = [parametrization.maps(x) for x in (stage.start, fit.x)]
             is_last = not has_improved(backend, held_out, method.features, centre, *maps)
         if is_last:
             if method.n_refreshes == 0:
@@ -187,6 +187,7 @@ def _fit_samples(
             stage = Stage(1, fit.x)
             break
         stage = Stage(0, fit.x)
+        del fit  # or this sample's buffers would be held beside those of the next
     assert stage is not None
     return _descend(shards, parametrization, method, run, stage, method.n_refreshes)
 

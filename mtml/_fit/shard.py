@@ -102,7 +102,9 @@ class Shard:
 
     def retargeted(self, maps: TaskMaps) -> Self:
         """The same rows, with target neighbours chosen under ``maps``."""
-        Z, _ = maps.embed(self._caches.workspace, np.float64)
+        # The room is not kept, as the new shard has its own.
+        room = Workspace(self.rows, self.layout.starts, self.layout.task_weights)
+        Z, _ = maps.embed(room, np.float64)
         groups = _target_groups(self.layout.group_starts, self.settings.sampling)
         n_neighbors = self.targets.shape[1]
         _, targets = nearest_in_groups(
