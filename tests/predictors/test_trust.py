@@ -247,3 +247,13 @@ def test_thresholds_that_act_together_are_found(rng):
     a, b, c, d, e = X.T[:5]
     y = ((a > 1.3) & (e == 0)) | ((b > 1.3) & (a < 0.2)) | ((d == 1) & (c > 0.4))
     assert MultiTaskClassifier().fit(X[:600], y[:600]).score(X[600:], y[600:]) > 0.95
+
+
+def test_a_rare_class_of_far_rows_is_found_in_a_column_where_it_was_never_seen(rng):
+    X = rng.normal(size=(400, 8))
+    y = np.arange(400) < 12
+    X[np.arange(12), np.arange(12) % 6] = np.resize([20, -25, 30, -15, 18], 12)
+    new = rng.normal(size=(20, 8))
+    new[:10, 7] = np.resize([14, -14], 10)
+    chances = MultiTaskClassifier().fit(X, y).predict_proba(new)[:, 1]
+    assert chances[:10].min() > 0.3 and chances[10:].max() < 0.05

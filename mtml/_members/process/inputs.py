@@ -100,6 +100,8 @@ class Design:
         candidates = tamed(linear[:, :n_features], TAIL)
         y = plain_y(problem, rows) if outputs is None else outputs[rows]
         screened = Screened.of(candidates, linear, y, problem.data.task[rows])
+        if not problem.are_numbers:
+            screened = screened.with_extremes(candidates, y)
         return replace(design, screened=screened)
 
     def units(self, problem: Problem) -> tuple[Array, Array, Array]:

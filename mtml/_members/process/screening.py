@@ -14,9 +14,11 @@ from ..._io import checks
 from ..._io.state import Field, saved
 from ..._linalg.roots import inverse_root
 from ..._types import Array
+from ..features import TAIL
 
 SIGNIFICANT = 4.5  # standard errors, which chance hardly gives among thousands of candidates
 FEWEST_ROWS = 900  # with fewer, the evidence sees as much, and is not misled by a first guess
+FEWEST_EXTREME = 5
 N_ROUNDS = 6
 FOUND_IN_ROUND = 4  # of each sort
 MOST_COLUMNS = 200
@@ -33,6 +35,7 @@ STRETCHES = (1, 2, 4, 8)  # bins on each side of a step
     lows=Field("lows", checks.vector("f", "n_steps")),
     sloped=Field("sloped", checks.vector("i", "n_sloped")),
     highs=Field("highs", checks.vector("f", "n_steps")),
+    extreme=Field("extreme", checks.vector("i", "n_extreme")),
 )
 @dataclass(frozen=True)
 class Screened:
@@ -42,11 +45,14 @@ class Screened:
     lows: Array  # (n_steps,) where it starts to rise
     highs: Array  # (n_steps,) where it stops
     sloped: Array  # (n_sloped,) the features whose slopes differ between tasks
+    # (0 or 1,) Whether there is a feature for how far out a row's farthest value lies. It holds the
+    # feature that is most often that one.
+    extreme: Array
 
     @classmethod
     def nothing(cls) -> Self:
         indices, values = np.empty(0, np.int64), np.empty(0)
-        return cls(indices, indices, indices, values, values, indices)
+        return cls(indices, indices, indices, values, values, indices, indices)
 
     @classmethod
     def of(cls, features: Array, additive: Array, z: Array, tasks: Array) -> Self:
@@ -66,25 +72,43 @@ class Screened:
             root = inverse_root((terms.T @ terms).astype(float), 1 + 1e-5 * len(z))
             residuals = z - terms @ (root.T @ (root @ (terms.T @ z))).astype(np.float32)
             steps = _steps(features, ranks, n_bins, residuals)
-            more = cls(*_products(centred, residuals), *steps, found.sloped)
+            more = cls(*_products(centred, residuals), *steps, found.sloped, found.extreme)
             if len(more.units) == 0:
                 break
             terms = np.hstack([terms, _within_tasks(more(features), tasks)])
             found = cls(*map(np.append, vars(found).values(), vars(more).values()))
         return replace(found, sloped=_sloped(_within_tasks(features, tasks), residuals, tasks))
 
+    def with_extremes(self, features: Array, z: Array) -> Self:
+        """If a class goes with being far out in any column, as fraud and faults do."""
+        excess = _excess(features)
+        if np.count_nonzero(excess) < FEWEST_EXTREME:
+            return self
+        z, centred = z - z.mean(axis=0), excess[:, 0] - excess.mean()
+        scores = np.abs(centred @ z) / np.sqrt(np.sum(z**2, axis=0) * centred.var() + 1e-20)
+        if scores.max() < 2 * SIGNIFICANT:  # far rows are few, so chance has long tails
+            return self
+        farthest = np.abs(features[excess[:, 0] > 0]).argmax(axis=1)
+        return replace(self, extreme=np.bincount(farthest).argmax(keepdims=True))
+
     @property
     def units(self) -> Array:
-        """The feature that each goes with: (n_products + n_steps,)."""
-        return np.append(self.first, self.stepped)
+        """The feature that each goes with: (n_products + n_steps + n_extreme,)."""
+        return np.concatenate([self.first, self.stepped, self.extreme])
 
     def __call__(self, features: Array) -> Array:
-        """Of shape (n_samples, n_products + n_steps)."""
+        """Of shape (n_samples, n_products + n_steps + n_extreme)."""
         risen = np.clip((features[:, self.stepped] - self.lows) / (self.highs - self.lows), 0, 1)
-        return np.hstack([features[:, self.first] * features[:, self.second], 2 * risen - 1])
+        products = features[:, self.first] * features[:, self.second]
+        return np.hstack([products, 2 * risen - 1, *(2 * _excess(features) for _ in self.extreme)])
 
     def _verify_saved(self) -> None:
         checks.require((self.lows < self.highs).all(), "has a step that does not rise")
+
+
+def _excess(features: Array) -> Array:
+    """From tamed features, and so a logarithm: (n_samples, 1)."""
+    return np.abs(features).max(axis=1, initial=TAIL, keepdims=True) - TAIL
 
 
 def _within_tasks(values: Array, tasks: Array) -> Array:
