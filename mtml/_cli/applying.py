@@ -67,13 +67,17 @@ class Model:
         )
 
     def read_features(self, table: Table) -> Any:
+        present = [name for name in self.features if name in table]
+        if len(set(found := table.find(present))) < len(found):
+            alike = [name for name, own in zip(present, found, strict=True) if found.count(own) > 1]
+            raise ValueError(f"{table.path} has one column for {few(alike)}. Give it each of them.")
         if not self.kinds:
             table.find(self.features)
             no_missing = "this model takes no missing values. Fill it in."
             X = pd.DataFrame({n: Stack([table]).numbers(n, no_missing) for n in self.features})
             return X if isinstance(self.steps[0], mtml.EmbeddingAdapter) else X.astype(float)
         # The predictor refuses a lacking column itself, unless the task never had it.
-        present = [name for name in self.features if name in table] or table.find(self.features)
+        present = present or table.find(self.features)
         return pd.DataFrame({n: table.values(n, self.kinds[n] != "number") for n in present})
 
     def has_task_in(self, table: Table, given: str | None) -> bool:

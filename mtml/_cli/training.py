@@ -67,9 +67,13 @@ def read_training(args: Namespace, only_numbers: str = "") -> Training:
     else:
         stack.note_lacking(names)
         keys = set(map(column_key, as_text))
-        X = {name: stack.values(name, key in keys) for key, name in spelled.items()}
-    kinds = {spelled[key]: kinds[name] for name in kinds if (key := column_key(name)) in spelled}
-    time = args.time and spelled.get(column_key(args.time), args.time)
+        X = {name: stack.values(name, column_key(name) in keys) for name in names}
+
+    def spelling(name: str) -> str:
+        return name if name in X else spelled.get(column_key(name), name)
+
+    kinds = {spelling(name): kind for name, kind in kinds.items() if spelling(name) in X}
+    time = args.time and spelling(args.time)
     return Training(stack, pd.DataFrame(X, copy=False), y, task, groups, time, kinds)
 
 

@@ -72,6 +72,9 @@ def as_amount(value: Any) -> Amount | None:
     factor: float | None = _FACTORS.get(opening + inner + close + end)
     if factor is None or not marks or unit in _ORDINALS:
         return None
+    # Such as 2,4-D and 1990, July.
+    if unit[:1].isalpha() and (close in ("-", "+") or not digits[-1].isdigit()):
+        return None
     if currency and unit in _MULTIPLES:
         factor, unit = factor * _MULTIPLES[unit], ""
     unit = unit.rstrip(".")

@@ -56,6 +56,8 @@ class Number(Kind):
             return True
         if not column.mostly(_is_number_like):
             return _are_amounts(column)
+        if _are_lists(column):
+            return False
         words = [value for value in column.counts if not _is_surely_number(value, column)]
         return not (words and (_are_levels(words, column) or _are_codes(words, column)))
 
@@ -193,6 +195,16 @@ def _is_surely_number(value: Any, column: Column) -> bool:
     return amount.sign in ("", ")") and (not amount.unit or amount.has_symbol)
 
 
+def _are_lists(column: Column) -> bool:
+    """As 1,2 and 2,4 are among the answers 1, 2, 3 and 4. Halves, such as 3,5, are numbers."""
+    if len(column.counts) > 2 * FEW_VALUES:
+        return False
+    lists = [word.split(",") for word in map(loose, column.counts) if "," in word]
+    answers = set(map(loose, column.counts))
+    are_chosen = all(set(own) <= answers - {"0"} and own == sorted(set(own)) for own in lists)
+    return are_chosen and any(own[-1] != "5" for own in lists)
+
+
 def _are_levels(words: list[Any], column: Column) -> bool:
     """As 4+ is beside 1, 2 and 3: the column has few values, and a word among them recurs."""
     counts = column.counts
@@ -221,6 +233,6 @@ def _are_amounts(column: Column) -> bool:
     if len(amounts) > max(FEW_VALUES, len(column.counts) / 2):
         return len(units) <= MOST_UNITS
     is_code = re.compile(r"\d+[a-z]").fullmatch
-    return len(units) <= 1 < len(amounts) and all(
+    return len(units) == 1 < len(amounts) and all(
         is_gap(value) or (value in amounts and not is_code(loose(value))) for value in column.counts
     )

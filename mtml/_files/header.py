@@ -1,5 +1,6 @@
 """Finding the header of a table of text, with its separator and its decimal mark."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -7,6 +8,7 @@ from typing import TypeAlias
 
 from .._columns.notation import as_amount, decimal_mark
 from .._columns.spelling import is_gap
+from .._warnings import note
 from .spelling import column_key
 
 SEPARATORS = ",;\t|"
@@ -63,7 +65,8 @@ def find_header(heads: Mapping[str, list[Row]], request: Request) -> Header:
     are_longer = header.separator and all(len(row) == len(names) + 1 for row in below)
     if are_longer and len(header.column(0)) == len(below) and any(row[-1] for row in below):
         names.insert(0, "")
-    if len(below) > 1 and _are_units(below[0], below[1]):
+    if len(below) > 1 and _are_units(below[0], below[1:]):
+        note("units skipped", f"line {following[0][0]}")
         header = replace(header, line=following[0][0], below=below[1:])
     header = replace(header, names=names)
     return replace(header, decimal=request.decimal or _decimal(header, request))
@@ -73,11 +76,14 @@ def _n_filled(row: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
-def _are_units(row: list[str], following: list[str]) -> bool:
-    """Whether a row has text with no number above each number, and nothing above other cells."""
-    pairs = zip(row, following, strict=False)
-    fits = all(bool(a.strip()) == bool(as_amount(b)) and not as_amount(a) for a, b in pairs if b)
-    return fits and not all(is_gap(cell.strip()) for cell in row if cell.strip())
+def _are_units(row: list[str], below: list[list[str]]) -> bool:
+    """Whether a row has a unit or a dash above each column of numbers, and nothing else."""
+    for cell, *column in zip(map(str.strip, row), *below[:20], strict=False):
+        filled = [own for own in map(str.strip, column) if own and not is_gap(own)]
+        are_numbers = all(map(as_amount, filled))
+        if re.search(r"\d\d|(?<![a-z^])\d", cell) or (filled and are_numbers != bool(cell)):
+            return False
+    return len(row) > 1 and not all(is_gap(cell.strip()) for cell in row if cell.strip())
 
 
 def _decimal(header: Header, request: Request) -> str | None:

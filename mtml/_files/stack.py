@@ -14,7 +14,7 @@ from .._columns.number import numbers_of
 from .._text import listed
 from .._types import Array
 from .._warnings import note, warn
-from .spelling import GAPS, column_key, whole
+from .spelling import GAPS, whole
 from .table import Table
 
 
@@ -96,13 +96,11 @@ class Stack:
 
     def feature_names(self, left_out: list[str]) -> list[str]:
         """Those of all the tables, each as it is first spelled."""
-        names: dict[str, str] = {}
+        names: list[str] = []
         for table in self.tables:
-            for name in table.features or table.cells.column_names:
-                names.setdefault(column_key(name), name)
-        for own in (own for t in self.tables for name in left_out for own in t.columns(name)):
-            names.pop(column_key(own), None)
-        return list(names.values())
+            taken = {own for name in (*left_out, *names) for own in table.columns(name)}
+            names += [own for own in table.features or table.cells.column_names if own not in taken]
+        return names
 
     def note_lacking(self, names: list[str]) -> None:
         shared = [name for name in names if all(name in table for table in self.tables)]

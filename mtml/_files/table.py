@@ -59,7 +59,7 @@ class Table:
     all_lines: Array | None = None  # with those of its totals, if it had any
 
     def __post_init__(self) -> None:
-        keys = Counter(map(column_key, self.cells.column_names))
+        keys = Counter(self.cells.column_names)
         if twice := [key for key, count in keys.items() if count > 1]:
             raise ValueError(f"it has two columns named {twice[0]!r}. Rename one.")
         if len(self.cells) == 0:
@@ -72,13 +72,14 @@ class Table:
 
     @cached_property
     def _spelled(self) -> dict[str, str]:
-        return {column_key(name): name for name in self.cells.column_names}
+        names = self.cells.column_names
+        return {column_key(name): name for name in names} | {name: name for name in names}
 
     def __len__(self) -> int:
         return len(self.cells)
 
     def __contains__(self, name: str) -> bool:
-        return column_key(name) in self._spelled
+        return name in self._spelled or column_key(name) in self._spelled
 
     def __getitem__(self, name: str) -> Any:
         column = self.cells[self.find([name])[0]]
@@ -92,10 +93,10 @@ class Table:
 
     def columns(self, name: str) -> list[str]:
         """The column's own spelling, or those that its vectors were spread over."""
-        if (key := column_key(name)) in self._spelled:
-            return [self._spelled[key]]
-        is_entry = re.compile(rf"{re.escape(key)} \d+").fullmatch
-        return [own for key, own in self._spelled.items() if is_entry(key) and not self.header]
+        if name in self:
+            return [self._spelled.get(name) or self._spelled[column_key(name)]]
+        is_entry = re.compile(rf"{re.escape(name)}_\d+", re.IGNORECASE).fullmatch
+        return [] if self.header else list(filter(is_entry, self.cells.column_names))
 
     def find(self, names: Sequence[str], spreads: bool = False) -> list[str]:
         if missing := [n for n in names if not (n in self or (spreads and self.columns(n)))]:

@@ -187,6 +187,16 @@ def test_running_out_of_memory_says_so(run, monkeypatch):
     assert "Out of memory. Use fewer rows" in run("fit", "clean.csv", *COLUMNS, "-o", "m")[2]
 
 
+def test_columns_may_differ_in_case_alone(run):
+    table = TABLE.rename(columns={"b": "A", "c c": "Grade"})
+    table.to_csv("t.csv", index=False)
+    assert "3 features" in run("fit", "t.csv", *COLUMNS, *VOTE, "-o", "m")[1]
+    table.iloc[:, ::-1].to_csv("t.csv", index=False)
+    assert list(printed(run("predict", "m", "t.csv")).prediction) == list(Y + 4)
+    table.drop(columns="A").to_csv("t.csv", index=False)
+    assert "one column for 'a', 'A'" in run("predict", "m", "t.csv")[2]
+
+
 def test_the_package_runs_as_the_command():
     done = subprocess.run([sys.executable, "-m", "mtml", "--version"], capture_output=True)
     assert done.stdout.decode().strip() == mtml.__version__

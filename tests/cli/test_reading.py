@@ -199,6 +199,12 @@ def test_a_blank_line_is_a_row_only_in_a_table_of_one_column():
         assert list(formats.read_table(Path("t.csv"), Request()).lines) == lines
 
 
+@pytest.mark.parametrize("text", ["a\nkg\n1\n", "a,b\nC168,\n117,x\n", "a,b\n-,-\n1,2\n"])
+def test_a_first_row_of_data_is_not_taken_for_units(text):
+    save("t.csv", text)
+    assert len(formats.read_table(Path("t.csv"), Request())) == 2
+
+
 def test_a_large_file_is_mapped_and_its_numbers_are_held_once(monkeypatch):
     monkeypatch.setattr(sources, "CHUNK", 1000)
     pd.concat([TABLE] * 200).to_csv("t.csv", index=False, lineterminator="\r\n")
@@ -364,7 +370,7 @@ REFUSED = [
     ("t.csv", CSV, ["--column", "a=colour"], "t.csv: column 'a' .*no kind"),
     ("t.csv", CSV + "1,2\x005,3,4,oslo\n", [], "line 32 has a NUL"),
     ("t.csv", CSV.replace("grade", "mark"), [], "no column 'grade'"),
-    ("t.csv", CSV.replace("a,b", "a,A"), [], "two columns named 'a'"),
+    ("t.csv", CSV.replace("a,b", "a,a"), [], "two columns named 'a'"),
     ("t.csv", TABLE.assign(grade=X[:, 0]).to_csv(index=False), [], "use --target"),
     ("t.csv", TABLE.assign(b="p").to_csv(index=False), VOTE, "'p', which is not a number"),
     ("t.csv", CSV.replace("a,b,c c", "d,e,f"), ["clean.csv"], "HMTML"),

@@ -47,7 +47,16 @@ def test_a_number_is_read_in_the_notation_it_was_written_in(value, marks):
 
 @pytest.mark.parametrize(
     "levels",
-    [["3G", "4G"], ["1st", "2nd"], ["4th", "5th"], ["2 kg", "2 l"], ["-", "+"], ["1-", "2"]],
+    [
+        ["3G", "4G"],
+        ["1st", "2nd"],
+        ["4th", "5th"],
+        ["2 kg", "2 l"],
+        ["-", "+"],
+        ["1-", "2"],
+        ["25-", "25+"],
+        ["1990, July", "1991, July"],
+    ],
 )
 def test_codes_that_resemble_amounts_are_categories(levels):
     assert reading(levels * 5) == "category (2 values)"
@@ -68,6 +77,11 @@ def test_codes_that_resemble_amounts_are_categories(levels):
 )
 def test_later_rows_are_read_as_those_of_the_fit(fitted, later, numbers):
     assert_array_equal(cells_of(frame(later), schema_of(frame(fitted))).ravel(), numbers)
+
+
+def test_lists_of_answers_are_no_decimals():
+    assert reading(["1", "2", "3", "1,2", "1,3"]) == "category (5 values)"
+    assert reading(["1", "2", "5", "1,5", "2,5"]) == "number, decimal comma"
 
 
 def test_a_per_cent_sign_may_only_repeat_the_name():
