@@ -122,6 +122,10 @@ class LossData:
         The first is each row's batch: its task, unless the solver samples. The second says how many
         pairs of the task each pair in that batch stands for.
         """
+        return self._batches
+
+    @cached_property
+    def _batches(self) -> tuple[Array, Array]:
         if self._sampling is None:
             return task_of_rows(self.starts), np.ones(len(self.y))
         are_classes = self._supervision[0].values is None

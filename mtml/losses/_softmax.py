@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from .._kernels.softmax import NeighbourMeans
-from .._linalg.segments import task_of_rows
 from .._solvers.evaluation import Evaluation, Request
 from .._types import Array
 from ._gram import GramMeans, suits
@@ -57,10 +56,10 @@ class SoftNeighbours:
         The first is (n_samples,). The second turns a gradient in that into one in Z, of shape
         (n_samples, n_components).
         """
-        found = self._first_pass(Z[self.order], request)
+        found = self._first_pass(_taken(Z, self.order), request)
 
         def backward(slopes: Array) -> Array:
-            return found.gradient(slopes[self.order])[self.position]
+            return _taken(found.gradient(slopes[self.order]), self.position)
 
         is_near = isinstance(found, NearPasses)
         is_exact = request.exact or not is_near
@@ -97,4 +96,10 @@ def _centred(Z: Array, starts: Array) -> Array:
     if len(starts) == 2:
         return Z - Z.mean(axis=0)
     means = np.add.reduceat(Z, starts[:-1]) / np.diff(starts)[:, None]
-    return Z - means.astype(Z.dtype)[task_of_rows(starts)]
+    spread = np.repeat(means.astype(Z.dtype), np.diff(starts), axis=0)
+    return np.subtract(Z, spread, out=spread)
+
+
+def _taken(Z: Array, rows: Array | slice) -> Array:
+    """``Z[rows]``. For whole rows, ``take`` is the quicker."""
+    return Z[rows] if isinstance(rows, slice) else Z.take(rows, axis=0)
