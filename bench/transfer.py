@@ -67,23 +67,24 @@ METHODS: dict[str, Callable[[Draw], float]] = {
 }
 
 
-def score(draw: Draw) -> list[float]:
+def score(draw: Draw, names: list[str]) -> list[float]:
     warnings.simplefilter("ignore")
-    return [method(draw) for method in METHODS.values()]
+    return [METHODS[name](draw) for name in names]
 
 
 def main() -> None:
     parser = data.parser(__doc__)
     parser.add_argument("--sets", nargs="+", choices=views.SETS, default=list(views.MAIN_SETS))
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--draws", type=int, default=5)
     parser.add_argument("--tune", action="store_true", help="score inside the training half")
     args = parser.parse_args()
-    columns = []
+    names, columns = args.methods, []
     for name in args.sets:
         draws = views.draws(name, args.data, range(args.draws), tune=args.tune)
-        columns.append(np.mean(Parallel(-1)(delayed(score)(draw) for draw in draws), axis=0))
+        columns.append(np.mean(Parallel(-1)(delayed(score)(draw, names) for draw in draws), axis=0))
     rows = np.column_stack([*columns, np.mean(columns, axis=0)])
-    cells = [[name, *(f"{x:.1f}" for x in row)] for name, row in zip(METHODS, rows, strict=True)]
+    cells = [[name, *(f"{x:.1f}" for x in row)] for name, row in zip(names, rows, strict=True)]
     print(table(["", *args.sets, "mean"], cells))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._files.formats import read_table
-from .._files.spelling import column_key
+from .._files.spelling import column_key, whole
 from .._files.stack import Stack
 from .._files.table import Table, empty_rows
 from .inputs import few, request
@@ -34,11 +34,15 @@ class Keyed:
 
 
 def keyed(tables: list[Table], name: str) -> list[Keyed]:
-    """By the column ``name``, which is read over all the tables, so that 3.0 in one matches 3."""
+    """By the column ``name``, whose ids match as typed. If all are whole, 3.0 is 3."""
     tables = [table.only(~empty_rows(table.cells)) for table in tables]
-    stack = Stack(tables)
-    ids = stack.ids(name)
-    stack.refuse(name, ids, pd.isna(ids), "but every row needs an id. Fill it in, or remove it.")
+    columns = [table.stored_words(name) for table in tables]
+    ids = np.concatenate([column.by_row(column.items) for column in columns])
+    ids[ids == ""] = None
+    problem = "but every row needs an id. Fill it in, or remove it."
+    Stack(tables).refuse(name, ids, pd.isna(ids), problem)
+    if all(map(whole, ids)):
+        ids = np.array(list(map(whole, ids)), dtype=object)
     parts = np.split(ids, np.cumsum([len(table) for table in tables])[:-1])
     result = [Keyed(table, pd.Index(own)) for table, own in zip(tables, parts, strict=True)]
     for table, own in ((each.table, each.ids) for each in result if not each.ids.is_unique):
@@ -73,8 +77,8 @@ def note_gaps(X: dict[str, Any], subjects: Any) -> None:
     for name, frame in X.items():
         if lacking := subjects[~subjects.isin(frame.index)].tolist():
             warn(
-                f"View {name!r} has nothing for {len(lacking):,} of {len(subjects):,} subjects: "
-                f"{few(lacking, 5)}.",
+                f"View {name!r} has nothing for {len(lacking):,} of {len(subjects):,} subjects "
+                f"({few(lacking, 5)}).",
                 stacklevel=1,
             )
 
@@ -147,10 +151,10 @@ def _labels(labels: Keyed, name: str, are_numbers: bool, subjects: Any) -> Any:
         )
     if lost := y.index[~is_matched].tolist():
         message = f"{len(lost):,} labelled subjects of {path} are in no view, and are left out"
-        warn(f"{message}: {few(lost, 5)}.", stacklevel=1)
+        warn(f"{message} ({few(lost, 5)}).", stacklevel=1)
     if absent := subjects[~subjects.isin(labels.ids)].tolist():
         message = f"{len(absent):,} subjects are not in {path}, and count as unlabelled"
-        warn(f"{message}: {few(absent, 5)}.", stacklevel=1)
+        warn(f"{message} ({few(absent, 5)}).", stacklevel=1)
     return y[is_matched]
 
 

@@ -40,7 +40,7 @@ def test_fit_joins_by_id_and_predict_answers_as_python_does(run, clinic):
     status, output, errors = run(*FIT)
     assert status == 0
     assert "held-out accuracy" in output
-    assert "'blood' has nothing for 10 of 60 subjects: 'p50'" in errors
+    assert "'blood' has nothing for 10 of 60 subjects ('p50'" in errors
 
     assert run("predict", "model.npz", *VIEWS, "--probabilities", "-o", "out.csv")[0] == 0
 
@@ -52,12 +52,12 @@ def test_fit_joins_by_id_and_predict_answers_as_python_does(run, clinic):
 
 
 def test_subjects_that_do_not_match_are_named(run):
-    append("clinic.csv", "x7,low,1.5,1")
+    append("clinic.csv", "P7,low,1.5,1")
     append("rna.csv", "q1,0.5,0.1,0.2")
     status, _, errors = run(*FIT)
     assert status == 0
-    assert "are in no view, and are left out: 'x7'" in errors
-    assert "count as unlabelled: 'q1'" in errors
+    assert "are in no view, and are left out ('P7')" in errors
+    assert "count as unlabelled ('q1')" in errors
 
 
 def test_a_subject_with_nothing_measured_keeps_its_row(run, clinic):
@@ -105,6 +105,7 @@ def test_misplaced_options_are_refused_with_their_remedy(run):
         (["predict", "model.npz", "rna.csv"], "--view rna=FILE"),
         (["fit", *VIEWS, "--label", "type", "-o", "other.npz"], "--labels"),
         ([*FIT, "--view", "rna=blood.csv"], "Two views have one name"),
+        ([*FIT, "--label", "site"], "one"),
         ([*FIT, "--neighbors", "3"], "does not work with --view"),
         ([*FIT[:-1], "clinic.csv"], "clinic.csv"),
     ]:

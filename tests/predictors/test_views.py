@@ -282,6 +282,13 @@ def test_bad_training_data_is_refused(views, y, message):
         clone(CLASSIFIER).fit(views, y)
 
 
+def test_frames_that_are_joined_by_row_numbers_alone_are_warned_of():
+    views = {name: frame.reset_index(drop=True) for name, frame in PAIR.items()}
+    assert len(CLASSIFIER.subjects(views | {"poor": views["poor"][5:]})) == 90
+    with pytest.warns(UserWarning, match="row numbers"):
+        CLASSIFIER.subjects(views | {"poor": views["poor"][5:].reset_index(drop=True)})
+
+
 def test_labels_of_unknown_subjects_are_named():
     with pytest.warns(UserWarning, match="2 subjects of y are in no view, such as 'S0-0'"):
         clone(CLASSIFIER).fit(only(X, "good"), pd.concat([renamed(Y[:2]), Y[2:]]))

@@ -106,6 +106,11 @@ class View:
         return ("tf-idf", "raw") if self.features is None else self.features.scalings
 
     @property
+    def n_columns(self) -> int:
+        """Those that are used."""
+        return self.schema.columns.count - sum(not k.roles for k in self.schema.kinds.values())
+
+    @property
     def kinds(self) -> dict[Any, str]:
         """How each column was read. A sparse matrix lists none."""
         columns, found = self.schema.columns, self.schema.kinds

@@ -334,7 +334,7 @@ class ViewPredictor(TaskEstimator):
         views = [
             ["view", *map(as_text, self.views_)],
             ["subjects", *(f"{view.size:,}" for view in self._views)],
-            ["columns", *(f"{view.schema.columns.count:,}" for view in self._views)],
+            ["columns", *(f"{view.n_columns:,}" for view in self._views)],
         ]
         weights = self._mixture.blend(np.ones(len(self._views), bool)).weights
         order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]

@@ -211,6 +211,10 @@ def _check_id_columns(views: dict[str, Any], places: Array) -> None:
                 )
 
 
+def _is_default(index: Any) -> bool:
+    return index.name is None and (getattr(index, "start", 1), getattr(index, "step", 1)) == (0, 1)
+
+
 def _joined(views: dict[str, Any], sizes: dict[str, int]) -> tuple[Any, Array]:
     """The subjects' index, if there is one, and each one's row in each view."""
     indexes = {name: own for name, X in views.items() if (own := index_of(X)) is not None}
@@ -225,12 +229,13 @@ def _joined(views: dict[str, Any], sizes: dict[str, int]) -> tuple[Any, Array]:
         return index, np.repeat(np.arange(max(sizes.values()))[:, None], len(views), axis=1)
     for name, own in indexes.items():
         _check_unique(own, f"X[{name!r}]")
-        if type(own).__name__ == "RangeIndex" and len(set(sizes.values())) > 1:
-            warn(
-                f"X[{name!r}] is indexed by row numbers, and the views differ in length. If those "
-                "are not the subjects' ids, use set_index on the column that holds them."
-            )
         index = index.append(own[~own.isin(index)]) if not own.isin(index).all() else index
+    counted = [name for name, own in indexes.items() if _is_default(own)]
+    if len({sizes[name] for name in counted}) > 1:
+        warn(
+            f"The views {listed(counted)} differ in length, and are joined by their row numbers. "
+            "If those are not the subjects' ids, use set_index on the column that holds them."
+        )
     places = np.column_stack([own.get_indexer(index) for own in indexes.values()])
     is_shared = (places >= 0) & (np.sum(places >= 0, axis=1, keepdims=True) > 1)
     if apart := [name for name, own in zip(views, is_shared.T, strict=True) if not own.any()]:
