@@ -25,7 +25,7 @@ N_LABELLED, N_ALIGNED, N_TESTED = 24, 1500, 500
 WIDTH = 40
 N_CLASSES = 4
 REAL = ["mfeat", "msrc", "bbc"]
-MOST_STEPS = 80  # only the strongest weights need more
+MOST_STEPS = 50  # only the strongest weights need more
 
 # From a generator and a number of rows, to what each view sees and to its labels.
 Plant = Callable[[np.random.Generator, int], list[tuple[np.ndarray, np.ndarray]]]
@@ -100,9 +100,6 @@ SETTINGS: dict[str, Callable[..., float]] = {
     "1": partial(hmtml, gamma=1),
     "10": partial(hmtml, gamma=10),
     "1, pairs of views alone": partial(without_order_three, gamma=1),
-    "1, the joint moment alone, unscaled": partial(
-        hmtml, gamma=1, pairwise_moments=False, normalize_tensor=False
-    ),
 }
 
 

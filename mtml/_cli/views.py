@@ -69,6 +69,8 @@ def fit(args: Namespace) -> None:
 
 
 def predict(args: Namespace) -> None:
+    if args.known:
+        raise ValueError("--known does not work with --view. Leave it out.")
     paths = view_paths(args)
     check_output(args.output, [args.model, *paths.values()])
     model = mtml.load(args.model)

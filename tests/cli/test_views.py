@@ -102,10 +102,11 @@ def test_misplaced_options_are_refused_with_their_remedy(run):
     for arguments, message in [
         (["predict", "model.npz", "--view", "dna=rna.csv"], "no view 'dna'; it has 'rna', 'blood'"),
         (["predict", "model.npz", "--view", "rna=blood.csv"], "blood.csv has no column 'a'"),
+        (["predict", "model.npz", *VIEWS, "--known"], "--known does not work"),
         (["predict", "model.npz", "rna.csv"], "--view rna=FILE"),
         (["fit", *VIEWS, "--label", "type", "-o", "other.npz"], "--labels"),
         ([*FIT, "--view", "rna=blood.csv"], "Two views have one name"),
-        ([*FIT, "--label", "site"], "one"),
+        ([*FIT, "--label", "site"], "give one --label"),
         ([*FIT, "--neighbors", "3"], "does not work with --view"),
         ([*FIT[:-1], "clinic.csv"], "clinic.csv"),
     ]:

@@ -104,6 +104,7 @@ def test_order_threads_and_files_change_no_bit(model, tmp_path):
     shuffled["poor"] = X["poor"][:19:-1]
     again = clone(model).set_params(n_jobs=3).fit(shuffled, Y[69::-1])
     mtml.save(model, tmp_path / "model.npz")
+    assert (tmp_path / "model.npz").stat().st_mode & 0o077 == 0  # it holds training rows
     for other in again, mtml.load(tmp_path / "model.npz"), pickle.loads(pickle.dumps(model)):
         assert_array_equal(other.predict_proba(NEW), model.predict_proba(NEW))
         assert other.summary() == model.summary()
@@ -231,6 +232,8 @@ def test_many_subjects_are_sampled_with_every_class_and_a_warning(monkeypatch):
     assert model.classes_.tolist() == [0, 1, 2, 3]
     assert len(model._kept) < 75
     assert model.score(only(X, "good"), Y) > 0.85
+    with pytest.warns(UserWarning, match="learns from only .. of its 600 subjects"):
+        model.add_view("poor", NEW["poor"])
 
 
 @pytest.mark.parametrize("estimator", [CLASSIFIER, REGRESSOR])
@@ -274,6 +277,7 @@ def renamed(frame):
         (PAIR, {"good": Y, "poor": Y}, "one value for each subject"),
         (PAIR, Y * np.nan, "Label some rows"),
         (list(PAIR.values()), Y, "dict"),
+        (NEW, pd.Series(np.arange(600), TRUTH.index).map("c{}".format), "limit is 500"),
         ({}, Y, "dict of views"),
     ],
 )

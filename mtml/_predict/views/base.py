@@ -27,6 +27,7 @@ from ..._threads import in_threads, serial_blas
 from ..._types import Array, Seed, TaskIds
 from ..._validation.ids import encode, id_array
 from ..._validation.index import index_of
+from ..._validation.memory import check_memory
 from ..._warnings import warn
 from ..base import without_outliers
 from ..rows import outlying_targets
@@ -37,6 +38,7 @@ from .subjects import Subjects
 from .training import Training, sample_of
 
 ASKED_SUBJECTS = 2000  # in one thread's turn
+MOST_CLASSES = 500
 FEWEST_LINKED = 3  # subjects that can teach a new view
 
 
@@ -123,6 +125,7 @@ class ViewPredictor(TaskEstimator):
                 f"The model learns from a sample of {n_used:,} of the {n_labelled:,} labelled "
                 "subjects. MultiTaskClassifier and MultiTaskRegressor use all rows of one table."
             )
+        self._check_size(data, len(subjects.given))
         kept, named = data.row_numbers[:, 0], [task, groups, sample_weight]
         views = [subjects.view(name, kept, kinds.get(name), named) for name in subjects.given]
         data, views = merged(data, views)
@@ -142,6 +145,16 @@ class ViewPredictor(TaskEstimator):
         model._remember(data.ids, [views[0].schema.columns] * len(data.ids))
         self.__dict__ = model.__dict__
         return self
+
+    def _check_size(self, data: Dataset, n_views: int) -> None:
+        if data.classes is not None and len(data.classes) > MOST_CLASSES:
+            raise ValueError(
+                f"y has {len(data.classes):,} classes, and the limit is {MOST_CLASSES}. Merge the "
+                "rare ones or, if y is a number, use MultiViewRegressor."
+            )
+        # A member on all views holds a kernel for each, and few such members run at once.
+        n_values = min(self._n_threads(), 4) * (n_views + 3) * data.n_samples**2
+        check_memory(n_values, f"A fit of {n_views} views", "Lower n_jobs, or join some views.")
 
     def _kinds(self, names: list[str], has_names: bool) -> Mapping[str, Any]:
         kinds: Any = self.columns or {}
@@ -236,6 +249,11 @@ class ViewPredictor(TaskEstimator):
             raise ValueError(
                 f"Only {n_linked} subjects of view {name!r} are among the {len(self._kept):,} that "
                 "the model keeps. Check their ids, or fit again with this view among the others."
+            )
+        if 2 * n_linked < (n_known := subjects.has.sum()):
+            warn(
+                f"View {name!r} learns from only {n_linked:,} of its {n_known:,} subjects, as the "
+                "model did not keep the others. To use more, fit again with it among the views."
             )
         model = copy.copy(self)
         model._views = [*self._views, subjects.view(name, self._kept, columns)]
