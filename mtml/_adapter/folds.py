@@ -18,7 +18,7 @@ MOST_TASKS = 32
 MOST_ROWS = 4096
 CLASS_ROWS = 32
 # Folds are added until they have this many rows in all.
-ENOUGH_ROWS = 4500
+ENOUGH_ROWS = 3500
 MOST_FOLDS = 5
 JUDGED_BATCH = 1024
 NEW_SHARE = 1 / 3  # of the classes
