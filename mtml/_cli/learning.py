@@ -148,7 +148,10 @@ def adapt(args: Namespace) -> None:
     )
     if args.alpha is not None:
         adapter.set_params(alpha=args.alpha)
-    _save(args, adapter, read_training(args, "the adapter"))
+    fitted = _save(args, adapter, read_training(args, "the adapter")).estimator_
+    for kind, gain in (fitted.expected_gain_ or {}).items():
+        told = "unknown" if gain is None else f"{100 * gain:+.1f} points of average precision"
+        print(f"Expected gain on {kind} classes: {told}.")
 
 
 def check_model_output(output: Path, inputs: list[Path]) -> None:
@@ -164,7 +167,7 @@ def check_model_output(output: Path, inputs: list[Path]) -> None:
             ) from error
 
 
-def _save(args: Namespace, estimator: Any, rows: Training, **params: Any) -> None:
+def _save(args: Namespace, estimator: Any, rows: Training, **params: Any) -> Any:
     column = args.task or FILE_TASK
     with warnings.catch_warnings(action="ignore", category=pd.errors.PerformanceWarning):
         X = rows.X.assign(**{column: rows.task})
@@ -175,3 +178,4 @@ def _save(args: Namespace, estimator: Any, rows: Training, **params: Any) -> Non
     print(
         f"Saved {args.output}: {len(X)} rows, {n_features} features, {len(set(rows.task))} tasks."
     )
+    return model

@@ -252,6 +252,13 @@ def test_adapt_answers_as_the_adapter_does(run):
     )
 
 
+def test_adapt_says_what_it_expects_to_gain(run):
+    np.savez("v.npz", X=X.astype("f"), grade=Y, site=list(TABLE.site))
+    said = run("adapt", "v.npz", *COLUMNS, "-o", "model.npz")[1]
+    gain = mtml.load("model.npz").estimator_.expected_gain_["seen"]
+    assert f"Expected gain on seen classes: {100 * gain:+.1f} points" in said
+
+
 def test_standard_input(run, monkeypatch):
     run("fit", "clean.csv", *COLUMNS, *VOTE, "-o", "model.npz")
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(CSV.encode())))
