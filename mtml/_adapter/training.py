@@ -45,7 +45,9 @@ class TrainingSet:
     def dealt(self, sampler: BatchSampler) -> Self:
         weights = self.supervision.weights
         weights = np.ones(len(self)) if weights is None else weights
-        return replace(self, groups=list(sampler.groups(self.classes, self.supervision, weights)))
+        groups = sampler.groups(self.classes, self.supervision, weights)
+        # A row that is paired only with itself is compared with nothing.
+        return replace(self, groups=[own for own in groups if len(own.mapped) + len(own.plain) > 1])
 
 
 Sets: TypeAlias = dict[int, TrainingSet]  # by the task's index

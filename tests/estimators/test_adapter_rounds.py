@@ -37,8 +37,8 @@ def few_are_many(monkeypatch):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("adapt", ["both", "queries"])
 def test_samples_do_as_well_as_passes_over_all_rows(kind, adapt):
-    sampled = EmbeddingAdapter(adapt=adapt).fit(X, **KINDS[kind])
-    exact = EmbeddingAdapter(adapt=adapt, batch_size=128).fit(X, **KINDS[kind])
+    sampled = EmbeddingAdapter(alpha=15, adapt=adapt).fit(X, **KINDS[kind])
+    exact = EmbeddingAdapter(alpha=15, adapt=adapt, batch_size=128).fit(X, **KINDS[kind])
     assert "held_out_error" in sampled.history_
     assert "held_out_error" not in exact.history_
 
@@ -81,7 +81,18 @@ def test_the_loss_decides_only_between_maps_that_make_almost_no_errors():
 
 
 def test_the_callback_and_max_iter_end_the_rounds():
-    stopped = EmbeddingAdapter(callback=lambda step: step.n_iter == 2).fit(X, Y)
+    stopped = EmbeddingAdapter(alpha=15, callback=lambda step: step.n_iter == 2).fit(X, Y)
     assert (stopped.status_, stopped.n_iter_) == ("stopped", 2)
     with pytest.warns(ConvergenceWarning, match="max_iter=1"):
-        assert EmbeddingAdapter(max_iter=1).fit(X, Y).n_iter_ == 1
+        assert EmbeddingAdapter(alpha=15, max_iter=1).fit(X, Y).n_iter_ == 1
+
+
+def test_large_tasks_get_corrections_of_their_own_rank():
+    rows, y, task = embeddings(n_classes=120, n_tasks=2)
+    fresh, truth, owners = embeddings(n_classes=50, n_tasks=2, seed=1)
+    errors = []
+    for rank in 0, 2:
+        model = EmbeddingAdapter(alpha=15, correction_rank=rank).fit(rows, y, task=task)
+        assert np.linalg.matrix_rank(model.components_[1] - model.shared_components_, 1e-5) == rank
+        errors.append(1 - map_at_r(model.transform(fresh[owners == 1], task=1), truth[owners == 1]))
+    assert errors[1] < 0.9 * errors[0]

@@ -200,3 +200,8 @@ def test_several_labels_that_teach_nothing_are_named():
         model.fit(rows, np.vstack([y[1:], [np.nan, np.nan]]))
     with pytest.warns(UserWarning, match="Task 'lone' lacks a label that two rows share"):
         model.fit(rows, y, task=["lone"] + ["rest"] * 299)
+
+
+def test_a_row_that_matches_itself_may_be_held_out_alone():
+    pairs = np.array([[0, 1], [2, 3], [4, 5], *[[i, i] for i in range(6, 10)]])
+    assert np.isfinite(EmbeddingAdapter().fit_transform(X[:10], pairs=pairs)).all()
