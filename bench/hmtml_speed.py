@@ -1,7 +1,4 @@
-"""HMTML at scale, and the published algorithm beside the same one in plain NumPy."""
-
-import argparse
-import warnings
+"""The published HMTML beside the same algorithm in plain NumPy."""
 
 import numpy as np
 
@@ -11,7 +8,7 @@ from .measure import measure, table
 from .published_hmtml import fit_published
 from .views import Draw, accuracy
 
-WIDTHS, N_CLASSES, N_FACTORS = (384, 768, 1024), 20, 40
+N_CLASSES, N_FACTORS = 20, 40
 
 
 def planted(
@@ -48,20 +45,7 @@ def accuracy_of(draw: Draw, maps: list[np.ndarray]) -> str:
     return f"{accuracy(Draw(X, draw.y, {}, X_test, draw.y_test)):.1f}"
 
 
-def at_scale() -> None:
-    rows = []
-    for n_labelled in (500, 20_000):
-        draw, model = planted(WIDTHS, 200_000, n_labelled), HMTML(64, random_state=0)
-        with warnings.catch_warnings(action="error"):  # it must converge
-            _, seconds, peak = measure(
-                lambda d=draw, m=model: m.fit(d.X, d.y, unlabeled=d.unlabeled)
-            )
-        scores = [accuracy_of(draw, list(model.components_)), f"{accuracy(draw):.1f}"]
-        rows.append([n_labelled, f"{seconds:.1f}", f"{peak:.0f}", model.n_iter_, *scores])
-    print(table(["labels", "seconds", "peak MB", "iterations", "1-NN %", "Euclidean %"], rows))
-
-
-def as_published() -> None:
+def main() -> None:
     draw, rng = planted((245, 213, 107), 5000, 90, np.float64), np.random.default_rng(0)
     start = {t: rng.uniform(size=(X.shape[1], 50)) for t, X in draw.X.items()}
     model = HMTML.paper(n_components=50, init=start)
@@ -88,9 +72,4 @@ def as_published() -> None:
 
 
 if __name__ == "__main__":
-    jobs = {"scale": at_scale, "published": as_published}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=jobs)
-    only = parser.parse_args().only
-    for job in [jobs[only]] if only else jobs.values():
-        job()
+    main()
