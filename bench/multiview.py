@@ -24,7 +24,7 @@ from mtml._members.views import metrics
 from . import data
 from . import multiview_jobs as protocol
 from .measure import measure, table
-from .multiview_jobs import SCORED, SITUATIONS, TUNING, Spec
+from .multiview_jobs import OTHERS, SCORED, SITUATIONS, Spec
 
 VARIANTS: dict[str, Callable[[], Any]] = {
     "default": nullcontext,
@@ -93,7 +93,7 @@ def large(n_subjects: int) -> None:
 
 def main() -> None:
     parser = data.parser(__doc__)
-    sets = SCORED | TUNING
+    sets = SCORED | OTHERS
     parser.add_argument("--sets", nargs="+", choices=sets, default=list(sets))
     parser.add_argument("--variant", choices=VARIANTS, default="default")
     parser.add_argument("--skewed", action="store_true", help="labels out of proportion")
@@ -113,7 +113,7 @@ def main() -> None:
             losses, seconds = ours(sets[name], args.data, args.skewed)
         ratios[name] = [losses[situation] / best[situation] for situation in situations]
         rows.append([name, *(f"{ratio:.3f}" for ratio in ratios[name]), *np.round(seconds, 1)])
-    for title, group in ("scored", SCORED), ("other", TUNING):
+    for title, group in ("scored", SCORED), ("other", OTHERS):
         if found := [ratios[n] for n in ratios if n in group and group[n].kind != "spectra"]:
             rows.append([f"classes, {title}", *(f"{ratio:.3f}" for ratio in gmean(found)), "", ""])
     print(table(["", *situations, "slowest fit, s", "CPU s"], rows))

@@ -46,7 +46,7 @@ SCORED = {
     "bbc_4view": Spec("bbc_4view", "text", "seg1", "seg4", 150, 20),
     "corn": Spec("corn", "spectra", "m5", "mp6", 50, 20),
 }
-TUNING = {
+OTHERS = {
     "msrc": Spec("msrc_v1", "table", "gist", "cm", 70, 14),
     "landuse21": Spec("landuse21", "table", "lbp", "phog", 200, 63),
     "3sources": Spec("three_sources", "text", "bbc", "reuters", 60, 12),
