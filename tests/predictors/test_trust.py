@@ -257,3 +257,16 @@ def test_a_rare_class_of_far_rows_is_found_in_a_column_where_it_was_never_seen(r
     new[:10, 7] = np.resize([14, -14], 10)
     chances = MultiTaskClassifier().fit(X, y).predict_proba(new)[:, 1]
     assert chances[:10].min() > 0.3 and chances[10:].max() < 0.05
+
+
+def test_bends_in_time_are_left_to_the_drift_which_carries_a_trend_on(rng):
+    month = np.tile(np.arange(48.0), 3)
+    X = np.column_stack([month, rng.normal(size=144)])
+    y = month / 12 + (month > 24) + np.abs(X[:, 1]) + 0.2 * rng.normal(size=144)
+    model = MultiTaskRegressor().fit(X, y, task=np.arange(144) // 48, time=0)
+    columns = model._features.ramps.columns
+    for member in model._mixture.members:
+        bends = member.covariance.slopes[2 : 2 + len(columns)]
+        assert not bends[columns == 0].any() and bends[columns == 1].all()
+    early, late = model.predict([[48, 0], [72, 0]], task=0)
+    assert late - early > 1

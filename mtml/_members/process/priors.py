@@ -214,6 +214,10 @@ def _medians(problem: Problem, design: Design, amplitude: float) -> Covariance:
     n_screened = len(design.screened.units)
     counts = len(features), len(ramps) - n_screened, n_screened
     slopes = np.repeat([0.2 / n_units, 0.05 / n_units, 0.02], counts)
+    # A ramp in time would take up a trend, and then stay flat in the future. The drift bends there.
+    time_unit = problem.numeric_units[problem.features.numeric == problem.time_cell]
+    is_used = np.ones(len(slopes))
+    is_used[len(features) + np.flatnonzero(np.isin(ramps[: counts[1]], time_unit))] = 0
     task_slopes = np.full(len(features), 0.05 / n_units)
     task_slopes[design.screened.sloped] = 0.03
     return Covariance(
@@ -223,9 +227,9 @@ def _medians(problem: Problem, design: Design, amplitude: float) -> Covariance:
         task_function=0.03 * specific,
         drift=0.05 * has_time * shared,
         task_drift=0.05 * has_time * specific,
-        slopes=slopes * shared,
+        slopes=slopes * is_used * shared,
         task_slopes=task_slopes * specific,
-        metric=np.full(len(features) + len(ramps), 0.2 / n_units),
+        metric=0.2 / n_units * is_used,
         effects=np.append(effects, 0.05) * amplitude,
         deviation=np.ones(len(problem.data.ids) + 1),
         noise=np.full(len(problem.data.ids) + 1, 0.4),

@@ -89,7 +89,7 @@ class Screened:
         if scores.max() < 2 * SIGNIFICANT:  # far rows are few, so chance has long tails
             return self
         farthest = np.abs(features[excess[:, 0] > 0]).argmax(axis=1)
-        return replace(self, extreme=np.bincount(farthest).argmax(keepdims=True))
+        return replace(self, extreme=np.array([np.bincount(farthest).argmax()]))
 
     @property
     def units(self) -> Array:
