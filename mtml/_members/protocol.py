@@ -200,6 +200,10 @@ class Member:
         """Tuned members, each with its held-out forecast for the situations that it can serve."""
         raise NotImplementedError
 
+    def credit(self, problem: Problem) -> float:
+        """The weight to expect of it, beside 1 for a usual member, until held-out rows say more."""
+        return 1.0
+
     def fit(self, problem: Problem) -> Self:
         """A member that `search` gave, fitted to all rows."""
         raise NotImplementedError

@@ -10,10 +10,13 @@ LEAST_WEIGHT = 0.04  # a model that would count for less is not worth its time
 EVENNESS = 30.0
 
 
-def mixing_weights(errors: list[Array], row_weights: Array, evenness: float = EVENNESS) -> Array:
+def mixing_weights(
+    errors: list[Array], row_weights: Array, evenness: Array | float = EVENNESS
+) -> Array:
     """The weights, (n_models,), from 0 and summing to 1, whose mixture has the least squared error.
 
-    Each of ``errors`` is (n_tested, n_outputs), and ``row_weights`` is (n_tested,).
+    Each of ``errors`` is (n_tested, n_outputs), and ``row_weights`` is (n_tested,). An ``evenness``
+    for each model draws the weights towards its inverse.
     """
     flat = np.array([(error * np.sqrt(row_weights)[:, None]).ravel() for error in errors])
     gram = flat @ flat.T

@@ -20,7 +20,7 @@ from .._members.protocol import (
     Problem,
     Trial,
 )
-from .._members.weighing import mixing_weights
+from .._members.weighing import EVENNESS, mixing_weights
 from .._types import Array
 from .calibration import Calibration
 from .scores import Scores
@@ -50,13 +50,15 @@ class Blend:
         situation: str,
         rows: Array,
         found: list[Forecast | None],
-        pools: list[bool],
+        members: list[Member],
     ) -> Self:
         """``found`` holds each member's forecast for the held-out ``rows``, if it has one."""
         serving = {at: forecast for at, forecast in enumerate(found) if forecast is not None}
         weights = np.zeros(len(found))
         errors = [problem.errors(rows, forecast.mean) for forecast in serving.values()]
-        weights[list(serving)] = mixing_weights(errors, problem.weights[rows])
+        evenness = EVENNESS / np.array([members[at].credit(problem) for at in serving])
+        weights[list(serving)] = mixing_weights(errors, problem.weights[rows], evenness)
+        pools = [member.pools for member in members]
         blend = cls(weights, NO_MEMBER, Calibration())
         if not problem.are_numbers:
             mean = blend.mixed(serving).mean
@@ -123,7 +125,7 @@ class Mixture:
                     situation,
                     trial.tested(situation),
                     forecasts,
-                    [m.pools for m in members],
+                    members,
                 )
         needed = {at for blend in blends.values() for at in blend.needs(problem.are_numbers)}
         chosen = sorted(needed, key=lambda at: (-blends[SEEN_TASK].weights[at], at))

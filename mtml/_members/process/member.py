@@ -29,6 +29,7 @@ from .shifts import are_shifted, task_shifts, updated_shifts
 
 MOST_CLASSES = 200
 ONLY_LOG_SKEW = 2.5  # past this skewness, amounts are not tried under normal noise
+PLAIN_CREDIT = 4.0
 N_FACTORS = 3
 SMALL_SPLIT = 1500  # rows, up to which an exact posterior is cheaper than the basis
 DOUBLE_ROWS = 500  # up to which float32 would save little
@@ -224,6 +225,10 @@ class GaussianProcess(Member):
         shared = spreads @ c.slopes + rough * c.function + effects
         specific = spreads[: len(c.task_slopes)] @ c.task_slopes + rough * c.task_function
         return bool(np.median(c.deviation[:-1]) * specific[0] < shared[0])
+
+    def credit(self, problem: Problem) -> float:
+        """Other processes weigh each column on the rows that then test them, which flatters."""
+        return PLAIN_CREDIT if problem.is_wide and self.covariance.is_plain else 1.0
 
     def fit(self, problem: Problem) -> Self:
         return self  # the search has fitted it to all rows
