@@ -86,16 +86,21 @@ def column_kinds(args: Namespace) -> tuple[dict[str, str], list[str]]:
 
 def check_labels(stack: Stack, name: str, y: np.ndarray, are_numbers: bool) -> None:
     """``y`` has an entry for each row of the stack, which may be missing."""
-    given = y[pd.notna(y)]
-    if len(given) == 0:
+    n_given = np.count_nonzero(_is_given(y))
+    if n_given == 0:
         raise ValueError(f"Column {name!r} is empty in every row. Label some rows.")
     if not are_numbers:
-        distinct = set(given)
-        is_varied = len(distinct) > max(len(given) / 5, min(len(given) / 2, FEW_CLASSES))
+        distinct = set(y) - {None}
+        is_varied = len(distinct) > max(n_given / 5, min(n_given / 2, FEW_CLASSES))
         if is_varied and all(map(is_number, distinct)):
             problem = "a measurement and not a class. To predict a number, use --target."
             is_broken = [word is not None and whole(word) is None for word in y]
             stack.refuse(name, y, np.array(is_broken), problem)
+
+
+def _is_given(values: np.ndarray) -> np.ndarray:
+    """A missing id is None, and no id is empty. This is several times as quick as pandas' test."""
+    return values.astype(bool) if values.dtype == object else ~np.isnan(values)
 
 
 def _labelled(stack: Stack, names: list[str], are_numbers: bool) -> tuple[Stack, Any]:
@@ -103,17 +108,19 @@ def _labelled(stack: Stack, names: list[str], are_numbers: bool) -> tuple[Stack,
     y = {name: stack.numbers(name) if are_numbers else stack.ids(name) for name in names}
     for name in names:
         check_labels(stack, name, y[name], are_numbers)
-    is_labelled = np.any([pd.notna(own) for own in y.values()], axis=0)
+    is_labelled = np.any([_is_given(own) for own in y.values()], axis=0)
     n_rows = sum(np.count_nonzero(~empty_rows(table.cells)) for table in stack.tables)
     if n_unlabelled := n_rows - np.count_nonzero(is_labelled):
         warn(f"{n_unlabelled:,} of {n_rows:,} rows have no label, and are left out.", stacklevel=1)
-    y = {name: own[is_labelled] for name, own in y.items()}
+    y = y if is_labelled.all() else {name: own[is_labelled] for name, own in y.items()}
     return stack.only(is_labelled), pd.DataFrame(y) if len(y) > 1 else y[names[0]]
 
 
 def _ids(stack: Stack, name: str) -> np.ndarray:
     ids = stack.ids(name)
-    stack.refuse(name, ids, pd.isna(ids), "but every row needs one. Fill it in, or remove the row.")
+    stack.refuse(
+        name, ids, ~_is_given(ids), "but every row needs one. Fill it in, or remove the row."
+    )
     return ids
 
 

@@ -23,7 +23,7 @@ from .sources import check_size
 from .spelling import GAPS, column_key
 from .table import Table, empty_rows, is_exact
 
-BLOCK_BYTES = 1 << 20  # parsed at a time, within the cache
+BLOCK_BYTES = 1 << 21  # parsed at a time, within the cache
 BLOCK_ROWS = 1000  # at least, since each block costs a call for each column
 # Words of other scripts, and of other code pages, come out of cp1252 as these.
 _GARBLED = re.compile(r"[À-ÿ]{4}|[^\0-\x7f]{5}|[a-z][¹³¿ƒ†‡ˆ‰‹›][a-z]")
@@ -78,9 +78,13 @@ def _as_utf8(path: Path, data: Any, encoding: str | None) -> Any:
 def _line_starts(data: Any) -> Array:
     """And the end of the last line: (n_lines + 1,)."""
     codes = np.frombuffer(data, np.uint8)[:-1]
-    firsts = range(0, len(codes), BLOCK_BYTES)
-    found = [at + 1 + np.flatnonzero(codes[at : at + BLOCK_BYTES] == ord("\n")) for at in firsts]
-    return np.concatenate([[0], *found, [len(data)]])
+
+    def within(at: int) -> Array:
+        return at + 1 + np.flatnonzero(codes[at : at + BLOCK_BYTES] == ord("\n"))
+
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        found = pool.map(within, range(0, len(codes), BLOCK_BYTES))
+        return np.concatenate([[0], *found, [len(data)]])
 
 
 def _head_rows(head: list[bytes], separator: str) -> list[Row]:

@@ -32,13 +32,15 @@ FEWEST_GROUPED = 10  # different numbers, which it takes to tell thousands from 
 
 def is_exact(numbers: Array) -> bool:
     """Whether floats can hold these integers. Long ids would run together."""
+    if np.fmax.reduce(np.abs(numbers), None, initial=0) < 2**53:
+        return True
     return not np.isfinite(numbers[np.abs(numbers) >= 2**53]).any()
 
 
 def empty_rows(cells: Any) -> Array:
     """A mask of the rows of a pyarrow Table that hold nothing: (n_rows,)."""
     is_empty = np.ones(len(cells), dtype=bool)
-    for column in cells.columns:
+    for column in sorted(cells.columns, key=lambda own: own.type == pa.string()):  # text is slower
         if not is_empty.any():
             break
         if column.type == pa.string():
