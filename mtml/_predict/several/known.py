@@ -17,9 +17,10 @@ from ..._types import Array
 from .readings import HeldOut, Reading, correlations
 
 # A correlation is dropped below this many standard errors, squared, and lessened above.
-THRESHOLDS = (4.0, 1.0, 0.0)
+THRESHOLDS = (4.0, 0.0)
 RIDGES = (2.0, 0.6, 0.2, 0.05, 0.003)
 STRENGTHS = (0.0, 0.25, 0.5, 0.7, 1.0)  # of the evidence on a class
+MOST_LOG_ODDS = 2.5  # that a loose link may add
 N_FOLDS = 4
 MOST_TESTED = 1200
 TESTED_BUDGET = 1e8  # tested rows times the cube of the variables
@@ -128,6 +129,9 @@ class Coupling:
                 # The log ratio of the known errors' densities, with the class and without it.
                 middle = (0.5 - reading.mean[:, 1:]) / sizes
                 change = self.strength * (mean - share * middle) / (sizes * (1 - share))
+                # A rare class's errors are far from normal, and would make a loose link too sure.
+                most = MOST_LOG_ODDS / (1 - share)
+                change = most * np.tanh(change / most)
             moved.append(reading.moved(change))
         return moved
 
