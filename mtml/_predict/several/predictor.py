@@ -8,11 +8,11 @@ import numpy as np
 from ..._text import listed
 from ..._types import Array
 from ..._validation.ids import find_ids, id_array
-from ..base import Predictor
+from ..extending import ExtensiblePredictor
 from .targets import Several
 
 
-class SeveralTargets(Predictor):
+class SeveralTargets(ExtensiblePredictor):
     @property
     def targets_(self) -> Array | None:
         """The names of y's columns, or else their positions. None if y had just one."""

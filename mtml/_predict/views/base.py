@@ -29,8 +29,7 @@ from ..._validation.ids import encode, id_array
 from ..._validation.index import index_of
 from ..._validation.memory import check_memory
 from ..._warnings import warn
-from ..base import without_outliers
-from ..rows import outlying_targets
+from ..rows import outlying_targets, without_outliers
 from .keeping import kept_subjects, merged
 from .mixture import Blend, Mixture, patterns_of
 from .scores import score_lines, view_scores
