@@ -57,7 +57,7 @@ def fit_whole(problem: Problem, B: Array, run: Run) -> tuple[Array, Status]:
     def precondition(x: Array) -> Array:
         return (x.reshape(B.shape).astype(np.float32) @ problem.inverse).astype(float).ravel()
 
-    solver = LBFGS(precondition, problem.n_threads)
+    solver = LBFGS(precondition)
     x, status = solve(run, Stage(0, B.ravel()), always_exact(objective), solver)
     return x.reshape(B.shape), status
 
@@ -85,7 +85,7 @@ def fit_factors(
         return np.append(inverse @ of_P, of_Q.astype(np.float32) @ problem.inverse)
 
     objective = always_exact(in_factors(of_matrix, P.shape))
-    solver = LBFGS(precondition, problem.n_threads)
+    solver = LBFGS(precondition)
     x, status = solve(run, Stage(0, np.append(P, Q)), objective, solver)
     return _split(x, P.shape), status
 

@@ -1,6 +1,7 @@
 """The adapter's losses, as functions of a group's rows U, which have unit length.
 
 Each gives a value, and a gradient like U, of shape (n_rows, n_features).
+Only the large products take threads. OpenMP's would spin after each kernel, and starve those.
 """
 
 from dataclasses import dataclass, replace
@@ -57,12 +58,12 @@ class Contrast:
         gram[*self.twins.T] = gram[*self.twins.T[::-1]] = 10 * LOG_OF_NOTHING
         terms = np.zeros((5, n_rows), U.dtype)
         terms[0] = -self.log_weights
-        gram_softmax.normalise(gram, terms, True, n_threads)
+        gram_softmax.normalise(gram, terms, True, 1)
         value = -self.anchor_weights @ (terms[2] + self.log_weights)
         # With every y at 0 and every mean at 1, a pair's slope is a_i p_ij + a_j p_ji.
         terms[3] = 1
         terms[4] = self.anchor_weights
-        gram_softmax.weigh(gram, terms, True, n_threads)
+        gram_softmax.weigh(gram, terms, True, 1)
         gradient = blocks.product(gram, U, n_threads)
         asked = self.asks.T @ U
         answered = self.answers.T @ U
@@ -110,7 +111,7 @@ class LabelledPairs:
     weights: Array  # (n_pairs,)
 
     def __call__(self, U: Array, n_threads: int) -> tuple[float, Array]:
-        logits = _logits(U, self.pairs, n_threads)
+        logits = _logits(U, self.pairs)
 
         def slopes(bias: float) -> Array:
             return self.weights * (special.expit(logits - bias) - self.is_similar)
@@ -122,7 +123,7 @@ class LabelledPairs:
         return float(value), _gradient(U, self.pairs, slopes(bias))
 
     def errors(self, U: Array) -> tuple[Array, Array]:
-        precision = _average_precisions(_logits(U, self.pairs, 1)[None], self.is_similar[None])
+        precision = _average_precisions(_logits(U, self.pairs)[None], self.is_similar[None])
         return 1 - precision, np.array([self.weights.sum() * self.is_similar.any()])
 
 
@@ -135,13 +136,13 @@ class Triplets:
 
     def __call__(self, U: Array, n_threads: int) -> tuple[float, Array]:
         pairs = np.vstack([self.triplets[:, :2], self.triplets[:, ::2]])
-        near, far = np.split(_logits(U, pairs, n_threads), 2)
+        near, far = np.split(_logits(U, pairs), 2)
         slopes = self.weights * special.expit(far - near)
         value = self.weights @ np.logaddexp(0, far - near)
         return float(value), _gradient(U, pairs, np.append(-slopes, slopes))
 
     def errors(self, U: Array) -> tuple[Array, Array]:
-        near, far = _logits(U, self.triplets[:, :2], 1), _logits(U, self.triplets[:, ::2], 1)
+        near, far = _logits(U, self.triplets[:, :2]), _logits(U, self.triplets[:, ::2])
         return far >= near, self.weights
 
 
@@ -155,8 +156,8 @@ def _average_precisions(scores: Array, is_positive: Array) -> Array:
     return sums / np.maximum(counts, 1)
 
 
-def _logits(U: Array, pairs: Array, n_threads: int) -> Array:
-    cosines = 1 - pair_distances(U, np.ascontiguousarray(pairs), n_threads) / 2
+def _logits(U: Array, pairs: Array) -> Array:
+    cosines = 1 - pair_distances(U, np.ascontiguousarray(pairs), 1) / 2
     return cosines / TUPLE_TEMPERATURE
 
 

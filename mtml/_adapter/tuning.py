@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from tqdm import tqdm
 
+from .._threads import in_threads
 from .._warnings import gathered_warnings
 from .corrections import NO_CHANGE, Corrections, Fitter
 from .folds import Fold, count_classes, make_folds
@@ -93,11 +94,18 @@ class _Path:
 
     def gains(self, alpha: float) -> tuple[float | None, float | None]:
         """On seen and on new classes, as means over the folds."""
-        with gathered_warnings(ignoring=Warning):
-            for i, fold in enumerate(self.folds):
-                # The loss is a sum, so a share of each class is held as firmly by that share.
-                ridge = alpha * fold.share
-                self.found[i], _ = self.fitter.unseen().fit(fold.training, ridge, self.found[i], 1)
+        # Threads share out the folds if those are enough, and else the work inside each.
+        outer = min(self.fitter.n_threads, len(self.folds))
+        fitter = replace(self.fitter, n_threads=self.fitter.n_threads // outer)
+
+        def refit(i: int) -> None:
+            fold = self.folds[i]
+            # The loss is a sum, so a share of each class is held as firmly by that share.
+            ridge = alpha * fold.share
+            with gathered_warnings(ignoring=Warning):
+                self.found[i], _ = fitter.unseen().fit(fold.training, ridge, self.found[i], 1)
+
+        in_threads(refit, range(len(self.folds)), outer)
         seen, new = (
             float(np.mean(np.subtract(before, after))) if before else None
             for before, after in zip(self.unchanged, self._errors(), strict=True)
