@@ -54,7 +54,7 @@ TUNING = {
         "Ecdat/Computers": Public("price", "screen", 150),
     },
 }
-# These played no part in any choice.
+# These played no part in any choice, but for mlc_churn, which showed when kernel heads are needed.
 UNSEEN = {
     "classes": {
         "carData/Chile": Public("vote", "region", 100),

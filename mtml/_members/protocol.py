@@ -129,11 +129,15 @@ class Problem(Targets):
         return np.unique(keys * (not self.features.are_directions), return_inverse=True)[1]
 
     @property
+    def n_numbers(self) -> int:
+        """Numeric columns, of which a vector is one."""
+        return int(self.numeric_units.max(initial=-1) + 1)
+
+    @property
     def is_wide(self) -> bool:
         """Whether its numbers are so many that a metric which mixes them may be needed."""
-        n_numbers = self.numeric_units.max(initial=-1) + 1
-        is_many = n_numbers >= (MANY_COLUMNS if self.n_outputs <= 2 else MANY_FOR_CLASSES)
-        return bool(is_many or self.features.are_directions)
+        is_many = self.n_numbers >= (MANY_COLUMNS if self.n_outputs <= 2 else MANY_FOR_CLASSES)
+        return is_many or self.features.are_directions
 
     def times(self, cells: Array) -> Array:
         """Of shape (n_samples,). A missing one is the median."""

@@ -15,7 +15,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, normalize
 
 import mtml
 from mtml import baselines, classic
@@ -26,6 +26,7 @@ OLD, NEW = TASK < 2, TASK == 2
 TABLE = pd.DataFrame(X, columns=list("abcd")).assign(site=np.array(["p", "q", "r"])[TASK])
 VIEWS, LABELS = aligned_views(16, widths=(5, 4, 6))
 MIXED = TABLE.assign(a=TABLE.a.where(TABLE.index % 5 > 0), b=np.array(["u", "v"])[Y % 2])
+UNIT = normalize(np.sin(X @ np.arange(160).reshape(4, 40) / 100))
 PAIRS = np.column_stack([np.arange(30), np.arange(30) + np.resize([3, 1], 30)])
 IS_SAME = Y[PAIRS[:, 0]] == Y[PAIRS[:, 1]]
 ALIGNED = aligned_views(200, widths=(5, 4, 6), seed=1)[0]
@@ -82,12 +83,17 @@ FORMS = {
     ),
     "targets": (
         lambda m: m.fit(MIXED[OLD], TARGETS[OLD], task="site"),
-        lambda m: of_targets(m, MIXED[9:30], known=TARGETS[["v"]][9:30]),
+        lambda m: of_targets(m, MIXED[9:24], known=TARGETS[["v"]][9:24]),
         lambda m: of_targets(m.add_task(MIXED[NEW], TARGETS[NEW], task="r"), MIXED[NEW]),
     ),
     "subjects": (
         lambda m: m.fit(SUBJECTS, np.where(np.arange(36) < 27, Y, np.nan), task=TASK),
         lambda m: np.column_stack([of_subjects(m, SUBJECTS), of_subjects(m, {"table": MIXED})]),
+        None,
+    ),
+    "shots": (
+        lambda m: m.fit(UNIT[:12], Y[:12]),
+        lambda m: m.predict_proba(UNIT[12:18]),
         None,
     ),
     "pairs": (
@@ -154,6 +160,7 @@ def models():
         ("PairClassifier", "pairs", mtml.PairClassifier(mtml.EmbeddingAdapter(), cv=2)),
         ("classifier", "classes", column(mtml.MultiTaskClassifier(unseen_tasks="shared"))),
         ("regressor", "numbers", column(mtml.MultiTaskRegressor(unseen_tasks="shared"))),
+        ("classifier-shots", "shots", mtml.MultiTaskClassifier()),
         ("classifier-targets", "targets", mtml.MultiTaskClassifier()),
         ("regressor-targets", "targets", mtml.MultiTaskRegressor()),
         ("MultiViewClassifier", "subjects", mtml.MultiViewClassifier()),

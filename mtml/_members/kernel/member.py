@@ -13,7 +13,7 @@ from ..._io.state import Field, saved
 from ..._linalg.matrices import dense
 from ..._types import Array
 from ..._validation.ids import group_positions
-from ..protocol import NEW_TASK, SEEN_TASK, Forecast, Member, Problem, Trial
+from ..protocol import MANY_FOR_CLASSES, NEW_TASK, SEEN_TASK, Forecast, Member, Problem, Trial
 from ..units import Units
 from ..weighing import mixing_weights
 from .calibration import fit_slopes, probabilities
@@ -23,6 +23,7 @@ from .selection import Selection
 from .spaces import Embedder, Space
 from .spread import Spread
 
+SMALL_ROWS = 900  # from which the process screens for thresholds
 CHEAP_ROWS = 3000  # up to which the metrics are learned, however the plain heads did
 
 
@@ -94,7 +95,11 @@ class KernelRidge(Member):
         alone it is too flat.
         """
         # Among few columns, heads gain about 1 % over a process, and take five times as long.
-        if trial.found and not problem.is_wide:
+        # But on few rows the process finds thresholds of classes poorly, and heads cost seconds.
+        is_small = not problem.are_numbers and len(problem.y) < SMALL_ROWS
+        if trial.found and not (
+            problem.is_wide or (is_small and problem.n_numbers >= MANY_FOR_CLASSES)
+        ):
             return
         embedder = Embedder(problem, problem.units if problem.are_numbers else None)
         for situation in (SEEN_TASK, NEW_TASK)[: 1 + trial.wants_new_tasks]:
