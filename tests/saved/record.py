@@ -27,6 +27,18 @@ TABLE = pd.DataFrame(X, columns=list("abcd")).assign(site=np.array(["p", "q", "r
 VIEWS, LABELS = aligned_views(16, widths=(5, 4, 6))
 MIXED = TABLE.assign(a=TABLE.a.where(TABLE.index % 5 > 0), b=np.array(["u", "v"])[Y % 2])
 UNIT = normalize(np.sin(X @ np.arange(160).reshape(4, 40) / 100))
+KINDS = pd.DataFrame(
+    {
+        "patient_id": np.arange(1001, 1037),
+        "day": pd.date_range("2020-01-01", periods=36, freq="9D").strftime("%Y-%m-%d"),
+        "price": [f"${abs(x):.2f}" for x in X[:, 1]],
+        "note": [
+            f"seen in room {i} with a {'bad' if y else 'mild'} cough" for i, y in enumerate(Y)
+        ],
+        "unused": np.nan,
+    }
+)
+LONG = np.linspace(-3, 3, 3100)[:, None]
 PAIRS = np.column_stack([np.arange(30), np.arange(30) + np.resize([3, 1], 30)])
 IS_SAME = Y[PAIRS[:, 0]] == Y[PAIRS[:, 1]]
 ALIGNED = aligned_views(200, widths=(5, 4, 6), seed=1)[0]
@@ -96,6 +108,17 @@ FORMS = {
         lambda m: m.predict_proba(UNIT[12:18]),
         None,
     ),
+    "kinds": (
+        lambda m: m.fit(KINDS, np.round(np.exp(X[:, 0]))),
+        lambda m: np.column_stack([m.predict(KINDS[:9]), m.predict_quantiles(KINDS[:9])]),
+        None,
+    ),
+    # Its basis is in float32, so the answers are scaled to the tolerance of those.
+    "long": (
+        lambda m: m.fit(LONG, np.sin(LONG[:, 0]) + np.resize([0.3, 0, -0.3], len(LONG))),
+        lambda m: (np.column_stack(m.predict(LONG[::400], return_std=True)) / 1000).astype("f"),
+        None,
+    ),
     "pairs": (
         lambda m: m.fit(X, pairs=PAIRS, pair_labels=IS_SAME),
         lambda m: m.predict_proba(X, pairs=PAIRS),
@@ -161,6 +184,8 @@ def models():
         ("classifier", "classes", column(mtml.MultiTaskClassifier(unseen_tasks="shared"))),
         ("regressor", "numbers", column(mtml.MultiTaskRegressor(unseen_tasks="shared"))),
         ("classifier-shots", "shots", mtml.MultiTaskClassifier()),
+        ("regressor-kinds", "kinds", mtml.MultiTaskRegressor()),
+        ("regressor-long", "long", mtml.MultiTaskRegressor()),
         ("classifier-targets", "targets", mtml.MultiTaskClassifier()),
         ("regressor-targets", "targets", mtml.MultiTaskRegressor()),
         ("MultiViewClassifier", "subjects", mtml.MultiViewClassifier()),
