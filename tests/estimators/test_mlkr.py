@@ -109,7 +109,7 @@ def test_memory_is_linear_in_the_rows():
     [
         (np.where(np.arange(300) == 7, np.inf, Y), "y is inf at row 7"),
         (["high"] * 300, "must hold a number"),
-        (np.column_stack([Y, Y]), "one number for each row"),
+        (np.column_stack([Y, Y]), "or one column of y with it"),
         (np.ones(300), "a y that varies"),
         (None, "Pass a number for each row"),
     ],

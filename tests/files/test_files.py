@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 
 import mtml
 from mtml._io.archive import FORMAT_VERSION, read_archive, write_archive
-from tests.contract.roster import ROSTER, fit
+from tests.contract.roster import OF_VIEWS, ROSTER, fit
 from tests.samples import related_tasks
 
 X, Y, TASK = related_tasks()
@@ -143,7 +143,8 @@ def saved_parts(model, path):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("name", ROSTER)
 def test_each_class_declares_all_its_state(name, path):
-    content, _ = saved_parts(fit(mtml.MultiTaskKNN(ROSTER[name]), task=None), path)
+    model = ROSTER[name] if name in OF_VIEWS else mtml.MultiTaskKNN(ROSTER[name])
+    content, _ = saved_parts(fit(model, task=None), path)
     assert len(list(objects(content))) >= 3
     assert not any(node["extras"] for node in objects(content))
 
