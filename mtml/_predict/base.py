@@ -145,6 +145,8 @@ class Predictor(TaskEstimator):
                 data = without_outliers(data, outlying_targets(data))
             model._learn_y(data)
         model._keep(given, data, time)
+        if table is not None:
+            table.check_apart(model._rows, model._schema.cell_names)
         model._check_memory(table)
         model._choose(table)
         self.__dict__ = model.__dict__

@@ -7,6 +7,13 @@ from mtml import metrics
 from tests.samples import embeddings
 
 X, Y, TASK = embeddings(n_tasks=2, n_rows=6)
+UNEVEN = X * np.linspace(1, 9, len(X))[:, None]
+
+
+@pytest.fixture(scope="module")
+def adapted():
+    adapter = mtml.EmbeddingAdapter().fit(UNEVEN[Y < 6], Y[Y < 6], task=TASK[Y < 6])
+    return adapter.transform(UNEVEN, TASK)
 
 
 @pytest.mark.parametrize(
@@ -19,12 +26,10 @@ X, Y, TASK = embeddings(n_tasks=2, n_rows=6)
         ("ndcg_at_12", metrics.ndcg_at_k, {"k": 12}),
     ],
 )
-def test_the_scores_are_those_of_a_search_by_hand(scoring, score, k):
+def test_the_scores_are_those_of_a_search_by_hand(scoring, score, k, adapted):
     train, test = np.flatnonzero(Y < 6), np.flatnonzero(Y >= 6)
-    rows = X * np.linspace(1, 9, len(X))[:, None]
-    found = mtml.compare(rows, Y, task=TASK, scoring=scoring, cv=[(train, test)])
-    Z = mtml.EmbeddingAdapter().fit(rows[train], Y[train], task=TASK[train]).transform(rows, TASK)
-    for name, space in {"shared": Z, "cosine": X}.items():
+    found = mtml.compare(UNEVEN, Y, task=TASK, scoring=scoring, cv=[(train, test)])
+    for name, space in {"shared": adapted, "cosine": X}.items():
         parts = [test[TASK[test] == t] for t in (0, 1)]
         assert_allclose(found.scores[name][:2], [score(space[at], Y[at], **k) for at in parts])
 

@@ -76,7 +76,7 @@ def test_a_known_number_sharpens_its_relative_and_no_other(regressor):
     gains = rmse(after, TRUTH) / rmse(before, TRUTH)
     assert gains[0] < 0.4 and gains[1] == 0 and gains[2:].max() < 1.03
     assert np.all(narrow[:, 0] < 0.6 * wide[:, 0]) and not narrow[:, 1].any()
-    bounds = regressor.predict_quantiles(NEW, [0.05, 0.95], NEW_SITE, known=TRUTH[["b"]])
+    bounds = regressor.predict_quantiles(NEW, [0.05, 0.95], NEW_SITE, known=TRUTH.b)
     assert 0.82 < np.mean((bounds[:, 0, 0] < TRUTH.a) & (bounds[:, 0, 1] > TRUTH.a)) < 0.99
     assert_array_equal(bounds[:, 1], TRUTH[["b", "b"]])
 
@@ -233,6 +233,8 @@ def test_compare_has_a_line_for_each_target(kind):
         (lambda m: m.for_target("z"), "no target 'z'"),
         (lambda m: m.task_effects(), r"for_target\('a'\)"),
         (lambda m: type(m)().fit(X, Y.assign(c=np.nan)), "Target 'c' has no value"),
+        (lambda m: type(m)().fit(X.join(Y.b), Y), "Target 'b' is also a column of X"),
+        (lambda m: MultiTaskClassifier().fit(X, X[["ward", "smoker"]]), "Target 'ward' is also"),
         (lambda m: type(m)().fit(X, Y[["a", "a"]]), "'a' twice"),
         (lambda m: type(m)().fit(X, np.ones((len(X), 501))), "limit is 500"),
         (lambda m: MultiTaskClassifier().fit(X, Y), r"y\['a'\] looks continuous"),

@@ -66,6 +66,22 @@ class TargetTable:
         table = cls(names, classes, values[:0])
         return table._with_lines(values, given, sample_weight, groups)[:2]
 
+    def check_apart(self, rows: Dataset, cell_names: list[str]) -> None:
+        """Refuse a target that was left among the features. ``rows`` hold cells, and lines as y."""
+        for at, name in enumerate(self.names):
+            if name not in cell_names:
+                continue
+            y = self.values[np.asarray(rows.y, int), at]
+            x, y = (v[~np.isnan(y)] for v in (rows.sources[0][:, cell_names.index(name)], y))
+            # A category's codes need not be the classes' indices.
+            n_pairs = np.unique([x, y], axis=1).shape[1]
+            is_recoded = self.classes and n_pairs == len(np.unique(x)) == len(np.unique(y)) < len(y)
+            if np.ptp(y) and (is_recoded or np.array_equal(x, y)):
+                raise ValueError(
+                    f"Target {name!r} is also a column of X, which would give it away. Drop it "
+                    "from X. To use measured targets at prediction, pass them as known=."
+                )
+
     def extended(self, given: Dataset, y: Any, sample_weight: Any) -> tuple[Self, Dataset, Array]:
         """With more rows' lines and classes; those rows; and where each earlier line now stands."""
         earlier = self.values.copy()
@@ -146,6 +162,8 @@ class TargetTable:
 
     def _matched(self, rows: Dataset, y: Any, name: str) -> dict[Any, Array]:
         """A frame's columns go by name, and may be any of the targets. Others go by position."""
+        if hasattr(y, "to_frame") and len(y.shape) == 1 and y.name in self.names:
+            y = y.to_frame()
         columns = target_columns(rows, y, name)
         by_text = {spelled(target): target for target in self.names}
         is_frame = any(map(headers_of, y.values() if rows.keyed else [y]))
