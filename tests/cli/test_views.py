@@ -29,7 +29,8 @@ def clinic(folder):
 
 
 def read(path):
-    return pd.read_csv(path, index_col=0)
+    # Older pandas is off by a last digit otherwise, and the folds follow the rows' bits.
+    return pd.read_csv(path, index_col=0, engine="pyarrow")
 
 
 def append(path, line):

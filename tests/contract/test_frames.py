@@ -111,7 +111,9 @@ def test_task_may_name_a_column(model):
     table = FRAME.assign(site=np.array(["north", "south"])[TASK])
     fitted = fit(model, table, task="site")
     assert fitted.tasks_.tolist() == ["north", "south"]
-    assert_array_equal(answer(fitted, table, "site"), answer(fit(model)))
+    # A scaler's last digits depend on the frame's order in memory, which dropping a column changes.
+    rest = table.drop(columns="site")
+    assert_array_equal(answer(fitted, table, "site"), answer(fit(model, rest), rest))
     if hasattr(model, "add_task"):
         with pytest.raises(ValueError, match="the column 'site' holds 'north', 'south'"):
             fitted.add_task(table, Y, task="site")
