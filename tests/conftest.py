@@ -18,14 +18,14 @@ settings.load_profile("quick")
 
 
 def pytest_configure(config):
-    """Workers share the cores, so their idle threads must sleep and not spin.
+    """Workers share the cores, so each has one thread unless a test asks for more.
 
     The slow tests lie together, so a worker that runs out takes over some of another's.
     """
     if getattr(config.option, "numprocesses", None):
         config.option.dist = "worksteal"
         os.environ.setdefault("OMP_WAIT_POLICY", "passive")
-        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.fixture(params=simd.levels())
