@@ -77,21 +77,32 @@ def compare(args: Namespace) -> None:
         y = y if args.target else typed(y)
         if not is_retrieval and args.scoring not in (None, "accuracy"):
             check_scoring(args.scoring, y[rows.task == rows.task[0]], args.target is not None)
-    with locating_faults(rows.stack):
+    report_comparison(
+        args,
+        rows.stack,
+        rows.X,
+        y,
+        task=rows.task,
+        estimator=model,
+        groups=rows.groups,
+        time=rows.time,
+        columns=rows.kinds or None,
+        shared_labels=args.shared_labels,
+    )
+
+
+def report_comparison(args: Namespace, stacks: Any, X: Any, y: Any, **params: Any) -> None:
+    """Run `mtml.compare` under the command's options, and print and write its result."""
+    with locating_faults(stacks):
         result = mtml.compare(
-            rows.X,
+            X,
             y,
-            task=rows.task,
-            estimator=model,
             cv=args.cv,
             scoring=args.scoring,
-            groups=rows.groups,
-            time=rows.time,
-            columns=rows.kinds or None,
             hold_out=args.hold_out,
-            shared_labels=args.shared_labels,
             verbose=sys.stderr.isatty(),
             random_state=args.seed,
+            **params,
         )
     print(result)
     if args.output:

@@ -15,7 +15,7 @@ from .._files.writing import check_output, write_table
 from .applying import predicting
 from .inputs import few, locating_faults, request
 from .joining import Keyed, by_subject, keyed, note_gaps, read_view_training, view_paths
-from .learning import check_model_output, check_scoring, typed, wants_vote
+from .learning import check_model_output, check_scoring, report_comparison, typed, wants_vote
 
 
 def _model(args: Namespace) -> Any:
@@ -40,22 +40,9 @@ def compare(args: Namespace) -> None:
     y = rows.y if args.target else pd.Series(typed(rows.y.to_numpy()), rows.y.index)
     if args.scoring not in (None, "accuracy"):
         check_scoring(args.scoring, y.to_numpy(), args.target is not None)
-    with locating_faults(rows.stacks):
-        result = mtml.compare(
-            rows.X,
-            y,
-            estimator=model,
-            cv=args.cv,
-            scoring=args.scoring,
-            columns=rows.kinds,
-            hold_out=args.hold_out,
-            verbose=sys.stderr.isatty(),
-            random_state=args.seed,
-            **rows.params,
-        )
-    print(result)
-    if args.output:
-        write_table(result.to_frame().reset_index(), args.output)
+    report_comparison(
+        args, rows.stacks, rows.X, y, estimator=model, columns=rows.kinds, **rows.params
+    )
 
 
 def fit(args: Namespace) -> None:

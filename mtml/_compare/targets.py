@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone, is_regressor
 
 from .._data.dataset import Dataset
-from .._data.several import target_columns
+from .._data.several import target_columns, without_cells
 from .._predict.classifier import MultiTaskClassifier
 from .._predict.regressor import MultiTaskRegressor
 from .._predict.several.table import TargetTable
@@ -31,7 +31,7 @@ from .tabulating import tabulate
 def predictor_for(passed: Dataset, y: Any, estimator: Any, scoring: Any) -> Any:
     """The regressor, if any target holds numbers."""
     if estimator is None:
-        bare = replace(passed, keyed=False).with_matrix(np.empty((passed.n_samples, 0)))
+        bare = without_cells(passed)
         columns = target_columns(passed, y).values()
         found = [default_estimator(bare, column, scoring, False, False) for column in columns]
         return MultiTaskRegressor() if any(map(is_regressor, found)) else MultiTaskClassifier()
@@ -100,17 +100,13 @@ class Targets:
         notes = ("Each task is predicted from the other tasks alone.",) * are_unseen
         return replace(found, notes=notes + found.notes)
 
-    def _values(self, data: Dataset) -> Array:
-        """Of shape (n_samples, n_targets)."""
-        return self.table.values[np.asarray(data.y, int)]
-
     @property
     def _n_classes(self) -> int:
         return max(map(len, self.table.classes or []), default=0)
 
     def _stacked(self) -> tuple[Array, Dataset]:
         """The row of each measured value; and those values, with each target as a task."""
-        values = self._values(self.data)
+        values = self.table.values_of(self.data)
         targets, rows = np.nonzero(~np.isnan(values.T))
         y, classes = values[rows, targets], None
         if listed := self.table.classes:
@@ -147,7 +143,7 @@ class Targets:
         }
 
     def _of_target(self, data: Dataset, at: int) -> Dataset:
-        y = self._values(data)[:, at]
+        y = self.table.values_of(data, at)
         part = data.take(rows := np.flatnonzero(~np.isnan(y)))
         if self.table.classes is None:
             return replace(part, y=y[rows])
@@ -166,7 +162,7 @@ class Targets:
 
     def _together(self, model: Any, fold: Fold) -> Predictions:
         train, test = fold.train, fold.test
-        values = self._values(train)
+        values = self.table.values_of(train)
         trained = np.flatnonzero(~np.isnan(values).all(axis=0))
         if len(trained) < 2:
             return self._each(multi_task(for_unseen_tasks(model)))(fold)
@@ -178,7 +174,7 @@ class Targets:
             groups=train.group,
             **fold.params,
         )
-        is_measured = ~np.isnan(self._values(test)[:, trained].T)
+        is_measured = ~np.isnan(self.table.values_of(test)[:, trained].T)
         if self.table.classes is None:
             return Predictions(fitted.predict(test.sources[0], ids[test.task]).T[is_measured])
         found = np.zeros((*is_measured.shape, self._n_classes))

@@ -1,5 +1,6 @@
 """A y with a column for each target, in which a gap is a target that was not measured."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,11 @@ def target_columns(data: Dataset, y: Any, name: str = "y") -> dict[Any, Array]:
         )
         for target in dict.fromkeys(target for part in parts for target in part)
     }
+
+
+def without_cells(data: Dataset) -> Dataset:
+    """The rows as `target_columns` orders them, so that one of its columns can be their y."""
+    return replace(data, keyed=False).with_matrix(np.empty((data.n_samples, 0)))
 
 
 def _columns_of(values: Any, name: str, n_samples: int) -> dict[Any, Array]:

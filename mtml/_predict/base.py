@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import Tags, check_random_state
-from tqdm import tqdm
 
 from .._base.estimator import UNSEEN, TaskEstimator
 from .._columns.schema import Schema
@@ -30,6 +29,7 @@ from . import version2  # noqa: F401  Registers its migrations.
 from .answers import Answer
 from .holding import held_out_splits
 from .mixture import Mixture
+from .progress import ticking
 from .ranges import Ranges
 from .rows import (
     check_rows,
@@ -204,15 +204,7 @@ class Predictor(TaskEstimator):
         pools = None if table or len(self.tasks_) == 1 or self._could_share() else False
         if self.shared_labels != "auto":
             pools = bool(self.shared_labels)
-        with (
-            serial_blas(),
-            tqdm(desc=type(self).__name__, unit=" steps", disable=not self.verbose) as bar,
-        ):
-
-            def tick(title: str) -> None:
-                bar.set_postfix_str(title, refresh=False)
-                bar.update()
-
+        with serial_blas(), ticking(type(self).__name__, self.verbose) as tick:
             trial = Trial({}, pools, self.unseen_tasks == "shared", tick)
             if table is None:
                 splits = held_out_splits(problem, trial.wants_new_tasks, rng)

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..._data.dataset import Dataset
-from ..._data.several import target_columns
+from ..._data.several import target_columns, without_cells
 from ..._data.targets import read_targets
 from ..._data.weights import read_sample_weight
 from ..._io import checks
@@ -66,12 +66,16 @@ class TargetTable:
         table = cls(names, classes, values[:0])
         return table._with_lines(values, given, sample_weight, groups)[:2]
 
+    def values_of(self, rows: Dataset, at: int | slice = slice(None)) -> Array:
+        """Of rows whose y is a line: (n_samples, n_targets), or (n_samples,) for one target."""
+        return self.values[np.asarray(rows.y, int), at]
+
     def check_apart(self, rows: Dataset, cell_names: list[str]) -> None:
         """Refuse a target that was left among the features. ``rows`` hold cells, and lines as y."""
         for at, name in enumerate(self.names):
             if name not in cell_names:
                 continue
-            y = self.values[np.asarray(rows.y, int), at]
+            y = self.values_of(rows, at)
             x, y = (v[~np.isnan(y)] for v in (rows.sources[0][:, cell_names.index(name)], y))
             # A category's codes need not be the classes' indices.
             n_pairs = np.unique([x, y], axis=1).shape[1]
@@ -198,5 +202,6 @@ def _read_target(
     """The rows in which it was measured, without their cells; None if there are none."""
     if is_missing(column)[slice(None) if weights is None else weights > 0].all():
         return None
-    bare = replace(rows, keyed=False).with_matrix(np.empty((rows.n_samples, 0)))
-    return read_targets(bare, column, are_numbers, weights, None, True, classes, name)
+    return read_targets(
+        without_cells(rows), column, are_numbers, weights, None, True, classes, name
+    )

@@ -123,7 +123,7 @@ class Several:
             if len(others := np.setdiff1d(np.arange(len(linked)), lines)):
                 cells = whole.cells[linked[others]]
                 mean[others] = Answer.of(self.mixtures[at], problem, cells, tasks[others]).mean
-            y = self.table.values[whole.y[linked].astype(int), at]
+            y = self.table.values_of(whole.data, at)[linked]
             weights = np.zeros(len(linked))
             weights[lines] = problem.weights[tested[at][is_used]]
             found.append(
@@ -177,12 +177,12 @@ class Several:
 
     def updated(self, table: TargetTable, whole: Problem, weigh: Weigh, task: int) -> Self:
         """After ``task``, which may be new, has gained rows, and ``table`` their lines."""
-        tasks, processes, problems = [], [], []
+        tasks, processes = [], []
         for at, (target, mixture) in enumerate(zip(self.targets, self.mixtures, strict=True)):
             is_measured = task in _measured_tasks(table, whole, at)
             is_new = is_measured and task not in target.tasks
             tasks.append(np.append(target.tasks, task) if is_new else target.tasks)
-            problems.append(problem := _problem(table, whole, at, tasks[-1], weigh))
+            problem = _problem(table, whole, at, tasks[-1], weigh)
             for member in _processes(mixture):
                 parts = member.design, member.likelihood, member.covariance
                 if is_measured:
@@ -221,13 +221,13 @@ def _positions(among: Array, values: Array) -> Array:
 
 
 def _measured_tasks(table: TargetTable, whole: Problem, at: int) -> Array:
-    return np.unique(whole.data.task[~np.isnan(table.values[whole.y.astype(int), at])])
+    return np.unique(whole.data.task[~np.isnan(table.values_of(whole.data, at))])
 
 
 def _problem(table: TargetTable, whole: Problem, at: int, tasks: Array, weigh: Weigh) -> Problem:
     """One target's measured rows, task by task in the order of ``tasks``."""
     every = whole.data
-    y = table.values[whole.y.astype(int), at]
+    y = table.values_of(whole.data, at)
     own = _positions(tasks, every.task)
     rows = np.flatnonzero(~np.isnan(y))
     rows = rows[np.argsort(own[rows], kind="stable")]

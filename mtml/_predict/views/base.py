@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import Tags, check_random_state
-from tqdm import tqdm
 
 from ..._base.estimator import TaskEstimator
 from ..._data.dataset import Dataset
@@ -29,6 +28,7 @@ from ..._validation.ids import encode, id_array
 from ..._validation.index import index_of
 from ..._validation.memory import check_memory
 from ..._warnings import warn
+from ..progress import ticking
 from ..rows import outlying_targets, without_outliers
 from .keeping import kept_subjects, merged
 from .mixture import Blend, Mixture, patterns_of
@@ -196,13 +196,7 @@ class ViewPredictor(TaskEstimator):
 
     @contextmanager
     def _training(self, views: list[View], rng: np.random.RandomState) -> Iterator[Training]:
-        name = type(self).__name__
-        with serial_blas(), tqdm(desc=name, unit=" steps", disable=not self.verbose) as bar:
-
-            def tick(title: str) -> None:
-                bar.set_postfix_str(title, refresh=False)
-                bar.update()
-
+        with serial_blas(), ticking(type(self).__name__, self.verbose) as tick:
             yield Training(views, rng, self._n_threads(), tick)
 
     def _check_served(self) -> None:
